@@ -1,0 +1,93 @@
+/* The trace file's layout, described in docs/trace-format.md. Every number here is permanent. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#define TRACE_MAGIC "OOMTRACE"
+#define TRACE_SUFFIX ".oomtrace"
+
+enum {
+    TRACE_VERSION = 1,
+    TRACE_MAX_DEVICES = 1024,
+    TRACE_MAX_RANK = 64,
+    TRACE_MAX_FRAMES = 256,
+    TRACE_NO_DEVICE = -1,
+    TRACE_STATUS_OUT_OF_MEMORY = 2,
+};
+
+#define TRACE_NO_STREAM UINT64_MAX
+
+enum trace_ending { ENDING_NONE = 0, ENDING_EXITED = 1, ENDING_ABORTED = 2 };
+
+/* The ending lives here, not in a record, so that _exit can note it without taking a lock. */
+struct trace_header {
+    char magic[8];
+    uint32_t version;
+    uint32_t header_size;
+    uint64_t length; /* header and whole records; raised only after a record is complete */
+    uint64_t start_realtime_ns;
+    uint64_t start_monotonic_ns;
+    uint64_t ended_us;
+    uint32_t pid;
+    uint32_t ending;
+    uint32_t exit_status;
+    uint32_t stop_errno; /* why the recorder gave up, or 0 */
+};
+_Static_assert(sizeof(struct trace_header) == 64, "the header's layout is permanent");
+
+enum trace_type {
+    /* Definitions. Those of one type are numbered from 1 in file order; 0 means none. */
+    RECORD_FACT = 1,
+    RECORD_ORIGIN = 2,
+    RECORD_SHAPE = 3,
+    RECORD_PYTHON_CODE = 4,
+    RECORD_PYTHON_STACK = 5,
+    RECORD_MODULE = 6,
+    RECORD_NATIVE_STACK = 7,
+    RECORD_DEVICE = 8,
+    RECORD_DEFINITION_END,
+    /* Events. */
+    RECORD_CALL = 32,
+    RECORD_RETURN = 33,
+    RECORD_BLOCK = 34,
+    RECORD_BLOCK_FREE = 35,
+    RECORD_POOL_OOM = 36,
+    RECORD_OUTCOME = 37,
+    RECORD_FREE_MEMORY = 38,
+};
+
+enum trace_api {
+    API_MEM_ALLOC = 1,
+    API_MEM_FREE = 2,
+    API_MEM_ALLOC_HOST = 3,
+    API_MEM_HOST_ALLOC = 4,
+    API_MEM_FREE_HOST = 5,
+    API_MEM_CREATE = 6,
+    API_MEM_RELEASE = 7,
+    API_MEM_RETAIN = 8,
+    API_MEM_MAP = 9,
+    API_MEM_UNMAP = 10,
+    API_MEM_SET_ACCESS = 11,
+    API_MEM_ADDRESS_RESERVE = 12,
+    API_MEM_ADDRESS_FREE = 13,
+};
+
+enum trace_memory { MEMORY_NONE = 0, MEMORY_DEVICE = 1, MEMORY_PINNED = 2, MEMORY_ADDRESSES = 3 };
+
+enum trace_outcome { OUTCOME_RECOVERED = 1, OUTCOME_RAISED = 2 };
+
+/* Named after the first CPython release to use each encoding. */
+enum trace_line_table { LINES_3_8 = 1, LINES_3_10 = 2, LINES_3_11 = 3 };
+
+/* A refusal from long before a bad ending is more likely one that the program worked around. */
+#define TRACE_BLAME_WINDOW_US (60ULL * 1000 * 1000)
+
+static inline bool trace_ended_badly(const struct trace_header *header) {
+    return header->ending == ENDING_ABORTED ||
+           (header->ending == ENDING_EXITED && header->exit_status != 0);
+}
+
+static inline bool trace_within_blame_window(uint64_t refused_us, uint64_t ended_us) {
+    return ended_us <= refused_us + TRACE_BLAME_WINDOW_US;
+}

@@ -1,0 +1,213 @@
+#include "trace/reader.h"
+
+#include <string.h>
+#include <sys/param.h>
+
+/* After a read that fails, every later one gives zero, so callers check once at the end. */
+struct cursor {
+    const uint8_t *next, *end;
+    bool failed;
+};
+
+static uint64_t fail(struct cursor *cursor) {
+    cursor->failed = true;
+    cursor->next = cursor->end;
+    return 0;
+}
+
+static uint64_t number(struct cursor *cursor) {
+    uint64_t value = 0;
+    for (unsigned shift = 0; shift < 64 && cursor->next < cursor->end; shift += 7) {
+        uint8_t byte = *cursor->next++;
+        value |= (uint64_t)(byte & 0x7f) << shift;
+        if (byte < 0x80)
+            return value;
+    }
+    return fail(cursor);
+}
+
+static uint32_t number_up_to(struct cursor *cursor, uint32_t most) {
+    uint64_t value = number(cursor);
+    return (uint32_t)(value <= most ? value : fail(cursor));
+}
+
+static uint32_t number32(struct cursor *cursor) { return number_up_to(cursor, UINT32_MAX); }
+
+static int ordinal(struct cursor *cursor) {
+    return (int)number_up_to(cursor, TRACE_MAX_DEVICES - 1);
+}
+
+static struct trace_bytes bytes(struct cursor *cursor) {
+    uint64_t length = number(cursor);
+    if (length > (uint64_t)(cursor->end - cursor->next))
+        length = fail(cursor);
+    cursor->next += length;
+    return (struct trace_bytes){cursor->next - length, length};
+}
+
+static struct trace_wide_text wide_text(struct cursor *cursor) {
+    struct trace_wide_text text;
+    text.width = number_up_to(cursor, 4);
+    text.units = bytes(cursor);
+    return text;
+}
+
+static struct trace_site site(struct cursor *cursor) {
+    struct trace_site result;
+    result.shape = number32(cursor);
+    result.python_stack = number32(cursor);
+    result.native_stack = number32(cursor);
+    return result;
+}
+
+static bool decode_definition(struct cursor *fields, struct trace_record *record) {
+    switch (record->type) {
+    case RECORD_FACT:
+        record->fact.name = bytes(fields);
+        record->fact.value = bytes(fields);
+        return true;
+    case RECORD_ORIGIN:
+        record->defined_origin.thread = number32(fields);
+        record->defined_origin.device = (int)number_up_to(fields, TRACE_MAX_DEVICES) - 1;
+        record->defined_origin.stream = number(fields) - 1;
+        return true;
+    case RECORD_SHAPE:
+        record->shape.dtype = number(fields);
+        record->shape.bytes = number(fields);
+        record->shape.rank = number_up_to(fields, TRACE_MAX_RANK);
+        for (size_t i = 0; i < record->shape.rank; i++)
+            record->shape.sizes[i] = number(fields);
+        return true;
+    case RECORD_PYTHON_CODE:
+        record->code.file = wide_text(fields);
+        record->code.name = wide_text(fields);
+        record->code.first_line = number32(fields);
+        record->code.encoding = number32(fields);
+        record->code.lines = bytes(fields);
+        return true;
+    case RECORD_PYTHON_STACK:
+    case RECORD_NATIVE_STACK:
+        record->stack.depth = number_up_to(fields, TRACE_MAX_FRAMES);
+        for (size_t i = 0; i < record->stack.depth; i++) {
+            record->stack.frames[i].owner = number32(fields);
+            record->stack.frames[i].position = number(fields);
+        }
+        return true;
+    case RECORD_MODULE:
+        record->module.path = bytes(fields);
+        record->module.build_id = bytes(fields);
+        return true;
+    case RECORD_DEVICE:
+        record->device.ordinal = ordinal(fields);
+        record->device.capacity = number(fields);
+        record->device.name = bytes(fields);
+        record->device.uuid = bytes(fields);
+        return true;
+    default:
+        return false;
+    }
+}
+
+static uint64_t block_address(struct cursor *fields, struct trace_reader *reader) {
+    uint64_t folded = number(fields);
+    reader->block_address += (folded >> 1) ^ (0 - (folded & 1));
+    return reader->block_address;
+}
+
+static bool decode_event(struct cursor *fields, struct trace_record *record,
+                         struct trace_reader *reader) {
+    switch (record->type) {
+    case RECORD_CALL:
+        record->origin = number32(fields);
+        record->call.api = number32(fields);
+        record->call.memory = number32(fields);
+        record->call.address = number(fields);
+        record->call.bytes = number(fields);
+        record->call.handle = number(fields);
+        record->call.site = site(fields);
+        return true;
+    case RECORD_RETURN:
+        record->origin = number32(fields);
+        record->result.status = number32(fields);
+        record->result.output = number(fields);
+        return true;
+    case RECORD_BLOCK:
+        record->origin = number32(fields);
+        record->block.address = block_address(fields, reader);
+        record->block.bytes = number(fields);
+        record->block.site = site(fields);
+        return true;
+    case RECORD_BLOCK_FREE:
+        record->origin = number32(fields);
+        record->block.address = block_address(fields, reader);
+        return true;
+    case RECORD_POOL_OOM:
+        record->origin = number32(fields);
+        record->pool_oom.bytes = number(fields);
+        record->pool_oom.site = site(fields);
+        record->pool_oom.allocated = number(fields);
+        record->pool_oom.reserved = number(fields);
+        return true;
+    case RECORD_OUTCOME:
+        record->outcome.thread = number32(fields);
+        record->outcome.kind = number32(fields);
+        record->outcome.python_stack = number32(fields);
+        return true;
+    case RECORD_FREE_MEMORY:
+        record->free_memory.ordinal = ordinal(fields);
+        record->free_memory.bytes = number(fields);
+        return true;
+    default:
+        return false;
+    }
+}
+
+enum trace_problem trace_reader_open(struct trace_reader *reader, const void *data, size_t size) {
+    *reader = (struct trace_reader){.data = data};
+    struct trace_header *header = &reader->header;
+    if (size == 0)
+        return TRACE_EMPTY;
+    memcpy(header, data, MIN(size, sizeof *header));
+    if (memcmp(header->magic, TRACE_MAGIC, MIN(size, sizeof header->magic)) != 0)
+        return TRACE_FOREIGN;
+    if (header->version > TRACE_VERSION)
+        return TRACE_NEWER;
+    if (size < sizeof *header)
+        return TRACE_HEADER_CUT;
+    if (header->version == 0 || header->header_size < sizeof *header ||
+        header->header_size > MIN(size, header->length))
+        return TRACE_HEADER_DAMAGED;
+    reader->offset = header->header_size;
+    reader->end = MIN(size, header->length);
+    return TRACE_SOUND;
+}
+
+static bool stop(struct trace_reader *reader, enum trace_problem problem) {
+    reader->problem = problem;
+    return false;
+}
+
+bool trace_reader_next(struct trace_reader *reader, struct trace_record *record) {
+    bool is_cut = reader->end < reader->header.length;
+    while (reader->offset < reader->end) {
+        struct cursor frame = {reader->data + reader->offset, reader->data + reader->end, false};
+        record->type = *frame.next++;
+        record->time_us = reader->time_us + number(&frame);
+        struct trace_bytes content = bytes(&frame);
+        if (frame.failed)
+            return stop(reader, is_cut ? TRACE_CUT : TRACE_DAMAGED);
+
+        record->offset = reader->offset;
+        record->origin = 0;
+        struct cursor fields = {content.data, content.data + content.length, false};
+        bool known = decode_event(&fields, record, reader) || decode_definition(&fields, record);
+        /* Type 0 is space that was never written, as after a power cut. */
+        if (fields.failed || record->type == 0 || record->time_us < reader->time_us)
+            return stop(reader, TRACE_DAMAGED);
+        reader->offset = (size_t)(frame.next - reader->data);
+        reader->time_us = record->time_us;
+        if (known)
+            return true;
+    }
+    return stop(reader, is_cut ? TRACE_CUT : TRACE_SOUND);
+}

@@ -1,0 +1,126 @@
+/* The one parser of trace files. It checks every length, and trusts no byte. */
+#pragma once
+
+#include "trace/format.h"
+
+#include <stddef.h>
+
+struct trace_bytes {
+    const uint8_t *data;
+    size_t length;
+};
+
+/* As CPython holds text: `width` bytes for each code point. */
+struct trace_wide_text {
+    unsigned width;
+    struct trace_bytes units;
+};
+
+struct trace_site {
+    uint32_t shape, python_stack, native_stack;
+};
+
+struct trace_origin {
+    uint32_t thread;
+    int device;
+    uint64_t stream;
+};
+
+struct trace_call {
+    enum trace_api api;
+    enum trace_memory memory;
+    uint64_t address, bytes, handle;
+    struct trace_site site;
+};
+
+struct trace_code {
+    struct trace_wide_text file, name;
+    uint32_t first_line;
+    enum trace_line_table encoding;
+    struct trace_bytes lines;
+};
+
+/* In a Python stack, a code number and 1 + the bytecode offset; in a native one, a module number
+ * and an address in it. */
+struct trace_frame {
+    uint32_t owner;
+    uint64_t position;
+};
+
+struct trace_record {
+    enum trace_type type;
+    uint64_t time_us;
+    size_t offset;   /* of its first byte */
+    uint32_t origin; /* of an event that has one */
+    union {
+        struct {
+            struct trace_bytes name, value;
+        } fact;
+        struct trace_origin defined_origin;
+        struct {
+            uint64_t dtype, bytes;
+            size_t rank;
+            uint64_t sizes[TRACE_MAX_RANK];
+        } shape;
+        struct trace_code code;
+        struct {
+            size_t depth;
+            struct trace_frame frames[TRACE_MAX_FRAMES];
+        } stack;
+        struct {
+            struct trace_bytes path, build_id;
+        } module;
+        struct {
+            int ordinal;
+            uint64_t capacity;
+            struct trace_bytes name, uuid;
+        } device;
+        struct trace_call call;
+        struct {
+            uint32_t status;
+            uint64_t output;
+        } result;
+        struct {
+            uint64_t address, bytes;
+            struct trace_site site;
+        } block;
+        struct {
+            uint64_t bytes, allocated, reserved;
+            struct trace_site site;
+        } pool_oom;
+        struct {
+            uint32_t thread, python_stack;
+            enum trace_outcome kind;
+        } outcome;
+        struct {
+            int ordinal;
+            uint64_t bytes;
+        } free_memory;
+    };
+};
+
+enum trace_problem {
+    TRACE_SOUND,
+    TRACE_EMPTY,
+    TRACE_FOREIGN,
+    TRACE_NEWER,
+    TRACE_HEADER_CUT,
+    TRACE_HEADER_DAMAGED,
+    TRACE_CUT,
+    TRACE_DAMAGED,
+};
+
+/* A copy of a reader goes on from the same place. */
+struct trace_reader {
+    struct trace_header header;
+    const uint8_t *data;
+    size_t offset, end;
+    uint64_t time_us;
+    uint64_t block_address;
+    enum trace_problem problem;
+};
+
+enum trace_problem trace_reader_open(struct trace_reader *reader, const void *data, size_t size);
+
+/* Skips records of unknown types. At the end returns false, and `problem` says if it came early. */
+bool trace_reader_next(struct trace_reader *reader, struct trace_record *record);

@@ -1,0 +1,114 @@
+#include "trace/writer.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/param.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum { MIN_GROWTH = 16 << 10, MAX_GROWTH = 1 << 20 };
+
+/* Blocks are claimed before they are mapped, which makes a full disk an error and not SIGBUS. */
+static int claim_and_map(int fd, uint64_t start, uint64_t end, void **mapping) {
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && end > limit.rlim_cur)
+        return EFBIG; /* trying would raise SIGXFSZ */
+    int error = posix_fallocate(fd, (off_t)start, (off_t)(end - start));
+    if (error)
+        return error;
+    *mapping = mmap(NULL, end - start, PROT_READ | PROT_WRITE, MAP_SHARED, fd, (off_t)start);
+    return *mapping == MAP_FAILED ? errno : 0;
+}
+
+static void drop_window(struct trace_writer *writer) {
+    if (writer->window)
+        munmap(writer->window, writer->window_end - writer->window_start);
+    writer->window = NULL;
+}
+
+static int move_window(struct trace_writer *writer, size_t needed) {
+    uint64_t page = (uint64_t)getpagesize();
+    uint64_t growth = MIN(MAX(writer->length, MIN_GROWTH), MAX_GROWTH);
+    uint64_t start = writer->length / page * page;
+    uint64_t end = (writer->length + needed + growth) / page * page;
+
+    int fd = open(writer->path, O_RDWR | O_CLOEXEC | O_NOFOLLOW);
+    if (fd < 0)
+        return errno;
+    struct stat file;
+    void *window = NULL;
+    bool same_file = fstat(fd, &file) == 0 && file.st_ino == writer->inode;
+    int error = same_file ? claim_and_map(fd, start, end, &window) : ESTALE;
+    close(fd);
+    if (error)
+        return error;
+
+    drop_window(writer);
+    writer->window = window;
+    writer->window_start = start;
+    writer->window_end = end;
+    return 0;
+}
+
+int trace_writer_create(struct trace_writer *writer, const char *path,
+                        const struct trace_header *start) {
+    *writer = (struct trace_writer){.length = sizeof *start};
+    if (snprintf(writer->path, sizeof writer->path, "%s", path) >= (int)sizeof writer->path)
+        return ENAMETOOLONG;
+    int fd = open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    if (fd < 0)
+        return errno;
+    struct stat file;
+    void *mapping = NULL;
+    int error = fstat(fd, &file) == 0 ? claim_and_map(fd, 0, sizeof *start, &mapping) : errno;
+    close(fd);
+    if (error) {
+        unlink(path);
+        return error;
+    }
+
+    struct trace_header header = *start;
+    memcpy(header.magic, TRACE_MAGIC, sizeof header.magic);
+    header.version = TRACE_VERSION;
+    header.header_size = sizeof header;
+    header.length = sizeof header;
+    writer->inode = file.st_ino;
+    writer->header = mapping;
+    *writer->header = header;
+    return 0;
+}
+
+int trace_writer_append(struct trace_writer *writer, uint8_t type, uint64_t time_us,
+                        const struct encoder *fields) {
+    if (fields->failed)
+        return ENOMEM;
+    size_t most = 1 + 2 * VARINT_MAX_BYTES + fields->length;
+    if (writer->length + most > writer->window_end) {
+        int error = move_window(writer, most);
+        if (error)
+            return error;
+    }
+
+    uint8_t *record = writer->window + (writer->length - writer->window_start);
+    size_t size = 0;
+    record[size++] = type;
+    size += varint_put(record + size, time_us - writer->time_us);
+    size += varint_put(record + size, fields->length);
+    memcpy(record + size, fields->data, fields->length);
+
+    writer->time_us = time_us;
+    writer->length += size + fields->length;
+    __atomic_store_n(&writer->header->length, writer->length, __ATOMIC_RELEASE);
+    return 0;
+}
+
+void trace_writer_close(struct trace_writer *writer) {
+    drop_window(writer);
+    if (writer->header)
+        munmap(writer->header, sizeof *writer->header);
+    *writer = (struct trace_writer){0};
+}

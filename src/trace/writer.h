@@ -1,0 +1,28 @@
+/* Appends records to a trace through a shared mapping, so that they outlive a SIGKILL.
+ * No descriptor stays open: the traced program may close or reuse any of them.
+ * The caller serialises calls. Functions return 0 or an errno value. */
+#pragma once
+
+#include "trace/encoder.h"
+#include "trace/format.h"
+
+#include <limits.h>
+#include <sys/types.h>
+
+struct trace_writer {
+    char path[PATH_MAX];
+    ino_t inode;
+    struct trace_header *header;
+    uint8_t *window;
+    uint64_t window_start;
+    uint64_t window_end;
+    uint64_t length;
+    uint64_t time_us;
+};
+
+/* Fails with EEXIST rather than overwrite. `start` supplies the pid and the clocks. */
+int trace_writer_create(struct trace_writer *writer, const char *path,
+                        const struct trace_header *start);
+int trace_writer_append(struct trace_writer *writer, uint8_t type, uint64_t time_us,
+                        const struct encoder *fields);
+void trace_writer_close(struct trace_writer *writer);
