@@ -1,0 +1,38 @@
+/* Turns what the hooks see into records. */
+#pragma once
+
+#include "trace/format.h"
+
+#include <cuda.h>
+
+struct driver_call {
+    enum trace_api api;
+    enum trace_memory memory; /* what the call takes; MEMORY_NONE if it takes nothing */
+    const int *named_device;  /* NULL when the device is the current context's */
+    uint64_t address;
+    uint64_t bytes;
+    uint64_t handle;
+    /* Set by record_call. */
+    bool recorded;
+    int device;
+};
+
+/* A call is noted before it is made, because the process can be killed inside it. */
+void record_call(struct driver_call *call);
+CUresult record_return(const struct driver_call *call, CUresult status, uint64_t output);
+
+struct pool_request {
+    int device;
+    uint64_t stream;
+    uint64_t bytes;
+};
+
+void record_block(const struct pool_request *request, uint64_t address);
+void record_block_free(int device, uint64_t address);
+void record_pool_oom(const struct pool_request *request, uint64_t allocated, uint64_t reserved);
+void record_fact(const char *name, const char *value);
+
+/* An out-of-memory error is on its way to Python code. Returns whether a refusal explains it. */
+bool record_raised(void);
+
+void events_forget(void);

@@ -1,0 +1,57 @@
+#include "record/facts.h"
+
+#include "record/command_line.h"
+#include "record/intern.h"
+#include "record/startup.h"
+#include "trace/process_stat.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+/* No other variable is stored: traces and reports get pasted into public issues. */
+static const char *const harmless_variables[] = {
+    "CUDA_VISIBLE_DEVICES",
+    "CUDA_DEVICE_ORDER",
+    "PYTORCH_ALLOC_CONF",
+    "PYTORCH_CUDA_ALLOC_CONF",
+    "RANK",
+    "LOCAL_RANK",
+    "WORLD_SIZE",
+};
+
+void facts_write(const char *name, const char *value) {
+    struct encoder *fields = intern_begin(RECORD_FACT);
+    encode_string(fields, name);
+    encode_string(fields, value);
+    intern_end(NULL);
+}
+
+static void write_command(void) {
+    static char arguments[4096], masked[2 * sizeof arguments];
+    size_t length = process_file_read(getpid(), "cmdline", arguments, sizeof arguments);
+    command_line_mask(arguments, length, masked, sizeof masked);
+    facts_write("command", masked);
+}
+
+void facts_write_process(void) {
+    struct utsname system;
+    uname(&system);
+    facts_write("host", system.nodename);
+    facts_write("kernel", system.release);
+    if (access("/dev/dxg", F_OK) == 0 || strcasestr(system.release, "microsoft"))
+        facts_write("wsl", "yes");
+
+    char identity[PROCESS_IDENTITY_SIZE];
+    if (process_identity(getpid(), identity))
+        facts_write("identity", identity);
+    facts_write("directory", startup()->directory);
+    write_command();
+
+    for (size_t i = 0; i < sizeof harmless_variables / sizeof *harmless_variables; i++) {
+        const char *value = getenv(harmless_variables[i]);
+        if (value)
+            facts_write(harmless_variables[i], value);
+    }
+}

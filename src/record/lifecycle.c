@@ -1,0 +1,57 @@
+/* The process's start, its forks and its end. */
+#include "record/analyser.h"
+#include "record/devices.h"
+#include "record/events.h"
+#include "record/hook_table.h"
+#include "record/intern.h"
+#include "record/live_report.h"
+#include "record/loader.h"
+#include "record/modules.h"
+#include "record/python_stack.h"
+#include "record/refusals.h"
+#include "record/startup.h"
+
+#include <dlfcn.h>
+#include <pthread.h>
+#include <stdlib.h>
+
+#define DEFINE_EXIT_HOOK(symbol, ending, exit_status, parameters, arguments)                       \
+    EXPORTED _Noreturn void exported_##symbol parameters __asm__(#symbol);                         \
+    static __typeof__(&exported_##symbol) original_##symbol;                                       \
+    void exported_##symbol parameters {                                                            \
+        live_report_ending(ending, exit_status);                                                   \
+        if (!original_##symbol)                                                                    \
+            original_##symbol = loader_find(RTLD_NEXT, #symbol);                                   \
+        original_##symbol arguments;                                                               \
+        __builtin_trap();                                                                          \
+    }
+EXIT_HOOKS(DEFINE_EXIT_HOOK)
+
+static void at_exit(int status, void *unused) { live_report_ending(ENDING_EXITED, status); }
+
+/* A child leaves its parent's trace alone, and starts its own if it allocates. */
+static void in_forked_child(void) {
+    bool was_recording = session_is_recording();
+    session_forget();
+    modules_forget();
+    events_forget();
+    intern_forget();
+    refusals_forget();
+    live_report_forget();
+    if (was_recording) { /* these touch pages that most processes never need */
+        python_stack_forget();
+        devices_forget();
+    }
+}
+
+__attribute__((constructor)) static void at_load(void) {
+    SHIELDED;
+    startup();
+    analyser_locate();
+    /* Later, in a signal handler or a vfork child, the loader is out of bounds. */
+#define FIND_ORIGINAL(symbol, ending, exit_status, parameters, arguments)                          \
+    original_##symbol = loader_find(RTLD_NEXT, #symbol);
+    EXIT_HOOKS(FIND_ORIGINAL)
+    on_exit(at_exit, NULL);
+    pthread_atfork(NULL, NULL, in_forked_child);
+}

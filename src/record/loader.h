@@ -1,0 +1,26 @@
+/* The recorder's own use of the dynamic loader. These take the loader's lock, so they are never
+ * called with the session locked. A failed look-up leaves no error for the program's dlerror. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+typedef void *(*dlsym_function)(void *handle, const char *name);
+
+/* The dlsym that the program would have called without this library. */
+dlsym_function loader_next_dlsym(void);
+
+/* These return NULL rather than one of this library's own functions. */
+void *loader_find(void *handle, const char *name);
+void *loader_find_in(const char *loaded_library, const char *name);
+
+/* The definition that an exported hook hides from `caller`. Python loads libraries in local
+ * scope, where RTLD_NEXT cannot see them. */
+void *loader_find_original(const char *name, const char *usual_library, const void *caller);
+
+bool loader_is_ours(const void *address);
+
+/* Stores a copy of `value` in an empty `slot`, and returns what the slot then holds, or NULL when
+ * out of memory. pthread_once around look-ups would deadlock with a library constructor that
+ * allocates, so racing threads each do the work and the first result stands. */
+const void *loader_publish(const void *_Atomic *slot, const void *value, size_t size);

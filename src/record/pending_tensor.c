@@ -1,0 +1,72 @@
+#include "record/pending_tensor.h"
+
+#include "record/intern.h"
+#include "trace/dtype.h"
+
+#include <unwind.h>
+
+static __thread const struct pending_tensor *pending;
+
+/* The unwinder calls this as an exception passes through pending_tensor_during. The compiler's own
+ * cleanups would link libgcc_s, and ours could then displace a newer copy that the program needs.
+ */
+static __attribute__((used)) _Unwind_Reason_Code
+forget_pending_tensor(int version, _Unwind_Action actions, _Unwind_Exception_Class kind,
+                      struct _Unwind_Exception *exception, struct _Unwind_Context *context) {
+    pending = NULL;
+    return _URC_CONTINUE_UNWIND;
+}
+
+__attribute__((noinline)) void *pending_tensor_during(const struct pending_tensor *tensor,
+                                                      void *(*make)(const void *),
+                                                      const void *arguments) {
+    __asm__(".cfi_personality 0x1b, forget_pending_tensor"); /* 0x1b: a 32-bit relative address */
+    pending = tensor;
+    void *result = make(arguments);
+    pending = NULL;
+    return result;
+}
+
+/* The storage that PyTorch gives the tensor; 0 if the dtype is unknown or the size overflows. */
+static uint64_t storage_bytes(const struct pending_tensor *tensor) {
+    const struct dtype *dtype = dtype_from_code(tensor->dtype);
+    uint64_t items = 1;
+    for (size_t i = 0; i < tensor->rank; i++) {
+        uint64_t size = (uint64_t)tensor->sizes[i], span = 0;
+        bool overflow = tensor->strides
+                            ? __builtin_mul_overflow(size - 1, tensor->strides[i], &span) ||
+                                  __builtin_add_overflow(items, span, &items)
+                            : __builtin_mul_overflow(items, size, &items);
+        if (overflow || size == 0)
+            return 0;
+    }
+    uint64_t bytes = 0;
+    return dtype && !__builtin_mul_overflow(items, dtype->item_bytes, &bytes) ? bytes : 0;
+}
+
+static bool fits(uint64_t wanted, uint64_t bytes, enum tensor_fit fit) {
+    if (fit == FIT_WITHIN)
+        return wanted <= bytes;
+    bool is_rounded_up = (bytes & (bytes - 1)) == 0 && wanted <= bytes && wanted > bytes / 2;
+    return wanted == bytes || (fit == FIT_POWER_OF_TWO && is_rounded_up);
+}
+
+uint32_t pending_tensor_claim(uint64_t bytes, enum tensor_fit fit) {
+    const struct pending_tensor *tensor = pending;
+    if (!tensor || tensor->rank > TRACE_MAX_RANK)
+        return 0;
+    uint64_t wanted = storage_bytes(tensor);
+    if (!fits(wanted, bytes, fit))
+        return 0;
+    /* A segment can be exactly the tensor's size; the block inside it is still to come. */
+    if (fit != FIT_EXACT)
+        pending = NULL;
+
+    struct encoder *fields = intern_begin(RECORD_SHAPE);
+    encode_number(fields, tensor->dtype);
+    encode_number(fields, wanted);
+    encode_number(fields, tensor->rank);
+    for (size_t i = 0; i < tensor->rank; i++)
+        encode_number(fields, (uint64_t)tensor->sizes[i]);
+    return intern_end(NULL);
+}

@@ -1,0 +1,66 @@
+#include "record/python.h"
+
+#include "record/loader.h"
+
+#include <dlfcn.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+static void *find(const char *name) { return loader_find(RTLD_DEFAULT, name); }
+
+static struct python look_up(void) {
+    const char *(*get_version)(void) = find("Py_GetVersion");
+    if (!get_version)
+        return (struct python){0};
+    struct python python = {
+        .code_type = find("PyCode_Type"),
+        .bytes_type = find("PyBytes_Type"),
+        .this_thread = find("PyGILState_GetThisThreadState"),
+        .is_finalizing = find("Py_IsFinalizing") ?: find("_Py_IsFinalizing"),
+        .attached_thread =
+            find("PyThreadState_GetUnchecked") ?: find("_PyThreadState_UncheckedGet"),
+        .save_thread = find("PyEval_SaveThread"),
+        .restore_thread = find("PyEval_RestoreThread"),
+    };
+    const char *version = get_version();
+    (void)snprintf(python.version, sizeof python.version, "%.*s", (int)strcspn(version, " "),
+                   version);
+    /* Py_TRACE_REFS builds have a longer object header. */
+    bool traces_references = find("_Py_ForgetReference");
+    if (python.code_type && python.this_thread && python.is_finalizing && !traces_references)
+        python.layout = python_layout_for(version);
+    return python;
+}
+
+const struct python *python_find(void) {
+    static const struct python none;
+    static const void *_Atomic found;
+    if (found)
+        return found;
+    struct python python = look_up();
+    return loader_publish(&found, &python, sizeof python) ?: &none;
+}
+
+static bool can_release_gil(const struct python *python) {
+    if (!python->this_thread || !python->attached_thread || !python->is_finalizing ||
+        !python->save_thread || !python->restore_thread || python->is_finalizing())
+        return false;
+    void *thread = python->this_thread();
+    return thread && thread == python->attached_thread();
+}
+
+void python_without_gil(void (*work)(void)) {
+    const struct python *python = python_find();
+    if (!can_release_gil(python)) {
+        work();
+        return;
+    }
+    void *thread = python->save_thread();
+    work();
+    /* If the interpreter began to shut down meanwhile, this is a daemon thread. Taking the GIL
+     * would end it by unwinding through a C++ handler, which aborts the process. */
+    while (python->is_finalizing())
+        pause();
+    python->restore_thread(thread);
+}

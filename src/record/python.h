@@ -1,0 +1,22 @@
+/* The CPython in this process, if there is one, found at run time. */
+#pragma once
+
+#include "record/python_layout.h"
+
+struct python {
+    char version[32];                   /* empty without Python */
+    const struct python_layout *layout; /* NULL when its frames cannot be read */
+    const void *code_type;
+    const void *bytes_type;
+    void *(*this_thread)(void);
+    int (*is_finalizing)(void);
+    void *(*attached_thread)(void);
+    void *(*save_thread)(void);
+    void (*restore_thread)(void *thread);
+};
+
+/* Never NULL. Uses the loader. */
+const struct python *python_find(void);
+
+/* Calls `work` with the GIL released, if this thread holds it. */
+void python_without_gil(void (*work)(void));

@@ -1,0 +1,39 @@
+/* Where CPython keeps what a stack walk reads, as byte offsets in x86-64 release builds. */
+#pragma once
+
+#include "trace/format.h"
+
+#include <stddef.h>
+
+struct python_layout {
+    int minor;
+    bool free_threaded;
+    enum trace_line_table line_table;
+    size_t object_header; /* sizeof(PyObject); the type is its last word */
+
+    size_t thread_frame;
+    bool through_cframe; /* thread_frame leads to a _PyCFrame, which holds the frame */
+    size_t cframe_frame;
+
+    size_t frame_previous;
+    size_t frame_code;
+    size_t frame_instruction;
+    int instruction_unit; /* bytes per step of an int index; 0 where it is a pointer */
+    size_t frame_owner;
+    size_t frame_bytecode_copy; /* which thread's copy of the bytecode runs; 0 if there is one */
+
+    size_t code_file;
+    size_t code_name;
+    size_t code_first_line;
+    size_t code_lines;
+    size_t code_first_traceable;
+    size_t code_bytecode;
+    size_t code_bytecode_copies;
+
+    size_t ascii_data;
+    size_t unicode_data;
+    int string_kind_shift; /* three bits of kind, then the compact bit, then the ASCII bit */
+};
+
+/* `version` is Py_GetVersion's text. NULL unless it is a final release with a known layout. */
+const struct python_layout *python_layout_for(const char *version);

@@ -1,0 +1,142 @@
+/* Reads the calling thread's own frames, with or without the GIL. A thread that is inside a C call
+ * cannot pop its frames, and they keep their code objects alive. Nothing here writes to Python. */
+#include "record/python_stack.h"
+
+#include "record/intern.h"
+
+#include <string.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+enum {
+    OWNED_BY_GENERATOR = 1,
+    FIRST_SHIM_OWNER = 3,
+    CODE_UNIT = 2,
+    POINTER_TAG_BITS = 3,
+    NO_OFFSET = -1,
+    GUESS_COUNT = 4096,
+};
+
+/* Indexed by address, but checked by content: CPython soon reuses a dead code object's address. */
+static const struct definition *guesses[GUESS_COUNT];
+
+static const char *pointer_at(const char *object, size_t offset) {
+    return *(const char *const *)(object + offset);
+}
+
+static int int_at(const char *object, size_t offset) { return *(const int *)(object + offset); }
+
+static const void *type_of(const struct python_layout *layout, const char *object) {
+    return pointer_at(object, layout->object_header - sizeof(void *));
+}
+
+/* Strings, bytes and code objects all keep their length straight after the header. */
+static size_t length_of(const struct python_layout *layout, const char *object) {
+    return *(const size_t *)(object + layout->object_header);
+}
+
+static const char *after_length_and_hash(const struct python_layout *layout, const char *object) {
+    return object + layout->object_header + 2 * sizeof(size_t);
+}
+
+static void encode_python_string(struct encoder *fields, const struct python_layout *layout,
+                                 const char *string) {
+    unsigned state = (unsigned)int_at(after_length_and_hash(layout, string), 0);
+    state >>= layout->string_kind_shift;
+    unsigned width = state & 7;
+    bool compact = state & 8, ascii = state & 16;
+    const char *data = !compact ? pointer_at(string, layout->unicode_data)
+                       : ascii  ? string + layout->ascii_data
+                                : string + layout->unicode_data;
+    encode_number(fields, width);
+    encode_bytes(fields, data, length_of(layout, string) * width);
+}
+
+static uint32_t intern_code(const struct python *python, const char *code) {
+    const struct python_layout *layout = python->layout;
+    const char *lines = pointer_at(code, layout->code_lines);
+    struct encoder *fields = intern_begin(RECORD_PYTHON_CODE);
+    encode_python_string(fields, layout, pointer_at(code, layout->code_file));
+    encode_python_string(fields, layout, pointer_at(code, layout->code_name));
+    encode_number(fields, (unsigned)int_at(code, layout->code_first_line));
+    encode_number(fields, layout->line_table);
+    encode_bytes(fields, after_length_and_hash(layout, lines),
+                 type_of(layout, lines) == python->bytes_type ? length_of(layout, lines) : 0);
+    return intern_end(&guesses[(uintptr_t)code / 16 % GUESS_COUNT]);
+}
+
+/* Another thread may free the list of copies while we read it, so the kernel does the reading. */
+static const char *bytecode_copy(const struct python_layout *layout, const char *code, int index) {
+    const char *copy = NULL;
+    const char *entries = pointer_at(code, layout->code_bytecode_copies) + sizeof(size_t);
+    struct iovec to = {&copy, sizeof copy};
+    struct iovec from = {(void *)(entries + (size_t)index * sizeof copy), sizeof copy};
+    return process_vm_readv(getpid(), &to, 1, &from, 1, 0) == sizeof copy ? copy : NULL;
+}
+
+/* Returns false for a frame that CPython hides too: a shim, or one that has not yet started. */
+static bool find_offset(const struct python_layout *layout, const char *frame, const char *code,
+                        int64_t *offset) {
+    if (layout->instruction_unit) {
+        int64_t index = int_at(frame, layout->frame_instruction);
+        *offset = index < 0 ? NO_OFFSET : index * layout->instruction_unit;
+        return true;
+    }
+    int copy = layout->frame_bytecode_copy ? int_at(frame, layout->frame_bytecode_copy) : 0;
+    const char *bytecode = copy ? bytecode_copy(layout, code, copy) : code + layout->code_bytecode;
+    *offset = (intptr_t)pointer_at(frame, layout->frame_instruction) - (intptr_t)bytecode;
+    if (*offset < -CODE_UNIT || *offset >= (int64_t)length_of(layout, code) * CODE_UNIT) {
+        *offset = NO_OFFSET;
+        return true;
+    }
+    int64_t first_traceable = (int64_t)int_at(code, layout->code_first_traceable) * CODE_UNIT;
+    return *offset >= (frame[layout->frame_owner] == OWNED_BY_GENERATOR ? 0 : first_traceable);
+}
+
+static const char *code_of(const struct python *python, const char *frame) {
+    const struct python_layout *layout = python->layout;
+    if (layout->frame_owner && frame[layout->frame_owner] >= FIRST_SHIM_OWNER)
+        return NULL;
+    const char *tagged = pointer_at(frame, layout->frame_code);
+    const char *code = tagged - ((uintptr_t)tagged & POINTER_TAG_BITS);
+    return code && type_of(layout, code) == python->code_type ? code : NULL;
+}
+
+static const char *innermost_frame(const struct python *python) {
+    /* Finalisation frees the frames of daemon threads under them. */
+    if (!python->layout || python->is_finalizing())
+        return NULL;
+    const char *thread = python->this_thread();
+    const char *frame = thread ? pointer_at(thread, python->layout->thread_frame) : NULL;
+    if (frame && python->layout->through_cframe)
+        frame = pointer_at(frame, python->layout->cframe_frame);
+    return frame;
+}
+
+bool python_stack_exists(const struct python *python) { return innermost_frame(python); }
+
+uint32_t python_stack_intern(const struct python *python) {
+    static struct {
+        uint32_t code;
+        int64_t offset;
+    } frames[TRACE_MAX_FRAMES];
+    size_t depth = 0;
+    for (const char *frame = innermost_frame(python); frame && depth < TRACE_MAX_FRAMES;
+         frame = pointer_at(frame, python->layout->frame_previous)) {
+        const char *code = code_of(python, frame);
+        if (code && find_offset(python->layout, frame, code, &frames[depth].offset))
+            frames[depth++].code = intern_code(python, code);
+    }
+    if (depth == 0)
+        return 0;
+
+    struct encoder *fields = intern_begin(RECORD_PYTHON_STACK);
+    encode_number(fields, depth);
+    for (size_t i = 0; i < depth; i++) {
+        encode_number(fields, frames[i].code);
+        encode_number(fields, (uint64_t)(frames[i].offset + 1));
+    }
+    return intern_end(NULL);
+}
+
+void python_stack_forget(void) { memset((void *)guesses, 0, sizeof guesses); }

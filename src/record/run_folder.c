@@ -1,0 +1,165 @@
+/* A run is named after its first traced process, which each descendant finds through /proc.
+ * Handing the name down in a variable would change the environment of every program. */
+#include "record/run_folder.h"
+
+#include "record/notice.h"
+#include "record/startup.h"
+#include "trace/process_stat.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
+
+static const char *setting(const char *name) {
+    const char *value = getenv(name);
+    return value && *value ? value : NULL;
+}
+
+/* The caller frees the line. */
+static char *first_line_with(const char *path, const char *text) {
+    FILE *file = fopen(path, "re");
+    if (!file)
+        return NULL;
+    char *line = NULL;
+    size_t capacity = 0;
+    bool found = false;
+    while (!found && getline(&line, &capacity, file) > 0)
+        found = strstr(line, text);
+    (void)fclose(file);
+    if (found)
+        return line;
+    free(line);
+    return NULL;
+}
+
+static bool is_traced(pid_t pid) {
+    char path[64];
+    (void)snprintf(path, sizeof path, "/proc/%d/maps", pid);
+    char *line = first_line_with(path, "/liboomtrace");
+    bool traced = line;
+    free(line);
+    return traced;
+}
+
+static bool is_notebook_kernel(pid_t pid) {
+    char command[1024];
+    size_t length = process_file_read(pid, "cmdline", command, sizeof command);
+    return memmem(command, length, "ipykernel", strlen("ipykernel"));
+}
+
+static pid_t first_traced_ancestor(struct process_stat *stat) {
+    pid_t pid = getpid();
+    struct process_stat parent;
+    if (!process_stat_read(pid, stat))
+        return pid;
+    while (!is_notebook_kernel(pid) && is_traced(stat->parent) &&
+           process_stat_read(stat->parent, &parent)) {
+        bool is_shell_job = parent.session == stat->session && parent.group != stat->group;
+        if (is_shell_job)
+            break;
+        pid = stat->parent;
+        *stat = parent;
+    }
+    return pid;
+}
+
+static time_t start_time(const struct process_stat *stat) {
+    char *line = first_line_with("/proc/stat", "btime ");
+    if (!line)
+        return (time_t)(startup()->realtime_ns / 1000000000);
+    time_t boot = strtoll(line + strlen("btime "), NULL, 10);
+    free(line);
+    return boot + (time_t)stat->start_ticks / sysconf(_SC_CLK_TCK);
+}
+
+static void name_run(char name[NAME_MAX], pid_t first, const struct process_stat *stat) {
+    const char *given = setting("OOMTRACE_RUN");
+    if (given && (strchr(given, '/') || given[0] == '.' || strlen(given) >= NAME_MAX)) {
+        notice("ignoring OOMTRACE_RUN=%s: a run's name has under %d bytes, no slash and no "
+               "leading dot",
+               given, NAME_MAX);
+        given = NULL;
+    }
+    const char *job = setting("SLURM_JOB_ID");
+    const char *step = setting("SLURM_STEP_ID");
+    if (given) {
+        (void)snprintf(name, NAME_MAX, "%s", given);
+    } else if (job) {
+        (void)snprintf(name, NAME_MAX, "slurm-%s%s%s", job, step ? "." : "", step ? step : "");
+    } else {
+        time_t start = start_time(stat);
+        struct tm local;
+        size_t length = strftime(name, NAME_MAX, "%Y%m%d-%H%M%S", localtime_r(&start, &local));
+        (void)snprintf(name + length, NAME_MAX - length, "-%d", first);
+    }
+}
+
+static void find_launch_directory(char directory[PATH_MAX], pid_t first) {
+    char link[64];
+    (void)snprintf(link, sizeof link, "/proc/%d/cwd", first);
+    if (first == getpid() || !realpath(link, directory))
+        memcpy(directory, startup()->directory, PATH_MAX);
+}
+
+static void hide_from_git(const char *folder) {
+    int directory = open(folder, O_PATH | O_CLOEXEC);
+    if (directory < 0)
+        return;
+    int fd = openat(directory, ".gitignore", O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    if (fd >= 0) {
+        struct rlimit limit; /* writing past it would raise SIGXFSZ */
+        if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur >= 2)
+            dprintf(fd, "*\n");
+        close(fd);
+    }
+    close(directory);
+}
+
+static int make_folders(char *path) {
+    for (char *end = path + 1;; end++) {
+        char separator = *end;
+        if (separator != '/' && separator != '\0')
+            continue;
+        *end = '\0';
+        int error = mkdir(path, 0777) == 0 ? 0 : errno;
+        if (!error)
+            hide_from_git(path);
+        else if (access(path, F_OK) == 0)
+            error = 0;
+        *end = separator;
+        if (error || !separator)
+            return error;
+    }
+}
+
+int run_folder_make(char path[PATH_MAX]) {
+    struct process_stat stat = {0};
+    pid_t first = first_traced_ancestor(&stat);
+    char name[NAME_MAX];
+    name_run(name, first, &stat);
+
+    const char *runs = setting("OOMTRACE_DIR") ?: "oomtrace-out";
+    const char *base = "";
+    char launch[PATH_MAX];
+    if (strncmp(runs, "~/", 2) == 0 && setting("HOME")) { /* as written in a Dockerfile or YAML */
+        base = setting("HOME");
+        runs += 2;
+    } else if (runs[0] == '/') {
+        runs++;
+    } else {
+        find_launch_directory(launch, first);
+        base = launch;
+    }
+    int length = (int)strlen(runs);
+    while (length > 0 && runs[length - 1] == '/')
+        length--;
+    if (snprintf(path, PATH_MAX, "%s/%.*s/%s", base, length, runs, name) >= PATH_MAX)
+        return ENAMETOOLONG;
+    return make_folders(path);
+}

@@ -1,0 +1,35 @@
+/* This process's trace and the lock around it. On any trouble the session says so once and stops
+ * for good; its functions then do nothing. */
+#pragma once
+
+#include "trace/encoder.h"
+#include "trace/format.h"
+
+/* Keeps the recorder's work out of the program's errno, and from being a cancellation point. */
+struct shield {
+    int saved_errno;
+    int cancel_state;
+};
+struct shield shield_raise(void);
+void shield_lower(const struct shield *shield);
+#define SHIELDED __attribute__((cleanup(shield_lower))) const struct shield shield = shield_raise()
+
+bool session_is_recording(void);
+bool session_has_stopped(void);
+
+/* Nothing that takes the loader's lock, or calls the driver, may run between these two. */
+void session_lock(void);
+void session_unlock(void);
+
+/* The rest of this group needs the lock. Returns true from the one call that makes the file. */
+bool session_start(void);
+void session_stop(int error);
+/* Returns the emptied encoder whose fields session_write appends as one record. */
+struct encoder *session_fields(void);
+void session_write(enum trace_type type);
+
+/* NULL without a trace of this very process, as in a vfork child. Safe in a signal handler. */
+struct trace_header *session_header(void);
+const char *session_path(void);
+
+void session_forget(void);

@@ -1,0 +1,130 @@
+/* The second feed: blocks, shapes and errors from inside PyTorch, whose libraries call each of
+ * these functions through the dynamic linker. A PyTorch without them is simply not seen. */
+#include "record/events.h"
+#include "record/hook_table.h"
+#include "record/live_report.h"
+#include "record/loader.h"
+#include "record/pending_tensor.h"
+#include "record/refusals.h"
+#include "record/torch_info.h"
+
+#include <string.h>
+
+enum { TORCH_DEVICE_CUDA = 1 };
+
+struct torch_device {
+    int8_t type;
+    int8_t index;
+};
+
+/* Both of libstdc++'s ABIs begin this way. */
+struct std_string {
+    const char *text;
+};
+
+#define DECLARE_TYPE(name, library, symbol, result, parameters, arguments)                         \
+    typedef result(*name##_function) parameters;
+TORCH_HOOKS(DECLARE_TYPE)
+
+/* The allocator holds its mutex during these two. */
+
+static void on_report_block(report_block_function real, const void *caller, void *address,
+                            int64_t bytes, size_t allocated, size_t reserved,
+                            struct torch_device device) {
+    if (device.type == TORCH_DEVICE_CUDA && bytes < 0) {
+        record_block_free(device.index, (uintptr_t)address);
+    } else if (device.type == TORCH_DEVICE_CUDA && bytes > 0) {
+        struct pool_request request = {device.index, torch_current_stream(device.index, caller),
+                                       (uint64_t)bytes};
+        record_block(&request, (uintptr_t)address);
+        torch_describe(caller);
+    }
+    real(address, bytes, allocated, reserved, device);
+}
+
+static void on_report_oom(report_oom_function real, const void *caller, int64_t bytes,
+                          size_t allocated, size_t reserved, struct torch_device device) {
+    if (device.type == TORCH_DEVICE_CUDA) {
+        struct pool_request request = {device.index, torch_current_stream(device.index, caller),
+                                       (uint64_t)bytes};
+        record_pool_oom(&request, allocated, reserved);
+        torch_describe(caller);
+    }
+    real(bytes, allocated, reserved, device);
+}
+
+struct empty_call {
+    void *real;
+    void *result;
+    struct pending_tensor tensor;
+    size_t stride_count;
+    void *allocator;
+    uint64_t keys, dtype, format;
+};
+
+static void *make_dense(const void *arguments) {
+    const struct empty_call *call = arguments;
+    return ((empty_function)call->real)(call->result, call->tensor.sizes, call->tensor.rank,
+                                        call->allocator, call->keys, call->dtype, call->format);
+}
+
+static void *on_empty(empty_function real, const void *caller, void *result, const int64_t *sizes,
+                      size_t rank, void *allocator, uint64_t keys, uint64_t dtype,
+                      uint64_t format) {
+    struct empty_call call = {
+        real, result, {sizes, NULL, rank, (uint8_t)dtype}, 0, allocator, keys, dtype, format};
+    return pending_tensor_during(&call.tensor, make_dense, &call);
+}
+#define on_empty_c10_optional on_empty
+
+static void *make_strided(const void *arguments) {
+    const struct empty_call *call = arguments;
+    return ((empty_strided_function)call->real)(call->result, call->tensor.sizes, call->tensor.rank,
+                                                call->tensor.strides, call->stride_count,
+                                                call->allocator, call->keys, call->dtype);
+}
+
+static void *on_empty_strided(empty_strided_function real, const void *caller, void *result,
+                              const int64_t *sizes, size_t rank, const int64_t *strides,
+                              size_t stride_count, void *allocator, uint64_t keys, uint64_t dtype) {
+    struct empty_call call = {real,         result,    {sizes, strides, rank, (uint8_t)dtype},
+                              stride_count, allocator, keys,
+                              dtype,        0};
+    return pending_tensor_during(stride_count == rank ? &call.tensor : NULL, make_strided, &call);
+}
+
+/* PyTorch calls the remaining functions as it turns a C++ exception into a Python one, so they
+ * never see an error that C++ code has caught and dealt with. */
+
+static void report_if_out_of_memory(const char *message) {
+    bool is_about_memory = strstr(message, "out of memory") || strstr(message, "_ALLOC_FAILED");
+    if (is_about_memory && record_raised())
+        live_report_failure();
+}
+
+static void *on_error_message(error_message_function real, const void *caller, void *result,
+                              const struct std_string *message) {
+    if (refusals_any_open())
+        report_if_out_of_memory(message->text);
+    return real(result, message);
+}
+#define on_error_message_old_abi on_error_message
+
+/* A failed CUDA call, such as a pin, becomes an AcceleratorError, which skips the hook above. */
+static bool on_wants_stack_trace(wants_stack_trace_function real, const void *caller) {
+    if (refusals_any_open())
+        report_if_out_of_memory(torch_accelerator_error_message(caller) ?: "");
+    return real();
+}
+
+/* The original exists: without it, the library that called us could not have been linked. */
+#define DEFINE_EXPORT(name, library, symbol, result, parameters, arguments)                        \
+    EXPORTED result exported_##name parameters __asm__(symbol);                                    \
+    result exported_##name parameters {                                                            \
+        static void *_Atomic original;                                                             \
+        const void *caller = __builtin_return_address(0);                                          \
+        if (!original)                                                                             \
+            original = loader_find_original(symbol, library, caller);                              \
+        return on_##name((name##_function)original, caller AND_THEN arguments);                    \
+    }
+TORCH_HOOKS(DEFINE_EXPORT)
