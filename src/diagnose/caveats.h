@@ -1,0 +1,9 @@
+/* What a reader has to know before trusting a report: all that the traces lack. */
+#pragma once
+
+#include "model/scene.h"
+
+bool process_is_partial(const struct process *process);
+
+/* An array of interned sentences. */
+GPtrArray *caveats_for(const struct scene *scene);

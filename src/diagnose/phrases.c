@@ -1,0 +1,65 @@
+#include "diagnose/phrases.h"
+
+#include <inttypes.h>
+#include <stdarg.h>
+
+const char *phrase(const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *text = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    return g_intern_string(text);
+}
+
+const char *phrase_bytes(uint64_t bytes) {
+    static const char *const units[] = {"KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};
+    if (bytes < 1024)
+        return phrase("%" PRIu64 " B", bytes);
+    double value = (double)bytes / 1024;
+    size_t unit = 0;
+    for (; value >= 1023.995; unit++)
+        value /= 1024;
+    return phrase("%.2f %s", value, units[unit]);
+}
+
+const char *phrase_duration(uint64_t microseconds) {
+    double seconds = (double)microseconds / 1e6;
+    if (seconds < 1)
+        return phrase("%.1f ms", seconds * 1000);
+    if (seconds < 120)
+        return phrase("%.1f s", seconds);
+    return seconds < 7200 ? phrase("%.1f min", seconds / 60) : phrase("%.1f h", seconds / 3600);
+}
+
+const char *phrase_count(uint64_t count, const char *noun) {
+    return phrase("%" PRIu64 " %s%s", count, noun, count == 1 ? "" : "s");
+}
+
+const char *phrase_shape(const struct shape *shape) {
+    if (!shape)
+        return "";
+    g_autoptr(GString) sizes = g_string_new(NULL);
+    for (size_t i = 0; i < shape->rank; i++)
+        g_string_append_printf(sizes, "%s%" PRIu64, i ? ", " : "", shape->sizes[i]);
+    return phrase("%s[%s]", shape->dtype ?: "unknown", sizes->str);
+}
+
+const char *phrase_device(int ordinal) {
+    return ordinal == TRACE_NO_DEVICE ? "an unknown GPU" : phrase("GPU %d", ordinal);
+}
+
+const char *phrase_frame(const struct frame *frame) {
+    g_autofree char *name = g_path_get_basename(frame->file ?: frame->module ?: "?");
+    if (frame->file)
+        return frame->line ? phrase("%s:%d", name, frame->line) : phrase("%s", name);
+    if (frame->function)
+        return frame->function;
+    return phrase("%s+0x%" PRIx64, name, frame->address);
+}
+
+const char *phrase_place(struct place place) {
+    if (place.user && place.library)
+        return phrase("%s via %s", phrase_frame(place.user), phrase_frame(place.library));
+    const struct frame *only = place.user ?: place.library;
+    return only ? phrase_frame(only) : "an unknown line";
+}

@@ -1,0 +1,52 @@
+/* No cause was established, so this gives the figures that bear on the failure and no verdict. */
+#include "diagnose/findings.h"
+#include "diagnose/phrases.h"
+
+static const char *summarise(const struct refusal *failure, const struct holdings *device) {
+    uint64_t free_bytes = device ? device->ledger.free : UNKNOWN_BYTES;
+    if (failure->memory == MEMORY_ADDRESSES)
+        return phrase("%s failed. It reserves or maps addresses, and asks for no GPU memory.",
+                      refusal_api_name(failure));
+    if (free_bytes == UNKNOWN_BYTES)
+        return "The request was refused. The card's free memory could not be read.";
+    if (failure->bytes > device->card->capacity)
+        return phrase("The request is larger than the whole card, %s.",
+                      phrase_bytes(device->card->capacity));
+    if (failure->bytes > free_bytes)
+        return phrase("The card had %s free, which is %s too little.", phrase_bytes(free_bytes),
+                      phrase_bytes(failure->bytes - free_bytes));
+    return phrase("The request was refused although the card had %s free.",
+                  phrase_bytes(free_bytes));
+}
+
+bool diagnose_unknown(const struct scene *scene, struct finding *finding) {
+    const struct refusal *failure = scene->failure;
+    const struct holdings *device = scene->lead;
+    finding->summary = summarise(failure, device);
+    if (failure->driver_refusals == 0)
+        finding_add(finding->evidence,
+                    "PyTorch refused it without asking the driver, as it does under a cap such as "
+                    "torch.cuda.set_per_process_memory_fraction.");
+    if (!device)
+        return true;
+
+    if (failure->from_pool && failure->driver_refusals && failure->memory == MEMORY_DEVICE &&
+        failure->bytes <= device->ledger.free && device->ledger.free < 32 << 20)
+        finding_add(finding->evidence, "PyTorch takes memory from the card 2 or 20 MiB at a time.");
+    if (device->lines->len) {
+        const struct source_line_total *top =
+            &g_array_index(device->lines, struct source_line_total, 0);
+        finding_add(finding->evidence,
+                    phrase("The line that holds most is %s: %s in %s.", phrase_place(top->place),
+                           phrase_bytes(top->bytes), phrase_count(top->count, "allocation")));
+    }
+    if (device->pool.stranded > failure->bytes / 10)
+        finding_add(finding->evidence,
+                    phrase("%s lay idle between tensors, in holes of at most %s.",
+                           phrase_bytes(device->pool.stranded),
+                           phrase_bytes(device->pool.largest_hole)));
+    if (failure->from_pool && device->pool.largest_hole >= failure->bytes)
+        finding_add(finding->evidence, "A hole serves only its own stream and pool, and none that "
+                                       "this request could use was large enough.");
+    return true;
+}

@@ -1,0 +1,213 @@
+#include "model/catalog.h"
+
+#include "model/python_lines.h"
+#include "model/symbols.h"
+#include "trace/dtype.h"
+
+#include <string.h>
+
+struct module {
+    const char *path;
+    struct trace_bytes build_id;
+};
+
+/* Most stacks are never shown, and naming a native one is slow, so that waits for first use. */
+struct stack {
+    GArray *resolved;
+    size_t depth;
+    struct trace_frame frames[];
+};
+
+struct catalog {
+    uint64_t start_realtime_ns;
+    GHashTable *facts;
+    GPtrArray *numbered[RECORD_DEFINITION_END];
+    struct card cards[TRACE_MAX_DEVICES];
+    GArray *no_frames;
+};
+
+static void stack_free(void *stack) {
+    g_clear_pointer(&((struct stack *)stack)->resolved, g_array_unref);
+    g_free(stack);
+}
+
+struct catalog *catalog_new(uint64_t start_realtime_ns) {
+    struct catalog *catalog = g_new0(struct catalog, 1);
+    catalog->start_realtime_ns = start_realtime_ns;
+    catalog->facts = g_hash_table_new(g_str_hash, g_str_equal);
+    catalog->no_frames = g_array_new(false, false, sizeof(struct frame));
+    for (int type = 0; type < RECORD_DEFINITION_END; type++) {
+        bool is_stack = type == RECORD_PYTHON_STACK || type == RECORD_NATIVE_STACK;
+        catalog->numbered[type] = g_ptr_array_new_with_free_func(is_stack ? stack_free : g_free);
+    }
+    return catalog;
+}
+
+void catalog_free(struct catalog *catalog) {
+    for (int type = 0; type < RECORD_DEFINITION_END; type++)
+        g_ptr_array_unref(catalog->numbered[type]);
+    g_hash_table_unref(catalog->facts);
+    g_array_unref(catalog->no_frames);
+    g_free(catalog);
+}
+
+static const char *text(struct trace_bytes bytes) {
+    g_autofree char *copy = g_strndup((const char *)bytes.data, bytes.length);
+    return g_intern_string(copy);
+}
+
+static const char *wide_text(struct trace_wide_text wide) {
+    g_autoptr(GString) utf8 = g_string_new(NULL);
+    for (size_t at = 0; wide.width && at + wide.width <= wide.units.length; at += wide.width) {
+        gunichar character = 0;
+        memcpy(&character, wide.units.data + at, wide.width);
+        /* Python holds a file name's undecodable bytes as these surrogates. */
+        if (character >= 0xdc80 && character <= 0xdcff)
+            g_string_append_c(utf8, (char)character);
+        else
+            g_string_append_unichar(utf8, character);
+    }
+    return g_intern_string(utf8->str);
+}
+
+static const char *uuid_text(struct trace_bytes uuid) {
+    g_autoptr(GString) written = g_string_new("GPU");
+    for (size_t i = 0; i < uuid.length; i++) {
+        bool starts_group = i == 0 || i == 4 || i == 6 || i == 8 || i == 10;
+        g_string_append_printf(written, "%s%02x", starts_group ? "-" : "", uuid.data[i]);
+    }
+    return uuid.length ? g_intern_string(written->str) : NULL;
+}
+
+static void *copy_of(const void *value, size_t size) { return memcpy(g_malloc(size), value, size); }
+
+static struct shape *shape_new(const struct trace_record *record) {
+    size_t sizes_bytes = record->shape.rank * sizeof *record->shape.sizes;
+    struct shape *shape = g_malloc(sizeof *shape + sizes_bytes);
+    const struct dtype *dtype = dtype_from_code(record->shape.dtype);
+    *shape = (struct shape){dtype ? dtype->name : NULL, record->shape.bytes, record->shape.rank};
+    memcpy(shape->sizes, record->shape.sizes, sizes_bytes);
+    return shape;
+}
+
+static struct stack *stack_new(const struct trace_record *record) {
+    size_t frames_bytes = record->stack.depth * sizeof *record->stack.frames;
+    struct stack *stack = g_malloc(sizeof *stack + frames_bytes);
+    *stack = (struct stack){.depth = record->stack.depth};
+    memcpy(stack->frames, record->stack.frames, frames_bytes);
+    return stack;
+}
+
+void catalog_add(struct catalog *catalog, const struct trace_record *record) {
+    void *entry = NULL;
+    switch (record->type) {
+    case RECORD_FACT:
+        g_hash_table_insert(catalog->facts, (void *)text(record->fact.name),
+                            (void *)text(record->fact.value));
+        return;
+    case RECORD_DEVICE:
+        catalog->cards[record->device.ordinal] = (struct card){
+            record->device.capacity, record->device.name.length ? text(record->device.name) : NULL,
+            uuid_text(record->device.uuid)};
+        return;
+    case RECORD_ORIGIN:
+        entry = copy_of(&record->defined_origin, sizeof record->defined_origin);
+        break;
+    case RECORD_SHAPE:
+        entry = shape_new(record);
+        break;
+    case RECORD_PYTHON_CODE:
+        entry = copy_of(&record->code, sizeof record->code);
+        break;
+    case RECORD_MODULE:
+        entry = copy_of(&(struct module){text(record->module.path), record->module.build_id},
+                        sizeof(struct module));
+        break;
+    case RECORD_PYTHON_STACK:
+    case RECORD_NATIVE_STACK:
+        entry = stack_new(record);
+        break;
+    default:
+        return;
+    }
+    g_ptr_array_add(catalog->numbered[record->type], entry);
+}
+
+static void *look_up(const struct catalog *catalog, enum trace_type type, uint32_t number) {
+    const GPtrArray *entries = catalog->numbered[type];
+    return number >= 1 && number <= entries->len ? entries->pdata[number - 1] : NULL;
+}
+
+const char *catalog_fact(const struct catalog *catalog, const char *name) {
+    return g_hash_table_lookup(catalog->facts, name);
+}
+
+struct trace_origin catalog_origin(const struct catalog *catalog, uint32_t number) {
+    const struct trace_origin *origin = look_up(catalog, RECORD_ORIGIN, number);
+    return origin ? *origin : (struct trace_origin){0, TRACE_NO_DEVICE, TRACE_NO_STREAM};
+}
+
+const struct shape *catalog_shape(const struct catalog *catalog, uint32_t number) {
+    return look_up(catalog, RECORD_SHAPE, number);
+}
+
+const struct card *catalog_card(const struct catalog *catalog, int ordinal) {
+    static const struct card unknown;
+    return ordinal >= 0 && ordinal < TRACE_MAX_DEVICES ? &catalog->cards[ordinal] : &unknown;
+}
+
+bool catalog_has_module(const struct catalog *catalog, const char *part_of_name) {
+    const GPtrArray *modules = catalog->numbered[RECORD_MODULE];
+    for (guint i = 0; i < modules->len; i++)
+        if (strstr(((const struct module *)modules->pdata[i])->path, part_of_name))
+            return true;
+    return false;
+}
+
+static void add_python_frame(struct catalog *catalog, struct trace_frame raw, GArray *stack) {
+    const struct trace_code *code = look_up(catalog, RECORD_PYTHON_CODE, raw.owner);
+    struct frame frame = {0};
+    if (code) {
+        frame.file = wide_text(code->file);
+        frame.function = wide_text(code->name);
+        frame.line = raw.position ? python_line_at(code, raw.position - 1) : 0;
+    }
+    g_array_append_val(stack, frame);
+}
+
+static void add_native_frame(struct catalog *catalog, struct trace_frame raw, GArray *stack) {
+    const struct module *module = look_up(catalog, RECORD_MODULE, raw.owner);
+    struct frame frame = {.module = module ? module->path : "", .address = raw.position};
+    struct symbols *symbols =
+        module ? symbols_open(module->path, module->build_id, catalog->start_realtime_ns) : NULL;
+    if (symbols)
+        symbols_describe(symbols, frame, stack);
+    else
+        g_array_append_val(stack, frame);
+}
+
+static const GArray *resolve(struct catalog *catalog, enum trace_type type, uint32_t number,
+                             void (*add_frame)(struct catalog *, struct trace_frame, GArray *)) {
+    struct stack *stack = look_up(catalog, type, number);
+    if (!stack)
+        return catalog->no_frames;
+    if (!stack->resolved) {
+        stack->resolved = g_array_new(false, false, sizeof(struct frame));
+        for (size_t i = 0; i < stack->depth; i++)
+            add_frame(catalog, stack->frames[i], stack->resolved);
+    }
+    return stack->resolved;
+}
+
+const GArray *catalog_python_stack(struct catalog *catalog, uint32_t number) {
+    return resolve(catalog, RECORD_PYTHON_STACK, number, add_python_frame);
+}
+
+const GArray *catalog_native_stack(struct catalog *catalog, uint32_t number) {
+    return resolve(catalog, RECORD_NATIVE_STACK, number, add_native_frame);
+}
+
+const GArray *catalog_stack(struct catalog *catalog, struct trace_site site) {
+    return site.python_stack ? catalog_python_stack(catalog, site.python_stack)
+                             : catalog_native_stack(catalog, site.native_stack);
+}

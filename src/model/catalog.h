@@ -1,0 +1,38 @@
+/* A trace's definitions. A number that the trace never defined reads as unknown. */
+#pragma once
+
+#include "model/frame.h"
+#include "trace/reader.h"
+
+#include <glib.h>
+
+struct shape {
+    const char *dtype; /* NULL if this release does not know it */
+    uint64_t bytes;    /* 0 likewise */
+    size_t rank;
+    uint64_t sizes[];
+};
+
+struct card {
+    uint64_t capacity; /* 0 if unknown */
+    const char *name, *uuid;
+};
+
+struct catalog;
+
+/* It points into the trace's bytes, which must outlive it. */
+struct catalog *catalog_new(uint64_t start_realtime_ns);
+void catalog_free(struct catalog *catalog);
+void catalog_add(struct catalog *catalog, const struct trace_record *record);
+
+const char *catalog_fact(const struct catalog *catalog, const char *name);
+struct trace_origin catalog_origin(const struct catalog *catalog, uint32_t number);
+const struct shape *catalog_shape(const struct catalog *catalog, uint32_t number);
+const struct card *catalog_card(const struct catalog *catalog, int ordinal);
+bool catalog_has_module(const struct catalog *catalog, const char *part_of_name);
+
+/* Arrays of struct frame, never NULL. */
+const GArray *catalog_python_stack(struct catalog *catalog, uint32_t number);
+const GArray *catalog_native_stack(struct catalog *catalog, uint32_t number);
+/* The Python stack where there is one, and otherwise the native one. */
+const GArray *catalog_stack(struct catalog *catalog, struct trace_site site);

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <stdint.h>
+
+/* A stack is a GArray of these, innermost first. Unknown text is NULL and an unknown line is 0.
+ * The text is interned, so equal strings have equal addresses. It need not be valid UTF-8. */
+struct frame {
+    const char *file;
+    const char *function;
+    int line;
+    const char *module; /* a native frame's library or program; NULL in a Python frame */
+    uint64_t address;   /* within the module */
+};

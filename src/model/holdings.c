@@ -1,0 +1,142 @@
+#include "model/holdings.h"
+
+uint64_t wanted_bytes(const struct catalog *catalog, struct trace_site site) {
+    const struct shape *shape = catalog_shape(catalog, site.shape);
+    return shape && shape->bytes ? shape->bytes : UNKNOWN_BYTES;
+}
+
+const struct timeline *usage_in_use(const struct usage *usage) {
+    return usage->tensors.peak ? &usage->tensors : &usage->held;
+}
+
+static int descending(uint64_t a, uint64_t b) { return (a < b) - (a > b); }
+
+static int largest_allocation_first(const void *left, const void *right) {
+    const struct allocation *a = *(struct allocation *const *)left;
+    const struct allocation *b = *(struct allocation *const *)right;
+    return descending(a->bytes, b->bytes)
+               ?: descending(b->time_us, a->time_us) ?: descending(b->address, a->address);
+}
+
+static int largest_total_first(const void *left, const void *right) {
+    const struct source_line_total *a = left, *b = right;
+    return descending(a->bytes, b->bytes);
+}
+
+static void add_to_key(GString *key, const struct frame *frame) {
+    if (frame && frame->file)
+        g_string_append_printf(key, "%p:%d", (const void *)frame->file, frame->line);
+    else if (frame && frame->function)
+        g_string_append_printf(key, "%p", (const void *)frame->function);
+    else if (frame)
+        g_string_append_printf(key, "%p+%" G_GUINT64_FORMAT, (const void *)frame->module,
+                               frame->address);
+    g_string_append_c(key, ' ');
+}
+
+static GArray *total_by_line(struct catalog *catalog, const GPtrArray *live) {
+    GArray *lines = g_array_new(false, true, sizeof(struct source_line_total));
+    /* Both give 1 + an index into `lines`. */
+    g_autoptr(GHashTable) by_stack = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) by_place = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    for (guint i = 0; i < live->len; i++) {
+        const struct allocation *allocation = live->pdata[i];
+        const GArray *stack = catalog_stack(catalog, allocation->site);
+        guint number = GPOINTER_TO_UINT(g_hash_table_lookup(by_stack, stack));
+        if (!number) {
+            struct source_line_total total = {.place = place_of(catalog, stack)};
+            GString *key = g_string_new(NULL);
+            add_to_key(key, total.place.user);
+            add_to_key(key, total.place.library);
+            number = GPOINTER_TO_UINT(g_hash_table_lookup(by_place, key->str));
+            if (!number)
+                number = g_array_append_val(lines, total)->len;
+            g_hash_table_insert(by_place, g_string_free(key, false), GUINT_TO_POINTER(number));
+            g_hash_table_insert(by_stack, (void *)stack, GUINT_TO_POINTER(number));
+        }
+        struct source_line_total *total =
+            &g_array_index(lines, struct source_line_total, number - 1);
+        total->bytes += allocation->bytes;
+        total->count++;
+    }
+    g_array_sort(lines, largest_total_first);
+    return lines;
+}
+
+static uint64_t minus(uint64_t a, uint64_t b) { return a > b ? a - b : 0; }
+
+/* What others held at the last sample is taken to be what they hold now. */
+static void share_out_the_rest(struct ledger *ledger, uint64_t known, uint64_t capacity,
+                               const struct usage *usage) {
+    ledger->free = ledger->unattributed = UNKNOWN_BYTES;
+    ledger->overcommitted = capacity ? minus(known, capacity) : UNKNOWN_BYTES;
+    if (!capacity || !usage->sampled)
+        return;
+    uint64_t rest = minus(capacity, known);
+    uint64_t outside = minus(capacity, usage->sample_free + usage->sample_owned);
+    ledger->free = MIN(rest, minus(capacity, outside + usage->owned));
+    ledger->unattributed = rest - ledger->free;
+}
+
+static struct ledger make_ledger(const struct holdings *holdings, uint64_t direct,
+                                 bool cache_was_flushed) {
+    const struct pool *pool = &holdings->pool;
+    struct ledger ledger = {.tensors = holdings->usage->tensors.now,
+                            .stranded = pool->stranded,
+                            .releasable = pool->wholly_idle,
+                            .private_pools = holdings->has_pool ? UNKNOWN_BYTES : 0,
+                            .libraries = direct};
+    /* No event names a block's pool, but only a private one keeps idle segments through a flush. */
+    if (cache_was_flushed) {
+        ledger.private_pools = pool->wholly_idle;
+        ledger.releasable = 0;
+    }
+    share_out_the_rest(&ledger, ledger.tensors + pool->stranded + pool->wholly_idle + direct,
+                       holdings->card->capacity, holdings->usage);
+    return ledger;
+}
+
+struct holdings *holdings_new(const struct process *process, const struct memory *memory, int where,
+                              bool cache_was_flushed) {
+    struct holdings *holdings = g_new0(struct holdings, 1);
+    holdings->where = where;
+    holdings->card = catalog_card(process->catalog, where);
+    holdings->usage = g_hash_table_lookup(memory->usages, GINT_TO_POINTER(where));
+    holdings->has_pool = holdings->usage->tensors.peak > 0;
+    holdings->live = g_ptr_array_new();
+
+    GHashTableIter entries;
+    void *entry = NULL;
+    for (g_hash_table_iter_init(&entries, memory->blocks);
+         g_hash_table_iter_next(&entries, NULL, &entry);)
+        if (((struct allocation *)entry)->where == where)
+            g_ptr_array_add(holdings->live, entry);
+    holdings->pool = pool_measure(memory, where, holdings->live);
+
+    uint64_t direct = 0;
+    for (g_hash_table_iter_init(&entries, memory->backings);
+         g_hash_table_iter_next(&entries, NULL, &entry);) {
+        struct allocation *allocation = &((struct backing *)entry)->allocation;
+        if (allocation->where == where && !g_hash_table_contains(holdings->pool.backings, entry)) {
+            g_ptr_array_add(holdings->live, allocation);
+            direct += allocation->bytes;
+        }
+    }
+    g_ptr_array_sort(holdings->live, largest_allocation_first);
+
+    for (guint i = 0; i < holdings->live->len; i++) {
+        const struct allocation *allocation = holdings->live->pdata[i];
+        holdings->rounding +=
+            minus(allocation->bytes, wanted_bytes(process->catalog, allocation->site));
+    }
+    holdings->ledger = make_ledger(holdings, direct, cache_was_flushed);
+    holdings->lines = total_by_line(process->catalog, holdings->live);
+    return holdings;
+}
+
+void holdings_free(struct holdings *holdings) {
+    pool_clear(&holdings->pool);
+    g_ptr_array_unref(holdings->live);
+    g_array_unref(holdings->lines);
+    g_free(holdings);
+}

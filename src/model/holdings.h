@@ -1,0 +1,42 @@
+/* What a process holds in one place, a device or pinned host memory, added up for reports. */
+#pragma once
+
+#include "model/place.h"
+#include "model/pool.h"
+
+#define UNKNOWN_BYTES UINT64_MAX
+
+/* The lines that are known add up to the capacity plus `overcommitted`. */
+struct ledger {
+    uint64_t tensors, stranded, releasable, private_pools, libraries, unattributed, free;
+    uint64_t overcommitted;
+};
+
+struct source_line_total {
+    struct place place;
+    uint64_t bytes;
+    unsigned count;
+};
+
+struct holdings {
+    int where;
+    const struct card *card;
+    const struct usage *usage;
+    bool has_pool;
+    struct pool pool;
+    struct ledger ledger;
+    GPtrArray *live;   /* struct allocation: blocks and direct allocations, largest first */
+    GArray *lines;     /* struct source_line_total, largest first */
+    uint64_t rounding; /* granted beyond what was wanted, where that is known */
+};
+
+/* `cache_was_flushed` says that PyTorch has just given back all that it could. */
+struct holdings *holdings_new(const struct process *process, const struct memory *memory, int where,
+                              bool cache_was_flushed);
+void holdings_free(struct holdings *holdings);
+
+/* The bytes that the program wanted before any rounding, or UNKNOWN_BYTES. */
+uint64_t wanted_bytes(const struct catalog *catalog, struct trace_site site);
+
+/* What is in use over time: tensors where there is a pool, else all that is held. */
+const struct timeline *usage_in_use(const struct usage *usage);

@@ -1,0 +1,109 @@
+#include "model/process.h"
+
+#include "model/refusals.h"
+#include "model/source.h"
+#include "trace/process_stat.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static GBytes *map_file(const char *path, GError **error) {
+    int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    if (fd < 0) {
+        g_set_error(error, MODEL_ERROR, 0, "%s: %s", path, g_strerror(errno));
+        return NULL;
+    }
+    struct stat file;
+    g_autoptr(GMappedFile) mapping = NULL;
+    if (fstat(fd, &file) == 0 && S_ISREG(file.st_mode))
+        mapping = g_mapped_file_new_from_fd(fd, false, error);
+    else
+        g_set_error(error, MODEL_ERROR, 0, "%s: not a regular file", path);
+    close(fd);
+    return mapping ? g_mapped_file_get_bytes(mapping) : NULL;
+}
+
+static void explain(enum trace_problem problem, const char *path, const struct trace_header *header,
+                    GError **error) {
+    if (problem == TRACE_NEWER) {
+        g_set_error(error, MODEL_ERROR, 0,
+                    "%s: trace format version %u is newer than this oomtrace, which reads up to "
+                    "%d; upgrade oomtrace",
+                    path, header->version, TRACE_VERSION);
+        return;
+    }
+    const char *reason = problem == TRACE_EMPTY        ? "the file is empty"
+                         : problem == TRACE_FOREIGN    ? "not an oomtrace trace"
+                         : problem == TRACE_HEADER_CUT ? "the trace is cut off inside its header"
+                                                       : "the trace's header is damaged";
+    g_set_error(error, MODEL_ERROR, 0, "%s: %s", path, reason);
+}
+
+static bool is_running(const struct process *process) {
+    char identity[PROCESS_IDENTITY_SIZE];
+    return process->start.header.ending == ENDING_NONE &&
+           process_identity((pid_t)process->start.header.pid, identity) &&
+           g_strcmp0(identity, catalog_fact(process->catalog, "identity")) == 0;
+}
+
+static void read_through(struct process *process) {
+    struct refusal_tracker *tracker = refusal_tracker_new(process);
+    struct trace_reader reader = process->start;
+    struct trace_record record;
+    while (trace_reader_next(&reader, &record)) {
+        if (record.offset == process->start.offset)
+            process->first_us = record.time_us;
+        catalog_add(process->catalog, &record);
+        refusal_tracker_see(tracker, &record);
+    }
+    process->last_us = reader.time_us;
+    process->problem = reader.problem;
+    process->problem_offset = reader.offset;
+    process->running = is_running(process);
+    refusal_tracker_finish(tracker);
+}
+
+struct process *process_load(const char *path, GError **error) {
+    g_autoptr(GBytes) content = map_file(path, error);
+    if (!content)
+        return NULL;
+    struct trace_reader reader;
+    enum trace_problem problem =
+        trace_reader_open(&reader, g_bytes_get_data(content, NULL), g_bytes_get_size(content));
+    if (problem != TRACE_SOUND) {
+        explain(problem, path, &reader.header, error);
+        return NULL;
+    }
+    struct process *process = g_new0(struct process, 1);
+    process->path = g_strdup(path);
+    process->content = g_steal_pointer(&content);
+    process->start = reader;
+    process->catalog = catalog_new(reader.header.start_realtime_ns);
+    process->refusals = g_ptr_array_new_with_free_func(g_free);
+    read_through(process);
+    return process;
+}
+
+void process_free(struct process *process) {
+    g_ptr_array_unref(process->refusals);
+    catalog_free(process->catalog);
+    g_bytes_unref(process->content);
+    g_free(process->path);
+    g_free(process);
+}
+
+uint64_t process_wall_us(const struct process *process, uint64_t time_us) {
+    return process->start.header.start_realtime_ns / 1000 + time_us;
+}
+
+char *process_source_line(const struct process *process, const struct frame *frame) {
+    const char *directory = catalog_fact(process->catalog, "directory");
+    /* On another host the same path may hold another version of the file. */
+    if (!frame->file || !directory || !g_path_is_absolute(directory) ||
+        g_strcmp0(catalog_fact(process->catalog, "host"), g_get_host_name()) != 0)
+        return NULL;
+    g_autofree char *path = g_canonicalize_filename(frame->file, directory);
+    return source_line(path, frame->line, process->start.header.start_realtime_ns);
+}

@@ -1,0 +1,46 @@
+/* Follows each refused request to its outcome. */
+#pragma once
+
+#include "model/catalog.h"
+
+enum refusal_outcome {
+    REFUSAL_OPEN,      /* nothing shows that it mattered */
+    REFUSAL_RECOVERED, /* its thread went on to allocate */
+    /* The rest are failures. */
+    REFUSAL_RAISED, /* it became a Python exception */
+    REFUSAL_FATAL,  /* the process ended badly soon after */
+    REFUSAL_LAST,   /* the trace stops soon after, with no ending */
+};
+
+struct refusal {
+    struct process *process;
+    size_t offset;
+    uint64_t time_us;
+    struct trace_origin origin;
+    enum trace_memory memory;
+    uint64_t bytes;
+    struct trace_site site;
+    enum refusal_outcome outcome;
+
+    unsigned driver_refusals; /* retries included; 0 if PyTorch refused on its own */
+    enum trace_api api;
+    uint32_t driver_stack;
+
+    bool from_pool; /* PyTorch's allocator gave up, with these totals */
+    uint64_t pool_allocated, pool_reserved;
+};
+
+static inline bool refusal_is_failure(const struct refusal *refusal) {
+    return refusal->outcome >= REFUSAL_RAISED;
+}
+
+/* The refused call as the user knows it, or NULL if the driver refused nothing. */
+const char *refusal_api_name(const struct refusal *refusal);
+const char *driver_api_name(enum trace_api api);
+
+struct refusal_tracker;
+
+struct refusal_tracker *refusal_tracker_new(struct process *process);
+void refusal_tracker_see(struct refusal_tracker *tracker, const struct trace_record *record);
+/* Fills in the process's refusals and its first other error, and frees the tracker. */
+void refusal_tracker_finish(struct refusal_tracker *tracker);

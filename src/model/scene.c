@@ -1,0 +1,152 @@
+#include "model/scene.h"
+
+/* A moment as one process sees it: several records can share a microsecond. */
+struct anchor {
+    const struct process *process;
+    size_t offset;
+    uint64_t wall_us;
+};
+
+static uint64_t run_start_us(const struct run *run) {
+    uint64_t start = UINT64_MAX;
+    for (guint i = 0; i < run->processes->len; i++)
+        start = MIN(start, process_wall_us(run->processes->pdata[i], 0));
+    return start;
+}
+
+static struct anchor find_end(const struct run *run) {
+    struct anchor end = {0};
+    for (guint i = 0; i < run->processes->len; i++) {
+        const struct process *process = run->processes->pdata[i];
+        end.wall_us = MAX(end.wall_us, process_wall_us(process, process->last_us));
+    }
+    return end;
+}
+
+/* Pinned memory counts only in a run that put nothing on a device. */
+static bool outranks(int where, uint64_t bytes, int best_where, uint64_t best_bytes) {
+    if (bytes == 0 || best_bytes == 0 || (where == ON_HOST) == (best_where == ON_HOST))
+        return bytes > best_bytes;
+    return best_where == ON_HOST;
+}
+
+static struct anchor find_peak(const struct run *run) {
+    struct anchor peak = find_end(run);
+    uint64_t most = 0;
+    int most_where = ON_HOST;
+    for (guint i = 0; i < run->processes->len; i++) {
+        const struct process *process = run->processes->pdata[i];
+        struct memory *memory = memory_replay(process, SIZE_MAX, process->last_us);
+        for (int where = ON_HOST; where < TRACE_MAX_DEVICES; where++) {
+            const struct usage *usage = g_hash_table_lookup(memory->usages, GINT_TO_POINTER(where));
+            const struct timeline *in_use = usage ? usage_in_use(usage) : NULL;
+            if (!in_use || !outranks(where, in_use->peak, most_where, most))
+                continue;
+            most = in_use->peak;
+            most_where = where;
+            peak = (struct anchor){process, in_use->peak_offset,
+                                   process_wall_us(process, in_use->peak_us)};
+        }
+        memory_free(memory);
+    }
+    return peak;
+}
+
+static struct anchor find_anchor(const struct scene *scene, struct moment moment) {
+    const struct refusal *failure = scene->failure;
+    if (scene->kind == AT_FAILURE)
+        return (struct anchor){failure->process, failure->offset,
+                               process_wall_us(failure->process, failure->time_us)};
+    if (scene->kind == AT_PEAK)
+        return find_peak(scene->run);
+    struct anchor anchor = find_end(scene->run);
+    if (scene->kind == AT_TIME)
+        anchor.wall_us = MIN(anchor.wall_us, run_start_us(scene->run) + moment.time_us);
+    return anchor;
+}
+
+/* PyTorch asks the driver a second time only after it has emptied its cache. */
+static bool flushed_cache(const struct scene *scene, const struct process *process, int ordinal) {
+    const struct refusal *failure = scene->failure;
+    return scene->kind == AT_FAILURE && failure->process == process &&
+           failure->origin.device == ordinal && failure->from_pool && failure->driver_refusals >= 2;
+}
+
+static struct process_state *state_new(const struct scene *scene, const struct process *process,
+                                       struct anchor anchor) {
+    uint64_t start_us = process_wall_us(process, 0);
+    uint64_t end_us = anchor.wall_us > start_us ? anchor.wall_us - start_us : 0;
+    struct process_state *state = g_new(struct process_state, 1);
+    state->process = process;
+    state->memory = memory_replay(process, anchor.process == process ? anchor.offset : SIZE_MAX,
+                                  MIN(end_us, process->last_us));
+    state->pinned = holdings_new(process, state->memory, ON_HOST, false);
+    state->devices = g_ptr_array_new_with_free_func((GDestroyNotify)holdings_free);
+    for (int ordinal = TRACE_NO_DEVICE; ordinal < TRACE_MAX_DEVICES; ordinal++)
+        if (g_hash_table_contains(state->memory->usages, GINT_TO_POINTER(ordinal)))
+            g_ptr_array_add(state->devices, holdings_new(process, state->memory, ordinal,
+                                                         flushed_cache(scene, process, ordinal)));
+    return state;
+}
+
+static void state_free(struct process_state *state) {
+    g_ptr_array_unref(state->devices);
+    holdings_free(state->pinned);
+    memory_free(state->memory);
+    g_free(state);
+}
+
+const struct holdings *state_device(const struct process_state *state, int ordinal) {
+    for (guint i = 0; i < state->devices->len; i++)
+        if (((const struct holdings *)state->devices->pdata[i])->where == ordinal)
+            return state->devices->pdata[i];
+    return NULL;
+}
+
+static void lead_with_fullest(struct scene *scene, const struct process_state *state,
+                              const struct holdings *holdings) {
+    if (!scene->lead || outranks(holdings->where, usage_in_use(holdings->usage)->peak,
+                                 scene->lead->where, usage_in_use(scene->lead->usage)->peak)) {
+        scene->lead_state = state;
+        scene->lead = holdings;
+    }
+}
+
+static void consider_for_lead(struct scene *scene, const struct process_state *state) {
+    if (scene->kind != AT_FAILURE) {
+        for (guint i = 0; i < state->devices->len; i++)
+            lead_with_fullest(scene, state, state->devices->pdata[i]);
+        lead_with_fullest(scene, state, state->pinned);
+    } else if (state->process == scene->failure->process) {
+        scene->lead_state = state;
+        scene->lead = scene->failure->memory == MEMORY_PINNED
+                          ? state->pinned
+                          : state_device(state, scene->failure->origin.device);
+    }
+}
+
+struct scene *scene_new(const struct run *run, struct moment moment,
+                        const struct refusal *failure) {
+    struct scene *scene = g_new0(struct scene, 1);
+    scene->run = run;
+    scene->failure = failure;
+    scene->kind = moment.kind == AT_FAILURE && !failure ? AT_END : moment.kind;
+    struct anchor anchor = find_anchor(scene, moment);
+    scene->time_us = anchor.wall_us - run_start_us(run);
+    scene->states = g_ptr_array_new_with_free_func((GDestroyNotify)state_free);
+    for (guint i = 0; i < run->processes->len; i++) {
+        struct process_state *state = state_new(scene, run->processes->pdata[i], anchor);
+        g_ptr_array_add(scene->states, state);
+        consider_for_lead(scene, state);
+    }
+    return scene;
+}
+
+void scene_free(struct scene *scene) {
+    g_ptr_array_unref(scene->states);
+    g_free(scene);
+}
+
+uint64_t scene_time_us(const struct scene *scene, const struct process *process, uint64_t time_us) {
+    return process_wall_us(process, time_us) - run_start_us(scene->run);
+}

@@ -1,0 +1,40 @@
+/* A whole run at one moment: what findings and reports are made from. */
+#pragma once
+
+#include "model/holdings.h"
+#include "model/refusals.h"
+#include "model/run.h"
+
+enum moment_kind { AT_FAILURE, AT_PEAK, AT_END, AT_TIME };
+
+struct moment {
+    enum moment_kind kind;
+    uint64_t time_us; /* for AT_TIME: since the run's first process began */
+};
+
+struct process_state {
+    const struct process *process;
+    struct memory *memory;
+    GPtrArray *devices; /* struct holdings, by ordinal */
+    struct holdings *pinned;
+};
+
+struct scene {
+    const struct run *run;
+    enum moment_kind kind;
+    uint64_t time_us; /* since the run's first process began */
+    const struct refusal *failure;
+    GPtrArray *states; /* struct process_state, in the run's order */
+    /* What the report leads with: the failure's memory, or else the fullest. `lead` may be NULL. */
+    const struct process_state *lead_state;
+    const struct holdings *lead;
+};
+
+/* With no `failure`, AT_FAILURE means the end. */
+struct scene *scene_new(const struct run *run, struct moment moment, const struct refusal *failure);
+void scene_free(struct scene *scene);
+
+/* A process's time as microseconds since the run's first process began. */
+uint64_t scene_time_us(const struct scene *scene, const struct process *process, uint64_t time_us);
+
+const struct holdings *state_device(const struct process_state *state, int ordinal);

@@ -1,0 +1,176 @@
+#include "model/symbols.h"
+
+#include "model/source.h"
+
+#include <dwarf.h>
+#include <elfutils/libdwfl.h>
+#include <stdlib.h>
+#include <string.h>
+
+char *__cxa_demangle(const char *mangled, char *buffer, size_t *length, int *status);
+
+struct function {
+    uint64_t start, size;
+    const char *name;
+};
+
+struct symbols {
+    Dwfl *session;
+    Dwfl_Module *module;
+    GArray *functions; /* by address; libdw's own look-up scans every symbol each time */
+};
+
+static struct symbols *load(const char *path) {
+    static const Dwfl_Callbacks callbacks = {.find_elf = dwfl_build_id_find_elf,
+                                             .find_debuginfo = dwfl_standard_find_debuginfo,
+                                             .section_address = dwfl_offline_section_address};
+    struct symbols *symbols = g_new0(struct symbols, 1);
+    symbols->session = dwfl_begin(&callbacks);
+    if (symbols->session && g_file_test(path, G_FILE_TEST_IS_REGULAR)) {
+        symbols->module = dwfl_report_elf(symbols->session, path, path, -1, 0, true);
+        dwfl_report_end(symbols->session, NULL, NULL);
+    }
+    return symbols;
+}
+
+struct symbols *symbols_open(const char *path, struct trace_bytes build_id, uint64_t start_ns) {
+    static GHashTable *opened;
+    if (!opened)
+        opened = g_hash_table_new(g_str_hash, g_str_equal);
+    struct symbols *symbols = g_hash_table_lookup(opened, path);
+    if (!symbols) {
+        symbols = load(path);
+        g_hash_table_insert(opened, g_strdup(path), symbols);
+    }
+    if (!symbols->module)
+        return NULL;
+    if (build_id.length == 0)
+        return source_unchanged_since(path, start_ns) ? symbols : NULL;
+
+    const unsigned char *found = NULL;
+    GElf_Addr unused = 0;
+    dwfl_module_getelf(symbols->module, &unused);
+    int length = dwfl_module_build_id(symbols->module, &found, &unused);
+    bool same = length > 0 && (size_t)length == build_id.length &&
+                memcmp(found, build_id.data, build_id.length) == 0;
+    return same ? symbols : NULL;
+}
+
+static int by_start(const void *left, const void *right) {
+    const struct function *a = left, *b = right;
+    return (a->start > b->start) - (a->start < b->start);
+}
+
+static int against_address(const void *key, const void *element) {
+    uint64_t address = *(const uint64_t *)key;
+    const struct function *function = element;
+    return address < function->start ? -1 : address - function->start >= function->size;
+}
+
+static GArray *list_functions(Dwfl_Module *module) {
+    GArray *functions = g_array_sized_new(false, false, sizeof(struct function), 1);
+    int count = dwfl_module_getsymtab(module);
+    for (int i = 0; i < count; i++) {
+        GElf_Sym symbol;
+        GElf_Addr start = 0;
+        const char *name = dwfl_module_getsym_info(module, i, &symbol, &start, NULL, NULL, NULL);
+        if (name && symbol.st_size && GELF_ST_TYPE(symbol.st_info) == STT_FUNC)
+            g_array_append_vals(functions, &(struct function){start, symbol.st_size, name}, 1);
+    }
+    g_array_sort(functions, by_start);
+    return functions;
+}
+
+/* A parameter list is most of a C++ name, and says nothing that the line does not. */
+static void cut_parameters(char *name) {
+    int depth = 0;
+    for (char *at = strrchr(name, ')'); at && at > name; at--) {
+        depth += (*at == ')') - (*at == '(');
+        if (depth == 0) {
+            *at = '\0';
+            return;
+        }
+    }
+}
+
+static const char *readable(const char *symbol) {
+    if (!symbol)
+        return NULL;
+    /* What follows a dot or an @ is the compiler's: a clone's suffix, or a version. */
+    g_autofree char *bare = g_strndup(symbol, strcspn(symbol, ".@"));
+    char *demangled = g_str_has_prefix(bare, "_Z") ? __cxa_demangle(bare, NULL, NULL, NULL) : NULL;
+    if (demangled)
+        cut_parameters(demangled);
+    const char *name = g_intern_string(demangled ?: bare);
+    free(demangled);
+    return name;
+}
+
+static const char *function_at(struct symbols *symbols, uint64_t address) {
+    if (!symbols->functions)
+        symbols->functions = list_functions(symbols->module);
+    const struct function *function =
+        bsearch(&address, symbols->functions->data, symbols->functions->len, sizeof *function,
+                against_address);
+    return function ? readable(function->name) : NULL;
+}
+
+/* dwfl_module_addrdie needs .debug_aranges, which clang leaves out. */
+static Dwarf_Die *unit_at(Dwfl_Module *module, uint64_t address, Dwarf_Addr *bias) {
+    Dwarf_Die *unit = NULL;
+    while ((unit = dwfl_module_nextcu(module, unit, bias)))
+        if (dwarf_haspc(unit, address - *bias) > 0)
+            break;
+    return unit;
+}
+
+static const char *file_in(Dwarf_Die *unit, const char *name) {
+    Dwarf_Attribute attribute;
+    const char *directory = dwarf_formstring(dwarf_attr(unit, DW_AT_comp_dir, &attribute));
+    if (!name || !directory || !g_path_is_absolute(directory))
+        return g_intern_string(name);
+    g_autofree char *path = g_canonicalize_filename(name, directory);
+    return g_intern_string(path);
+}
+
+static Dwarf_Word number_of(Dwarf_Die *entry, unsigned name) {
+    Dwarf_Attribute attribute;
+    Dwarf_Word value = 0;
+    dwarf_formudata(dwarf_attr(entry, name, &attribute), &value);
+    return value;
+}
+
+/* Leaves `frame` at the line of the outermost inlined call. */
+static void add_inlined_calls(Dwarf_Die *unit, Dwarf_Addr address, struct frame *frame,
+                              GArray *stack) {
+    Dwarf_Die *innermost = NULL, *scopes = NULL;
+    Dwarf_Files *files = NULL;
+    int count = 0;
+    if (dwarf_getsrcfiles(unit, &files, NULL) == 0 &&
+        dwarf_getscopes(unit, address, &innermost) > 0)
+        count = dwarf_getscopes_die(innermost, &scopes);
+    for (int i = 0; i < count; i++) {
+        if (dwarf_tag(&scopes[i]) != DW_TAG_inlined_subroutine)
+            continue;
+        frame->function = g_intern_string(dwarf_diename(&scopes[i]));
+        g_array_append_vals(stack, frame, 1);
+        Dwarf_Word file = number_of(&scopes[i], DW_AT_call_file);
+        frame->file = file_in(unit, dwarf_filesrc(files, file, NULL, NULL));
+        frame->line = (int)number_of(&scopes[i], DW_AT_call_line);
+    }
+    free(innermost);
+    free(scopes);
+}
+
+void symbols_describe(struct symbols *symbols, struct frame frame, GArray *stack) {
+    Dwarf_Addr bias = 0;
+    Dwarf_Die *unit = unit_at(symbols->module, frame.address, &bias);
+    Dwarf_Line *line = unit ? dwarf_getsrc_die(unit, frame.address - bias) : NULL;
+    if (line) {
+        frame.file = file_in(unit, dwarf_linesrc(line, NULL, NULL));
+        dwarf_lineno(line, &frame.line);
+        add_inlined_calls(unit, frame.address - bias, &frame, stack);
+    }
+    frame.function = function_at(symbols, frame.address);
+    g_array_append_val(stack, frame);
+}

@@ -1,0 +1,16 @@
+/* Names and lines for native code, from the program's own files. */
+#pragma once
+
+#include "model/frame.h"
+#include "trace/reader.h"
+
+#include <glib.h>
+
+struct symbols;
+
+/* NULL unless the file at `path` is the one that ran: it has this build ID or, where there was
+ * none, it has not changed since `start_ns`. The result lasts as long as the process. */
+struct symbols *symbols_open(const char *path, struct trace_bytes build_id, uint64_t start_ns);
+
+/* Appends `frame` with what is known of it, after a frame for each call inlined there. */
+void symbols_describe(struct symbols *symbols, struct frame frame, GArray *stack);

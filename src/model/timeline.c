@@ -1,0 +1,25 @@
+#include "model/timeline.h"
+
+#include <sys/param.h>
+
+static size_t point_at(const struct timeline *timeline, uint64_t time_us) {
+    if (time_us >= timeline->end_us)
+        return TIMELINE_POINTS - 1;
+    if (time_us <= timeline->start_us)
+        return 0;
+    return (size_t)((__uint128_t)(time_us - timeline->start_us) * TIMELINE_POINTS /
+                    (timeline->end_us - timeline->start_us));
+}
+
+void timeline_set(struct timeline *timeline, uint64_t value, uint64_t time_us, size_t offset) {
+    size_t point = point_at(timeline, time_us);
+    while (timeline->reached < point)
+        timeline->highest[++timeline->reached] = timeline->now;
+    timeline->highest[point] = MAX(timeline->highest[point], value);
+    timeline->now = value;
+    if (value > timeline->peak) {
+        timeline->peak = value;
+        timeline->peak_us = time_us;
+        timeline->peak_offset = offset;
+    }
+}

@@ -1,0 +1,19 @@
+/* How one quantity moved over a span of time. */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+enum { TIMELINE_POINTS = 48 };
+
+struct timeline {
+    uint64_t start_us, end_us;
+    uint64_t highest[TIMELINE_POINTS]; /* within each equal slice of the span */
+    size_t reached;
+    uint64_t now;
+    uint64_t peak, peak_us;
+    size_t peak_offset; /* of the record that first reached the peak */
+};
+
+/* Times never go back. Setting the present value at `end_us` completes the timeline. */
+void timeline_set(struct timeline *timeline, uint64_t value, uint64_t time_us, size_t offset);

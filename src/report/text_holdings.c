@@ -1,0 +1,187 @@
+#include "report/text_holdings.h"
+
+#include "diagnose/phrases.h"
+
+enum { FIRST_SCREEN_ROWS = 5, SHORT_SPARKLINE = 16, NOTE_COLUMN = 53, STALE_SAMPLE_US = 1000000 };
+
+static uint64_t full_scale(const struct holdings *holdings) {
+    return MAX(holdings->card->capacity, holdings->usage->held.peak);
+}
+
+static void put_trend(struct page *page, const struct holdings *holdings) {
+    const struct timeline *in_use = usage_in_use(holdings->usage);
+    if (in_use->peak) {
+        page_put(page, PLAIN, "   ");
+        page_sparkline(page, in_use, full_scale(holdings), SHORT_SPARKLINE);
+        page_put(page, FAINT, " over %s", phrase_duration(in_use->end_us - in_use->start_us));
+    }
+    page_end_line(page);
+}
+
+static void put_ledger_line(struct page *page, const struct holdings *holdings, const char *name,
+                            uint64_t bytes, const char *note) {
+    page_put(page, PLAIN, "    %-13s %11s  ", name,
+             bytes == UNKNOWN_BYTES ? "unknown" : phrase_bytes(bytes));
+    if (bytes != UNKNOWN_BYTES)
+        page_bar(page, bytes, full_scale(holdings));
+    page_move_to(page, NOTE_COLUMN);
+    page_line(page, FAINT, "%s", note);
+}
+
+static void put_ledger(struct page *page, const struct holdings *device) {
+    const struct ledger *ledger = &device->ledger;
+    const struct usage *usage = device->usage;
+    page_put(page, STRONG, "  %s", phrase_device(device->where));
+    if (device->card->name)
+        page_put(page, PLAIN, "  %s", device->card->name);
+    if (device->card->capacity)
+        page_put(page, PLAIN, "  %s", phrase_bytes(device->card->capacity));
+    put_trend(page, device);
+
+    if (device->has_pool) {
+        put_ledger_line(page, device, "tensors", ledger->tensors, "");
+        put_ledger_line(page, device, "stranded", ledger->stranded,
+                        !ledger->stranded
+                            ? ""
+                            : phrase("idle in %s, largest hole %s",
+                                     phrase_count(device->pool.stranding->len, "segment"),
+                                     phrase_bytes(device->pool.largest_hole)));
+    }
+    if (ledger->releasable)
+        put_ledger_line(page, device, "releasable", ledger->releasable, "wholly idle segments");
+    if (ledger->private_pools && ledger->private_pools != UNKNOWN_BYTES)
+        put_ledger_line(page, device, "private pools", ledger->private_pools,
+                        "idle, kept for CUDA graphs or a MemPool");
+    if (ledger->libraries || !device->has_pool)
+        put_ledger_line(page, device, device->has_pool ? "libraries" : "allocations",
+                        ledger->libraries, "straight from the driver");
+    put_ledger_line(page, device, "unattributed", ledger->unattributed,
+                    "CUDA's own use, other processes, calls not seen");
+    uint64_t age_us = usage->held.end_us - usage->sample_us;
+    put_ledger_line(page, device, "free", ledger->free,
+                    usage->sampled && age_us > STALE_SAMPLE_US
+                        ? phrase("worked out from a sample %s earlier", phrase_duration(age_us))
+                        : "");
+    if (ledger->overcommitted && ledger->overcommitted != UNKNOWN_BYTES)
+        put_ledger_line(page, device, "overcommitted", ledger->overcommitted,
+                        "of the above, beyond the card's size");
+}
+
+static void put_pinned_totals(struct page *page, const struct process_state *state) {
+    const struct holdings *pinned = state->pinned;
+    page_put(page, STRONG, "  Pinned host memory");
+    put_trend(page, pinned);
+    put_ledger_line(page, pinned, "held", pinned->usage->owned,
+                    catalog_has_module(state->process->catalog, "/libtorch") && pinned->usage->owned
+                        ? "in use or cached: PyTorch reuses it unseen"
+                        : "");
+    if (pinned->rounding)
+        put_ledger_line(page, pinned, "rounding", pinned->rounding,
+                        "of that, added to reach powers of two");
+}
+
+static const char *place_of_allocation(struct catalog *catalog,
+                                       const struct allocation *allocation) {
+    return phrase_place(place_of(catalog, catalog_stack(catalog, allocation->site)));
+}
+
+static void put_heading(struct page *page, const char *title, guint shown, guint total) {
+    page_end_line(page);
+    page_put(page, STRONG, "  %s", title);
+    page_line(page, FAINT, "%s", shown < total ? phrase(" (of %u)", total) : "");
+}
+
+static size_t put_largest(struct page *page, struct catalog *catalog,
+                          const struct holdings *holdings, guint rows) {
+    const char *title = holdings->where == ON_HOST
+                            ? "Largest pinned buffers, and what each was first pinned for"
+                        : holdings->has_pool ? "Largest live tensors"
+                                             : "Largest live allocations";
+    put_heading(page, title, MIN(rows, FIRST_SCREEN_ROWS), holdings->live->len);
+    int shape_width = 0;
+    for (guint i = 0; i < rows; i++) {
+        const struct allocation *allocation = holdings->live->pdata[i];
+        int width = printable_width(phrase_shape(catalog_shape(catalog, allocation->site.shape)));
+        shape_width = MAX(shape_width, width ? width + 2 : 0);
+    }
+    size_t first_screen = 0;
+    for (guint i = 0; i < rows; i++) {
+        const struct allocation *allocation = holdings->live->pdata[i];
+        page_line(page, PLAIN, "    %11s  %-*s%s", phrase_bytes(allocation->bytes), shape_width,
+                  phrase_shape(catalog_shape(catalog, allocation->site.shape)),
+                  place_of_allocation(catalog, allocation));
+        if (i < FIRST_SCREEN_ROWS)
+            first_screen = page->text->len;
+    }
+    return first_screen;
+}
+
+static void put_lines(struct page *page, const struct holdings *holdings, guint rows) {
+    put_heading(page, "Lines that hold most", rows, holdings->lines->len);
+    for (guint i = 0; i < rows; i++) {
+        const struct source_line_total *total =
+            &g_array_index(holdings->lines, struct source_line_total, i);
+        page_line(page, PLAIN, "    %11s  in %-5u %s", phrase_bytes(total->bytes), total->count,
+                  phrase_place(total->place));
+    }
+}
+
+static void put_stranding(struct page *page, struct catalog *catalog, const struct pool *pool,
+                          guint rows) {
+    put_heading(page, "Segments with stranded memory", rows, pool->stranding->len);
+    for (guint i = 0; i < rows; i++) {
+        const struct segment *segment = &g_array_index(pool->stranding, struct segment, i);
+        const struct allocation *block = segment->largest_block;
+        page_put(page, PLAIN, "    %11s  idle of %s, largest hole %s",
+                 phrase_bytes(segment->stranded), phrase_bytes(segment->bytes),
+                 phrase_bytes(segment->largest_hole));
+        if (segment->stream && segment->stream != TRACE_NO_STREAM)
+            page_put(page, PLAIN, ", on stream 0x%" G_GINT64_MODIFIER "x", segment->stream);
+        page_end_line(page);
+        const char *shape = phrase_shape(catalog_shape(catalog, block->site.shape));
+        page_line(
+            page, FAINT, "                 held by %s %s%sfrom %s%s", phrase_bytes(block->bytes),
+            shape, *shape ? " " : "", place_of_allocation(catalog, block),
+            segment->block_count > 1 ? phrase(", and %u more", segment->block_count - 1) : "");
+    }
+}
+
+static void put_timeline(struct page *page, const struct holdings *holdings, const char *name,
+                         const struct timeline *timeline) {
+    page_put(page, PLAIN, "    %-8s ", name);
+    page_sparkline(page, timeline, full_scale(holdings), TIMELINE_POINTS);
+    page_line(page, PLAIN, "  peak %s at %s", phrase_bytes(timeline->peak),
+              phrase_duration(timeline->peak_us));
+}
+
+size_t put_holdings(struct page *page, const struct process_state *state,
+                    const struct holdings *holdings, struct report_options options) {
+    struct catalog *catalog = state->process->catalog;
+    const struct usage *usage = holdings->usage;
+    page_end_line(page);
+    if (holdings->where == ON_HOST)
+        put_pinned_totals(page, state);
+    else
+        put_ledger(page, holdings);
+
+    size_t first_screen = page->text->len;
+    if (holdings->live->len) {
+        first_screen =
+            put_largest(page, catalog, holdings, report_rows(options, holdings->live->len));
+        put_lines(page, holdings, report_rows(options, holdings->lines->len));
+    }
+    if (holdings->pool.stranded)
+        put_stranding(page, catalog, &holdings->pool,
+                      report_rows(options, holdings->pool.stranding->len));
+    if (usage->held.peak) {
+        put_heading(page,
+                    phrase("Timeline, from %s to %s after the process began",
+                           phrase_duration(usage->held.start_us),
+                           phrase_duration(usage->held.end_us)),
+                    0, 0);
+        put_timeline(page, holdings, "held", &usage->held);
+        if (holdings->has_pool)
+            put_timeline(page, holdings, "tensors", &usage->tensors);
+    }
+    return first_screen;
+}
