@@ -1,0 +1,122 @@
+# `make` only builds. demo, test and lint first install what they lack, and say so.
+
+VERSION := 0.1.0
+BUILD := build
+CFLAGS ?= -O2 -g
+
+# Downloads are kept outside the checkout.
+export OOMTRACE_CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/oomtrace
+CUDA_WHEELS := $(OOMTRACE_CACHE)/cuda/nvidia/cu13
+CUDA_INCLUDE ?= $(shell scripts/find-cuda-headers.sh)
+
+WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wno-format-nonliteral -Wno-unused-parameter $(WERROR)
+BASE_FLAGS := -std=gnu11 -D_GNU_SOURCE $(WARNINGS)
+CUDA_FLAGS = $(addprefix -isystem ,$(filter-out /usr/include,$(CUDA_INCLUDE)))
+# Exceptions pass through the hooks, so unwind tables are not optional, and LTO would drop the
+# personality routine that only assembly refers to.
+RECORDER_FLAGS = -Isrc $(CUDA_FLAGS) -fPIC -fvisibility=hidden -ftls-model=initial-exec \
+	-fasynchronous-unwind-tables -fno-lto
+ANALYSER_PACKAGES := glib-2.0 json-c libdw
+ANALYSER_FLAGS = -Isrc -DOOMTRACE_VERSION='"$(VERSION)"' \
+	$(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(ANALYSER_PACKAGES)))
+ANALYSER_LIBS = $(shell pkg-config --libs $(ANALYSER_PACKAGES)) -l:libstdc++.so.6
+
+RECORDER_SOURCES := $(wildcard src/record/*.[cS]) \
+	$(addprefix src/trace/,dtype.c encoder.c process_stat.c writer.c)
+ANALYSER_SOURCES := $(wildcard $(addprefix src/,model/*.c diagnose/*.c report/*.c cli/*.c)) \
+	$(addprefix src/trace/,dtype.c process_stat.c reader.c)
+RECORDER_OBJECTS := $(RECORDER_SOURCES:%=$(BUILD)/obj/recorder/%.o)
+ANALYSER_OBJECTS := $(ANALYSER_SOURCES:%=$(BUILD)/obj/analyser/%.o)
+
+LIBRARY := $(BUILD)/lib/liboomtrace.so
+REPLAY := $(BUILD)/bin/oomtrace-replay
+
+.PHONY: all deps demo test lint format gpu-kit check-gpu clean have-headers
+.DELETE_ON_ERROR:
+
+all: $(LIBRARY) $(REPLAY)
+
+have-headers:
+	@test -n "$(CUDA_INCLUDE)" && pkg-config --exists $(ANALYSER_PACKAGES) || \
+		{ echo "The CUDA headers or a library are missing. 'make deps' installs them." >&2; exit 1; }
+
+$(BUILD)/obj/recorder/%.o: % Makefile | have-headers
+	@mkdir -p $(@D)
+	$(CC) $(BASE_FLAGS) $(CPPFLAGS) $(CFLAGS) $(RECORDER_FLAGS) -MMD -MP -c $< -o $@
+
+$(BUILD)/obj/analyser/%.o: % Makefile | have-headers
+	@mkdir -p $(@D)
+	$(CC) $(BASE_FLAGS) $(CPPFLAGS) $(CFLAGS) $(ANALYSER_FLAGS) -MMD -MP -c $< -o $@
+
+# -z now keeps the loader out of hooks. Before glibc 2.34, dl and pthread are separate libraries.
+$(LIBRARY): $(RECORDER_OBJECTS) src/record/exports.map
+	@mkdir -p $(@D)
+	$(CC) -shared $(LDFLAGS) -Wl,-z,defs,-z,now,-z,nodelete,-soname,$(@F) \
+		-Wl,--version-script=src/record/exports.map $(RECORDER_OBJECTS) \
+		-Wl,--as-needed -ldl -pthread -o $@
+
+$(REPLAY): $(ANALYSER_OBJECTS)
+	@mkdir -p $(@D)
+	$(CC) $(LDFLAGS) $^ $(ANALYSER_LIBS) -o $@
+
+-include $(RECORDER_OBJECTS:.o=.d) $(ANALYSER_OBJECTS:.o=.d)
+include tests/build.mk
+
+# Each second make sees what the set-up has just installed.
+SUBMAKE_FLAGS = --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
+
+deps:
+	@scripts/setup.sh build
+
+demo: deps
+	@$(MAKE) -s $(SUBMAKE_FLAGS) all demo-programs
+	@scripts/demo.sh $(BUILD)
+
+test:
+	@scripts/setup.sh test
+	@$(MAKE) -s $(SUBMAKE_FLAGS) all test-programs
+	$(BUILD)/tests/unit
+	OOMTRACE_BUILD=$(abspath $(BUILD)) $(TEST_ENV)/bin/python -m pytest $(PYTEST_FLAGS)
+
+lint:
+	@scripts/setup.sh lint
+	@$(MAKE) -s $(SUBMAKE_FLAGS) lint-all
+
+format:
+	clang-format -i $(C_FILES)
+	$(TOOLS)/bin/ruff format
+
+gpu-kit:
+	@scripts/setup.sh gpu-kit
+	@$(MAKE) -s $(SUBMAKE_FLAGS) all gpu-programs
+	@scripts/bundle-libraries.sh $(BUILD)
+
+# Builds nothing, since the machine with the GPU may have no compiler.
+PYTHON ?= python3
+check-gpu:
+	$(PYTHON) tests/gpu/check.py $(BUILD)
+
+clean:
+	rm -rf $(BUILD)
+
+TOOLS := $(OOMTRACE_CACHE)/tools
+C_FILES = $(shell find src tests demo -name '*.[ch]' -o -name '*.cpp' -o -name '*.cu')
+TIDY_TARGETS = $(addprefix tidy/,$(filter %.c,$(C_FILES)))
+
+.PHONY: lint-all lint-format lint-python lint-shell
+lint-all: lint-format lint-python lint-shell $(TIDY_TARGETS)
+
+lint-format:
+	clang-format --dry-run --Werror $(C_FILES)
+
+lint-python:
+	$(TOOLS)/bin/ruff check
+	$(TOOLS)/bin/ruff format --check
+	$(TOOLS)/bin/mypy
+
+lint-shell:
+	shellcheck .ci/run scripts/*.sh
+
+tidy/%:
+	@out=$$(clang-tidy --quiet $* -- $(BASE_FLAGS) $(ANALYSER_FLAGS) -Itests \
+		-isystem $(CUDA_WHEELS)/include 2>&1) || { echo "$$out"; exit 1; }

@@ -1,0 +1,117 @@
+#!/usr/bin/env bash
+# Installs what a make target lacks, and says so first. Run it through make.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+cache=${OOMTRACE_CACHE:?run this through make}
+
+say() { echo "==> $*"; }
+
+system_packages() {
+    if ! command -v dpkg-query >/dev/null; then
+        say "This is not Debian or Ubuntu; assuming that it has the equivalents of: $*"
+        return
+    fi
+    local missing=() as_root=()
+    for package in "$@"; do
+        dpkg-query -W -f='${Status}\n' "$package" 2>/dev/null | grep -q 'ok installed' ||
+            missing+=("$package")
+    done
+    ((${#missing[@]})) || return 0
+    ((EUID == 0)) || as_root=(sudo)
+    say "Installing with ${as_root[*]:+sudo }apt-get: ${missing[*]}"
+    "${as_root[@]}" apt-get update -qq
+    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+        apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
+}
+
+# cached FOLDER PINS WHAT COMMAND...: runs COMMAND FOLDER unless FOLDER was made from these pins.
+cached() {
+    local folder=$cache/$1 pins=$2 what=$3
+    shift 3
+    [[ -f $folder/.pins && $(<"$folder/.pins") == "$pins" ]] && return
+    say "Installing $what in $folder"
+    rm -rf "$folder"
+    mkdir -p "$(dirname "$folder")"
+    "$@" "$folder"
+    echo "$pins" >"$folder/.pins"
+}
+
+make_installer() {
+    python3 -m venv "$1"
+    "$1/bin/pip" install -q -r scripts/requirements/installer.txt
+}
+
+installer() {
+    system_packages python3 python3-venv ca-certificates
+    cached installer "$(<scripts/requirements/installer.txt)" "uv and py-rattler" make_installer
+}
+
+uv() { "$cache/installer/bin/uv" -q "$@"; }
+
+make_wheel_folder() {
+    uv pip install -p "$cache/installer" --no-deps -r "scripts/requirements/$1.txt" --target "$2"
+}
+
+make_environment() {
+    uv venv -p "$cache/python/3.12/bin/python" "$2"
+    uv pip install -p "$2" -r "scripts/requirements/$1.txt"
+}
+
+make_python() {
+    if command -v micromamba >/dev/null; then
+        micromamba create -q -y -p "$2" --override-channels -c conda-forge "$1" >/dev/null
+    else
+        "$cache/installer/bin/python" scripts/install_python.py "$1" "$2"
+    fi
+}
+
+from_pypi() {
+    installer
+    cached "$1" "$(<"scripts/requirements/$1.txt")" "$2" "$3" "$1"
+}
+
+cuda_wheels() { from_pypi cuda "NVIDIA's CUDA headers and runtime (3 MB)" make_wheel_folder; }
+
+python_release() {
+    local number=${1%t} spec
+    spec="python=$number"
+    # From 3.13 each release has two builds, with and without the GIL.
+    ((${number#3.} < 13)) || spec+=".*=*_cp${1/./}"
+    installer
+    cached "python/$1" "$spec" "Python $1 from conda-forge" make_python "$spec"
+}
+
+for_build() {
+    system_packages gcc libc6-dev pkg-config libunwind-dev uthash-dev libdw-dev libjson-c-dev \
+        libglib2.0-dev
+    [[ -n ${CUDA_INCLUDE:-$(scripts/find-cuda-headers.sh)} ]] || cuda_wheels
+}
+
+for_build
+case $1 in
+build) ;;
+cuda) cuda_wheels ;;
+gpu-kit)
+    system_packages g++
+    command -v nvcc >/dev/null || from_pypi nvcc "NVIDIA's compiler" make_wheel_folder
+    ;;
+test)
+    system_packages g++ binutils libcmocka-dev
+    cuda_wheels
+    # 3.15 stands for a Python that oomtrace does not know.
+    for release in 3.8 3.9 3.10 3.11 3.12 3.13 3.13t 3.14 3.14t 3.15; do
+        python_release "$release"
+    done
+    from_pypi test "PyTorch for CUDA, transformers and pytest (about 5 GB)" make_environment
+    ;;
+lint)
+    system_packages clang-format clang-tidy shellcheck libcmocka-dev
+    cuda_wheels
+    python_release 3.12
+    from_pypi tools "ruff and mypy" make_environment
+    ;;
+*)
+    echo "setup.sh: unknown target $1" >&2
+    exit 2
+    ;;
+esac
