@@ -54,7 +54,7 @@ make_wheel_folder() {
 
 make_environment() {
     uv venv -p "$cache/python/3.12/bin/python" "$2"
-    uv pip install -p "$2" -r "scripts/requirements/$1.txt"
+    uv pip install -p "$2" --compile-bytecode -r "scripts/requirements/$1.txt"
 }
 
 make_python() {
@@ -96,7 +96,7 @@ gpu-kit)
     command -v nvcc >/dev/null || from_pypi nvcc "NVIDIA's compiler" make_wheel_folder
     ;;
 test)
-    system_packages g++ binutils libcmocka-dev
+    system_packages g++ binutils git libcmocka-dev
     cuda_wheels
     # 3.15 stands for a Python that oomtrace does not know.
     for release in 3.8 3.9 3.10 3.11 3.12 3.13 3.13t 3.14 3.14t 3.15; do

@@ -15,8 +15,55 @@ $(SIM)/libruntime.so: tests/sim/runtime.c tests/sim/runtime_work.c
 	@mkdir -p $(@D)
 	$(CC) $(WHEEL_FLAGS) -shared -fPIC -Wl,-soname,$(@F) $^ -ldl -pthread -o $@
 
+$(SIM)/libnvidia-ml.so.1: tests/sim/nvml.c $(SIM_DRIVER)
+	$(CC) $(PROGRAM_FLAGS) -shared -fPIC -Wl,-soname,$(@F) $^ -o $@
+
 $(SIM)/libwsl.so: tests/sim/wsl.c
 	@mkdir -p $(@D)
 	$(CC) $(PROGRAM_FLAGS) -shared -fPIC $< -o $@
 
-sim: $(SIM_DRIVER) $(SIM)/libruntime.so $(SIM)/libwsl.so
+# These link against the simulated driver only for its name, and run on a real one too.
+$(BUILD)/demo/render: demo/render.c
+$(BUILD)/demo/has-gpu: demo/has_gpu.c
+DEMO_PROGRAMS := $(BUILD)/demo/render $(BUILD)/demo/has-gpu
+$(DEMO_PROGRAMS): $(SIM_DRIVER)
+	@mkdir -p $(@D)
+	$(CC) $(PROGRAM_FLAGS) $(filter %.c,$^) $(SIM_DRIVER) -o $@
+
+$(BUILD)/tests/%: tests/programs/%.c $(SIM_DRIVER)
+	@mkdir -p $(@D)
+	$(CC) $(PROGRAM_FLAGS) $^ -ldl -pthread -o $@
+
+$(BUILD)/tests/runtime_user: tests/programs/runtime_user.c $(SIM)/libruntime.so
+	@mkdir -p $(@D)
+	$(CC) $(WHEEL_FLAGS) $^ -o $@
+
+RUNTIME_shared = $(CUDA_WHEELS)/lib/libcudart.so.13 -Wl,-rpath,$(CUDA_WHEELS)/lib
+RUNTIME_static = $(CUDA_WHEELS)/lib/libcudart_static.a -lstdc++ -lrt
+$(BUILD)/tests/real_runtime_%: tests/programs/real_runtime.c
+	@mkdir -p $(@D)
+	$(CC) $(WHEEL_FLAGS) -fPIE -pie $< $(RUNTIME_$*) -ldl -pthread -o $@
+
+TORCH = $(wildcard $(TEST_ENV)/lib/python*/site-packages/torch)
+$(BUILD)/tests/libworkspace.so: tests/programs/workspace.cpp
+	@mkdir -p $(@D)
+	$(CXX) -std=c++20 -shared -fPIC -isystem $(TORCH)/include $< -L$(TORCH)/lib -lc10 -o $@
+
+SANITIZE := -fsanitize=address,undefined -fno-sanitize-recover=all
+$(BUILD)/tests/unit: tests/unit/unit.c $(wildcard src/trace/*.[ch]) src/record/command_line.c \
+		src/record/python_layout.c
+	@mkdir -p $(@D)
+	$(CC) $(BASE_FLAGS) -O1 -g $(SANITIZE) $(ANALYSER_FLAGS) $(filter %.c,$^) $(ANALYSER_LIBS) \
+		-lcmocka -o $@
+
+.PHONY: demo-programs test-programs gpu-programs
+demo-programs: $(DEMO_PROGRAMS) $(SIM)/libnvidia-ml.so.1
+test-programs: demo-programs $(SIM)/libruntime.so $(SIM)/libwsl.so $(addprefix $(BUILD)/tests/, \
+	unit steps random_calls runtime_user real_runtime_shared real_runtime_static libworkspace.so)
+gpu-programs: $(BUILD)/gpu/probe
+
+NVCC_WHEELS := $(OOMTRACE_CACHE)/nvcc/nvidia/cu13
+NVCC ?= $(or $(shell command -v nvcc),$(NVCC_WHEELS)/bin/nvcc -L$(NVCC_WHEELS)/lib)
+$(BUILD)/gpu/probe: tests/gpu/probe.cu
+	@mkdir -p $(@D)
+	$(NVCC) -g -cudart static -arch=all-major $< -ldl -o $@

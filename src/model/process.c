@@ -52,8 +52,8 @@ static void read_through(struct process *process) {
     struct refusal_tracker *tracker = refusal_tracker_new(process);
     struct trace_reader reader = process->start;
     struct trace_record record;
-    while (trace_reader_next(&reader, &record)) {
-        if (record.offset == process->start.offset)
+    for (bool first = true; trace_reader_next(&reader, &record); first = false) {
+        if (first)
             process->first_us = record.time_us;
         catalog_add(process->catalog, &record);
         refusal_tracker_see(tracker, &record);

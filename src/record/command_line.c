@@ -26,6 +26,9 @@ void command_line_mask(const char *arguments, size_t length, char *out, size_t s
         while (*word && !starts_with_credential(word))
             word++;
         const char *name_end = end_of_name(word);
+        const char *url = strstr(argument, "://");
+        if (url && url < name_end && url[3 + strcspn(url + 3, "@/ ")] == '@')
+            name_end = url + 2; /* a user and password come next */
 
         /* One argument may hold a whole script or JSON object, so all that follows is hidden. */
         bool holds_value = *name_end;

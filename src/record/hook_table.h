@@ -89,6 +89,7 @@ enum { DRIVER_HOOKS_CHECKED_UP_TO = 13050 };
 #define EXIT_HOOKS(X) \
     X(_exit, ENDING_EXITED, status, (int status), (status)) \
     X(_Exit, ENDING_EXITED, status, (int status), (status)) \
+    X(quick_exit, ENDING_EXITED, status, (int status), (status)) \
     X(abort, ENDING_ABORTED, 0, (void), ()) \
     X(__assert_fail, ENDING_ABORTED, 0, \
       (const char *condition, const char *file, unsigned line, const char *function), \

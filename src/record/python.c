@@ -26,10 +26,11 @@ static struct python look_up(void) {
     const char *version = get_version();
     (void)snprintf(python.version, sizeof python.version, "%.*s", (int)strcspn(version, " "),
                    version);
-    /* Py_TRACE_REFS builds have a longer object header. */
-    bool traces_references = find("_Py_ForgetReference");
-    if (python.code_type && python.this_thread && python.is_finalizing && !traces_references)
+    if (python.code_type && python.this_thread && python.is_finalizing)
         python.layout = python_layout_for(version);
+    /* Until 3.13, a Py_TRACE_REFS build has a longer object header. */
+    if (python.layout && python.layout->minor < 13 && find("_Py_ForgetReference"))
+        python.layout = NULL;
     return python;
 }
 

@@ -12,7 +12,8 @@ struct shield {
 };
 struct shield shield_raise(void);
 void shield_lower(const struct shield *shield);
-#define SHIELDED __attribute__((cleanup(shield_lower))) const struct shield shield = shield_raise()
+#define SHIELDED                                                                                   \
+    __attribute__((cleanup(shield_lower), unused)) const struct shield shield = shield_raise()
 
 bool session_is_recording(void);
 bool session_has_stopped(void);

@@ -180,7 +180,9 @@ static void put_rest_of_process(struct page *page, const struct scene *scene,
     for (guint i = 0; i < state->devices->len; i++)
         if (state->devices->pdata[i] != scene->lead)
             put_holdings(page, state, state->devices->pdata[i], options);
-    if (state->pinned != scene->lead && state->pinned->usage->held.peak)
+    /* PyTorch pins a few bytes to read any scalar back. */
+    if (state->pinned != scene->lead &&
+        state->pinned->usage->held.peak >= (options.top ? 1 << 20 : 1))
         put_holdings(page, state, state->pinned, options);
 }
 

@@ -2,7 +2,7 @@
 
 #include "diagnose/phrases.h"
 
-enum { MAX_SOURCE_CHARACTERS = 80, MAX_NAME_CHARACTERS = 120 };
+enum { MAX_SOURCE_CHARACTERS = 72, MAX_NAME_CHARACTERS = 120 };
 
 static const char *shortened(const char *text, long most) {
     g_autofree char *valid = g_utf8_make_valid(text, -1);

@@ -62,11 +62,11 @@ int trace_writer_create(struct trace_writer *writer, const char *path,
     int fd = open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
     if (fd < 0)
         return errno;
-    struct stat file;
+    struct stat file = {0};
     void *mapping = NULL;
     int error = fstat(fd, &file) == 0 ? claim_and_map(fd, 0, sizeof *start, &mapping) : errno;
     close(fd);
-    if (error) {
+    if (error || !mapping) {
         unlink(path);
         return error;
     }

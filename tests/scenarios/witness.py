@@ -16,6 +16,7 @@ def save(device=0):
     account = {
         "allocated": torch.cuda.memory_allocated(device),
         "reserved": torch.cuda.memory_reserved(device),
+        "peak": torch.cuda.max_memory_allocated(device),
         "free": torch.cuda.mem_get_info(device)[0],
         "segments": [
             {

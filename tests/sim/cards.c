@@ -55,8 +55,10 @@ static int lock_accounts(void) {
 }
 
 static void unlock_accounts(int fd) {
-    if (fd >= 0)
+    if (fd >= 0) {
+        flock(fd, LOCK_UN); /* the mapping would keep it past the close */
         close(fd);
+    }
     pthread_mutex_unlock(&mutex);
 }
 

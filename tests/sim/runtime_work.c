@@ -1,6 +1,7 @@
 /* The stand-in's kernels, streams and matrix products. They succeed and compute nothing, so values
  * on the simulated GPU are meaningless. NVIDIA's headers are left out: arguments that are ignored
  * need no types. */
+#include <stdatomic.h>
 #include <stdint.h>
 #include <string.h>
 
@@ -12,7 +13,7 @@ enum { MAX_COPY = 1 << 20 };
 
 #define MAKES_HANDLE(name)                                                                         \
     int name(uintptr_t *handle) {                                                                  \
-        *handle = next_handle += 16;                                                               \
+        *handle = atomic_fetch_add(&next_handle, 16);                                              \
         return 0;                                                                                  \
     }
 

@@ -1,0 +1,8 @@
+import resource
+
+import pytest
+
+pytest.register_assert_rewrite("harness", "oracle")
+
+# Many tests abort on purpose.
+resource.setrlimit(resource.RLIMIT_CORE, (0, 0))

@@ -1,0 +1,161 @@
+/* Makes the driver calls that its arguments name, and prints each one's status:
+ *     steps ROUTE STEP...
+ * ROUTE is link, dlsym, resolver or old-resolver. A step is a word, or word:number. */
+#include <assert.h>
+#include <cuda.h>
+#include <cudaTypedefs.h>
+#include <dlfcn.h>
+#include <err.h>
+#include <errno.h>
+#include <signal.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum { MIB = 1 << 20, MAX_HELD = 1024 };
+
+static const char *route;
+static CUdeviceptr held[MAX_HELD];
+static size_t held_count;
+
+static void *look_up(void *linked, const char *symbol, const char *name, int version) {
+    if (strcmp(route, "link") == 0)
+        return linked;
+    void *driver = dlopen("libcuda.so.1", RTLD_NOW), *function = NULL;
+    if (strcmp(route, "dlsym") == 0)
+        return dlsym(driver, symbol);
+    if (strcmp(route, "old-resolver") == 0) {
+        PFN_cuGetProcAddress_v11030 resolver = dlsym(driver, "cuGetProcAddress");
+        resolver("cuGetProcAddress", (void **)&resolver, 11030, 0);
+        resolver(name, &function, version, 0);
+    } else {
+        PFN_cuGetProcAddress_v12000 resolver = dlsym(driver, "cuGetProcAddress_v2");
+        resolver("cuGetProcAddress", (void **)&resolver, 12000, 0, NULL);
+        resolver(name, &function, version, 0, NULL);
+    }
+    return function;
+}
+
+#define QUOTED(symbol) #symbol
+#define DRIVER(name, version) ((PFN_##name##_v##version)look_up(name, QUOTED(name), #name, version))
+
+static CUresult use_device(size_t ordinal) {
+    CUcontext context = NULL;
+    return cuDevicePrimaryCtxRetain(&context, (CUdevice)ordinal) ?: cuCtxSetCurrent(context);
+}
+
+static CUresult allocate(size_t mib) {
+    return DRIVER(cuMemAlloc, 3020)(&held[held_count++ % MAX_HELD], mib * MIB);
+}
+
+static CUresult pin(size_t mib) {
+    return DRIVER(cuMemHostAlloc, 2020)((void **)&held[held_count++], mib * MIB, 0);
+}
+
+static CUresult pin_the_old_way(size_t mib) {
+    return DRIVER(cuMemAllocHost, 3020)((void **)&held[held_count++], mib * MIB);
+}
+
+static CUresult release(size_t index) { return DRIVER(cuMemFree, 3020)(held[index]); }
+
+static CUresult unpin(size_t index) { return DRIVER(cuMemFreeHost, 2000)((void *)held[index]); }
+
+/* As llama.cpp does, this lets go of the handle at once; the mapping keeps the memory. */
+static CUresult map(size_t mib) {
+    CUmemAllocationProp properties = {.type = CU_MEM_ALLOCATION_TYPE_PINNED,
+                                      .location = {.type = CU_MEM_LOCATION_TYPE_DEVICE}};
+    CUmemGenericAllocationHandle handle = 0;
+    CUdeviceptr *address = &held[held_count++];
+    return DRIVER(cuMemAddressReserve, 10020)(address, mib * MIB, 0, 0, 0)
+               ?: DRIVER(cuMemCreate, 10020)(&handle, mib * MIB, &properties, 0)
+               ?: DRIVER(cuMemMap, 10020)(*address, mib * MIB, 0, handle, 0)
+               ?: DRIVER(cuMemRelease, 10020)(handle);
+}
+
+static CUresult churn(size_t times) {
+    PFN_cuMemAlloc_v3020 take = DRIVER(cuMemAlloc, 3020);
+    PFN_cuMemFree_v3020 give = DRIVER(cuMemFree, 3020);
+    CUresult status = CUDA_SUCCESS;
+    for (CUdeviceptr address = 0; times-- && !status;)
+        status = take(&address, MIB) ?: give(address);
+    return status;
+}
+
+static CUresult keeps_errno_and_dlerror(size_t mib) {
+    PFN_cuMemAlloc_v3020 take = DRIVER(cuMemAlloc, 3020);
+    dlerror();
+    errno = EDOM;
+    CUresult status = take(&held[held_count++], mib * MIB);
+    printf("errno %d dlerror %s\n", errno, dlerror() ?: "none");
+    return status;
+}
+
+/* The child goes on with the remaining steps; the parent waits and exits. */
+static CUresult fork_and_wait(size_t unused) {
+    pid_t child = fork();
+    if (child > 0)
+        exit(waitpid(child, NULL, 0) != child);
+    return CUDA_SUCCESS;
+}
+
+static CUresult wait_for_input(size_t unused) { return (CUresult)(getchar() == EOF); }
+
+static CUresult change_directory(size_t unused) { return (CUresult)chdir("/"); }
+
+static void end_if_asked(const char *word, int number) {
+    if (strcmp(word, "exit") == 0)
+        exit(number);
+    if (strcmp(word, "_exit") == 0)
+        _exit(number);
+    if (strcmp(word, "_Exit") == 0)
+        _Exit(number);
+    if (strcmp(word, "quick_exit") == 0)
+        quick_exit(number);
+    if (strcmp(word, "abort") == 0)
+        abort();
+    if (strcmp(word, "signal") == 0)
+        (void)raise(number);
+    assert(strcmp(word, "assert") != 0);
+}
+
+static void take_step(char *step) {
+    static const struct {
+        const char *word;
+        CUresult (*take)(size_t number);
+    } known[] = {
+        {"device", use_device},
+        {"alloc", allocate},
+        {"pin", pin},
+        {"pin-old", pin_the_old_way},
+        {"free", release},
+        {"unpin", unpin},
+        {"map", map},
+        {"churn", churn},
+        {"errno", keeps_errno_and_dlerror},
+        {"fork", fork_and_wait},
+        {"wait", wait_for_input},
+        {"chdir", change_directory},
+    };
+    const char *word = strsep(&step, ":");
+    size_t number = step ? strtoul(step, NULL, 10) : 0;
+    end_if_asked(word, (int)number);
+    for (size_t i = 0; i < sizeof known / sizeof *known; i++)
+        if (strcmp(known[i].word, word) == 0) {
+            printf("%s %d\n", word, known[i].take(number));
+            return;
+        }
+    errx(99, "unknown step %s", word);
+}
+
+int main(int count, char **arguments) {
+    (void)setvbuf(stdout, NULL, _IONBF, 0);
+    route = arguments[1];
+    if (cuInit(0) || use_device(0))
+        errx(99, "no GPU");
+    for (int i = 2; i < count && strcmp(arguments[i], "--") != 0; i++)
+        take_step(arguments[i]);
+    return EXIT_SUCCESS;
+}

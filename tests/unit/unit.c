@@ -1,0 +1,114 @@
+/* Tests of the parts that stand alone, built with ASan and UBSan. */
+#include "record/command_line.h"
+#include "record/python_layout.h"
+#include "trace/reader.h"
+#include "trace/writer.h"
+
+#include <errno.h>
+#include <glib.h>
+#include <glib/gstdio.h>
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include <cmocka.h>
+
+enum { BLOCK_COUNT = 400 };
+
+static uint64_t nth_address(int n) {
+    return n % 7 ? 0x7f0000000000 + (uint64_t)n * n * 512 : ~0ULL;
+}
+
+static GBytes *write_blocks(void) {
+    g_autofree char *folder = g_dir_make_tmp(NULL, NULL);
+    g_autofree char *path = g_build_filename(folder, "trace", NULL);
+    struct trace_writer writer, second;
+    struct encoder fields = {0};
+    assert_int_equal(trace_writer_create(&writer, path, &(struct trace_header){.pid = 7}), 0);
+    assert_int_equal(trace_writer_create(&second, path, &(struct trace_header){0}), EEXIST);
+    for (int n = 0; n < BLOCK_COUNT; n++) {
+        fields.length = 0;
+        encode_number(&fields, 1);
+        encode_difference(&fields, nth_address(n), n ? nth_address(n - 1) : 0);
+        encode_string(&fields, "a field from a later release, which readers have to pass over");
+        assert_int_equal(trace_writer_append(&writer, RECORD_BLOCK_FREE, (uint64_t)n * n, &fields),
+                         0);
+    }
+    char *content = NULL;
+    assert_true(g_file_get_contents(path, &content, NULL, NULL));
+    GBytes *trace = g_bytes_new_take(content, writer.length);
+    trace_writer_close(&writer);
+    free(fields.data);
+    assert_int_equal(g_remove(path) | g_rmdir(folder), 0);
+    return trace;
+}
+
+/* Reads from an exact copy, so that ASan sees any step past the end. */
+static int count_right_blocks(GBytes *trace, size_t size, enum trace_problem *problem) {
+    g_autoptr(GBytes) copy = g_bytes_new(g_bytes_get_data(trace, NULL), size);
+    struct trace_reader reader;
+    struct trace_record record;
+    int count = 0;
+    *problem = trace_reader_open(&reader, g_bytes_get_data(copy, NULL), size);
+    if (*problem)
+        return 0;
+    for (; trace_reader_next(&reader, &record); count++) {
+        assert_int_equal(record.block.address, nth_address(count));
+        assert_int_equal(record.time_us, count * count);
+    }
+    *problem = reader.problem;
+    return count;
+}
+
+static void a_trace_cut_at_any_byte_gives_a_prefix(void **state) {
+    g_autoptr(GBytes) trace = write_blocks();
+    enum trace_problem problem = TRACE_SOUND;
+    int previous = 0;
+    for (size_t size = 0; size < g_bytes_get_size(trace); size++) {
+        int count = count_right_blocks(trace, size, &problem);
+        assert_in_range(count, previous, previous + 1);
+        assert_int_not_equal(problem, TRACE_SOUND);
+        previous = count;
+    }
+    assert_int_equal(count_right_blocks(trace, g_bytes_get_size(trace), &problem), BLOCK_COUNT);
+    assert_int_equal(problem, TRACE_SOUND);
+}
+
+#define assert_masks(arguments, expected)                                                          \
+    do {                                                                                           \
+        char out[64];                                                                              \
+        command_line_mask(arguments, sizeof(arguments) - 1, out, sizeof out);                      \
+        assert_string_equal(out, expected);                                                        \
+    } while (0)
+
+static void credentials_are_masked(void **state) {
+    assert_masks("run\0--lr\0003\0", "run --lr 3");
+    assert_masks("run\0--Token\0-abc\0x\0", "run --Token *** x");
+    assert_masks("run\0--wandb-key=abc=d\0", "run --wandb-key=***");
+    assert_masks("sh\0-c\0go --password abc; ls\0", "sh -c go --password ***");
+    assert_masks("run\0{\"secret\": \"abc\"}\0", "run {\"secret\":***");
+    assert_masks("python\0tokenize.py\0data\0", "python tokenize.py data");
+    assert_masks("run\0https://me:abc@hub/x\0", "run https://***");
+    assert_masks("0123456789012345678901234567890123456789\0000123456789012345678901234567890\0x\0",
+                 "0123456789012345678901234567890123456789 0123456789012345678901");
+}
+
+static void only_final_pythons_of_known_layout_are_read(void **state) {
+    assert_int_equal(python_layout_for("3.10.12 (main, Jan 1 2026)")->minor, 10);
+    assert_int_equal(python_layout_for("3.11.4+ (heads/3.11)")->minor, 11);
+    assert_true(python_layout_for("3.14.0 free-threading build (main)")->free_threaded);
+    assert_null(python_layout_for("3.14.0a3 (main)"));
+    assert_null(python_layout_for("3.7.9 (default)"));
+    assert_null(python_layout_for("2.7.18 (default)"));
+    assert_null(python_layout_for(""));
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_trace_cut_at_any_byte_gives_a_prefix),
+        cmocka_unit_test(credentials_are_masked),
+        cmocka_unit_test(only_final_pythons_of_known_layout_are_read),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
