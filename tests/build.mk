@@ -1,4 +1,4 @@
-# The simulated GPU, and the programs that the tests and the demo run.
+# The programs that the tests and the demo run.
 
 TEST_ENV := $(OOMTRACE_CACHE)/test
 SIM := $(BUILD)/sim
@@ -7,20 +7,8 @@ PROGRAM_FLAGS = $(BASE_FLAGS) -O1 -g -Itests $(CUDA_FLAGS)
 # The stand-in runtime has to agree with PyTorch's own on the layout of structures.
 WHEEL_FLAGS = $(BASE_FLAGS) -O1 -g -Itests -isystem $(CUDA_WHEELS)/include
 
-$(SIM_DRIVER): tests/sim/cards.c $(wildcard tests/sim/driver_*.c tests/sim/*.h)
-	@mkdir -p $(@D)
-	$(CC) $(PROGRAM_FLAGS) -shared -fPIC -Wl,-Bsymbolic,-soname,$(@F) $(filter %.c,$^) -pthread -o $@
-
-$(SIM)/libruntime.so: tests/sim/runtime.c tests/sim/runtime_work.c
-	@mkdir -p $(@D)
-	$(CC) $(WHEEL_FLAGS) -shared -fPIC -Wl,-soname,$(@F) $^ -ldl -pthread -o $@
-
-$(SIM)/libnvidia-ml.so.1: tests/sim/nvml.c $(SIM_DRIVER)
-	$(CC) $(PROGRAM_FLAGS) -shared -fPIC -Wl,-soname,$(@F) $^ -o $@
-
-$(SIM)/libwsl.so: tests/sim/wsl.c
-	@mkdir -p $(@D)
-	$(CC) $(PROGRAM_FLAGS) -shared -fPIC $< -o $@
+# Each adds to TEST_PROGRAMS.
+include $(wildcard tests/*/build.mk)
 
 # These link against the simulated driver only for its name, and run on a real one too.
 $(BUILD)/demo/render: demo/render.c
@@ -58,8 +46,8 @@ $(BUILD)/tests/unit: tests/unit/unit.c $(wildcard src/trace/*.[ch]) src/record/c
 
 .PHONY: demo-programs test-programs gpu-programs
 demo-programs: $(DEMO_PROGRAMS) $(SIM)/libnvidia-ml.so.1
-test-programs: demo-programs $(SIM)/libruntime.so $(SIM)/libwsl.so $(addprefix $(BUILD)/tests/, \
-	unit steps random_calls runtime_user real_runtime_shared real_runtime_static libworkspace.so)
+test-programs: demo-programs $(TEST_PROGRAMS) $(addprefix $(BUILD)/tests/, \
+	unit steps runtime_user real_runtime_shared real_runtime_static libworkspace.so)
 gpu-programs: $(BUILD)/gpu/probe
 
 NVCC_WHEELS := $(OOMTRACE_CACHE)/nvcc/nvidia/cu13

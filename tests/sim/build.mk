@@ -1,0 +1,18 @@
+# The simulated GPU.
+
+$(SIM_DRIVER): tests/sim/cards.c $(wildcard tests/sim/driver_*.c tests/sim/*.h)
+	@mkdir -p $(@D)
+	$(CC) $(PROGRAM_FLAGS) -shared -fPIC -Wl,-Bsymbolic,-soname,$(@F) $(filter %.c,$^) -pthread -o $@
+
+$(SIM)/libruntime.so: tests/sim/runtime.c tests/sim/runtime_work.c
+	@mkdir -p $(@D)
+	$(CC) $(WHEEL_FLAGS) -shared -fPIC -Wl,-soname,$(@F) $^ -ldl -pthread -o $@
+
+$(SIM)/libnvidia-ml.so.1: tests/sim/nvml.c $(SIM_DRIVER)
+	$(CC) $(PROGRAM_FLAGS) -shared -fPIC -Wl,-soname,$(@F) $^ -o $@
+
+$(SIM)/libwsl.so: tests/sim/wsl.c
+	@mkdir -p $(@D)
+	$(CC) $(PROGRAM_FLAGS) -shared -fPIC $< -o $@
+
+TEST_PROGRAMS += $(SIM)/libruntime.so $(SIM)/libwsl.so $(BUILD)/tests/random_calls
