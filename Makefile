@@ -22,19 +22,20 @@ ANALYSER_FLAGS = -Isrc -DOOMTRACE_VERSION='"$(VERSION)"' \
 ANALYSER_LIBS = $(shell pkg-config --libs $(ANALYSER_PACKAGES)) -l:libstdc++.so.6
 
 RECORDER_SOURCES := $(wildcard src/record/*.[cS]) \
-	$(addprefix src/trace/,dtype.c encoder.c process_stat.c writer.c)
-ANALYSER_SOURCES := $(wildcard $(addprefix src/,model/*.c diagnose/*.c report/*.c cli/*.c)) \
-	$(addprefix src/trace/,dtype.c process_stat.c reader.c)
+	$(addprefix src/trace/,dtype.c encoder.c host_memory.c process_stat.c settings.c writer.c)
+ANALYSER_SOURCES := $(filter-out src/cli/run_main.c,\
+	$(wildcard $(addprefix src/,trace/*.c model/*.c compact/*.c diagnose/*.c report/*.c cli/*.c)))
 RECORDER_OBJECTS := $(RECORDER_SOURCES:%=$(BUILD)/obj/recorder/%.o)
 ANALYSER_OBJECTS := $(ANALYSER_SOURCES:%=$(BUILD)/obj/analyser/%.o)
 
 LIBRARY := $(BUILD)/lib/liboomtrace.so
 REPLAY := $(BUILD)/bin/oomtrace-replay
+RUN := $(BUILD)/bin/oomtrace-run
 
 .PHONY: all deps demo test lint format gpu-kit check-gpu clean have-headers
 .DELETE_ON_ERROR:
 
-all: $(LIBRARY) $(REPLAY)
+all: $(LIBRARY) $(REPLAY) $(RUN)
 
 have-headers:
 	@test -n "$(CUDA_INCLUDE)" && pkg-config --exists $(ANALYSER_PACKAGES) || \
@@ -55,11 +56,14 @@ $(LIBRARY): $(RECORDER_OBJECTS) src/record/exports.map
 		-Wl,--version-script=src/record/exports.map $(RECORDER_OBJECTS) \
 		-Wl,--as-needed -ldl -pthread -o $@
 
+RUN_OBJECT := $(BUILD)/obj/analyser/src/cli/run_main.c.o
 $(REPLAY): $(ANALYSER_OBJECTS)
+$(RUN): $(filter-out %_main.c.o,$(ANALYSER_OBJECTS)) $(RUN_OBJECT)
+$(REPLAY) $(RUN):
 	@mkdir -p $(@D)
 	$(CC) $(LDFLAGS) $^ $(ANALYSER_LIBS) -o $@
 
--include $(RECORDER_OBJECTS:.o=.d) $(ANALYSER_OBJECTS:.o=.d)
+-include $(RECORDER_OBJECTS:.o=.d) $(ANALYSER_OBJECTS:.o=.d) $(RUN_OBJECT:.o=.d)
 include tests/build.mk
 
 # Each second make sees what the set-up has just installed.
@@ -76,7 +80,7 @@ test:
 	@scripts/setup.sh test
 	@$(MAKE) -s $(SUBMAKE_FLAGS) all test-programs
 	$(BUILD)/tests/unit
-	OOMTRACE_BUILD=$(abspath $(BUILD)) $(TEST_ENV)/bin/python -m pytest $(PYTEST_FLAGS)
+	OOMTRACE_BUILD="$$(realpath $(BUILD))" $(TEST_ENV)/bin/python -m pytest $(PYTEST_FLAGS)
 
 lint:
 	@scripts/setup.sh lint
@@ -100,7 +104,7 @@ clean:
 	rm -rf $(BUILD)
 
 TOOLS := $(OOMTRACE_CACHE)/tools
-C_FILES = $(shell find src tests demo -name '*.[ch]' -o -name '*.cpp' -o -name '*.cu')
+C_FILES = $(shell find src include tests demo -name '*.[ch]' -o -name '*.cpp' -o -name '*.cu')
 TIDY_TARGETS = $(addprefix tidy/,$(filter %.c,$(C_FILES)))
 
 .PHONY: lint-all lint-format lint-python lint-shell
@@ -118,5 +122,5 @@ lint-shell:
 	shellcheck .ci/run scripts/*.sh
 
 tidy/%:
-	@out=$$(clang-tidy --quiet $* -- $(BASE_FLAGS) $(ANALYSER_FLAGS) -Itests \
+	@out=$$(clang-tidy --quiet $* -- $(BASE_FLAGS) $(ANALYSER_FLAGS) -Itests -Iinclude \
 		-isystem $(CUDA_WHEELS)/include 2>&1) || { echo "$$out"; exit 1; }

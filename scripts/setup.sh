@@ -21,7 +21,10 @@ system_packages() {
     say "Installing with ${as_root[*]:+sudo }apt-get: ${missing[*]}"
     "${as_root[@]}" apt-get update -qq
     "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
-        apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
+        apt-get install -y -qq --no-install-recommends --no-remove "${missing[@]}" >/dev/null || {
+        say "apt-get failed. Note that libunwind-dev cannot be installed beside LLVM's libunwind-NN-dev."
+        exit 1
+    }
 }
 
 # cached FOLDER PINS WHAT COMMAND...: runs COMMAND FOLDER unless FOLDER was made from these pins.

@@ -3,7 +3,7 @@
 TEST_ENV := $(OOMTRACE_CACHE)/test
 SIM := $(BUILD)/sim
 SIM_DRIVER := $(SIM)/libcuda.so.1
-PROGRAM_FLAGS = $(BASE_FLAGS) -O1 -g -Itests $(CUDA_FLAGS)
+PROGRAM_FLAGS = $(BASE_FLAGS) -O1 -g -Itests -Iinclude $(CUDA_FLAGS)
 # The stand-in runtime has to agree with PyTorch's own on the layout of structures.
 WHEEL_FLAGS = $(BASE_FLAGS) -O1 -g -Itests -isystem $(CUDA_WHEELS)/include
 

@@ -1,14 +1,21 @@
 #include "cli/live.h"
 
+#include "cli/run_files.h"
 #include "cli/terminal.h"
+#include "compact/compact.h"
+#include "diagnose/findings.h"
 #include "diagnose/phrases.h"
-#include "report/report.h"
+#include "trace/settings.h"
 
 #include <signal.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
+
+struct live {
+    const struct run *run;
+    const struct process *process;
+    const char *folder;
+};
 
 /* The recorder hands over with every signal blocked. A closed stderr must not cost the files. */
 static void reset_signals(void) {
@@ -19,73 +26,104 @@ static void reset_signals(void) {
     sigprocmask(SIG_SETMASK, &none, NULL);
 }
 
-static bool save(const char *folder, const char *name, char *content, GError **error) {
-    g_autofree char *owned = content;
-    g_autofree char *path = g_build_filename(folder, name, NULL);
-    return g_file_set_contents(path, owned, -1, error);
-}
-
-static bool save_both(const char *folder, const struct scene *scene, GError **error) {
-    struct report_options options = {.top = DEFAULT_TOP};
-    return save(folder, "report.txt", report_text(scene, options), error) &&
-           save(folder, "report.json", report_json(scene, options), error);
-}
-
 /* The files cover the whole run, as oomtrace-replay does. */
-static bool save_reports(const char *folder, const struct scene *own, GError **error) {
-    if (run_trace_count(folder) <= 1)
-        return save_both(folder, own, error);
-    struct run *run = run_load(folder, error);
-    if (!run)
-        return false;
-    struct scene *scene = scene_new(run, (struct moment){AT_FAILURE, 0}, run_main_failure(run));
-    bool saved = save_both(folder, scene, error);
-    scene_free(scene);
-    run_free(run);
+static bool save_whole_run(const struct live *live, const struct scene *own) {
+    g_autoptr(GError) error = NULL;
+    g_autoptr(GPtrArray) traces = folder_entries(live->folder, TRACE_SUFFIX, NULL);
+    struct run *run = traces->len > 1 ? run_load(live->folder, NULL) : NULL;
+    struct scene *whole = run ? scene_new(run, (struct moment){0}, run_main_failure(run)) : NULL;
+    bool saved = save_reports(live->folder, whole ?: own, &error);
+    if (!saved)
+        say("oomtrace: the report was not saved: %s", error->message);
+    g_clear_pointer(&whole, scene_free);
+    g_clear_pointer(&run, run_free);
     return saved;
 }
 
-static bool wants_full_report(void) {
-    g_autofree char *setting = g_strstrip(g_strdup(g_getenv("OOMTRACE_REPORT") ?: ""));
-    bool full = g_ascii_strcasecmp(setting, "full") == 0;
-    if (*setting && !full)
-        say("oomtrace: ignoring OOMTRACE_REPORT=%s: its only value is full", setting);
-    return full;
+static bool announce(const struct live *live) {
+    struct scene *scene = scene_new(live->run, (struct moment){0}, run_main_failure(live->run));
+    if (scene->kind != AT_END) {
+        bool prints = !setting(LAUNCH_VARIABLE) && claim_screen(live->folder, live->process);
+        if (prints)
+            print_report(scene, wants_full_report());
+        bool saved = save_whole_run(live, scene);
+        if (!prints)
+            say("oomtrace: %s: %s. See %s/report.txt", phrase_process(live->process),
+                scene_title(scene), live->folder);
+        else if (saved)
+            say("  Full report: %s/report.txt", live->folder);
+    }
+    scene_free(scene);
+    return true;
 }
 
-static void print_report(const struct scene *scene) {
-    g_autofree char *text =
-        report_text(scene, (struct report_options){.top = DEFAULT_TOP,
-                                                   .colour = wants_colour(STDERR_FILENO),
-                                                   .first_screen_only = !wants_full_report()});
-    /* One write keeps ranks from interleaving. The blank line ends any progress bar. */
-    g_autofree char *block = g_strconcat("\n", text, "\n", NULL);
-    (void)fwrite(block, 1, strlen(block), stderr);
+static bool refresh(const struct live *live) {
+    struct scene *scene = scene_new(live->run, (struct moment){0}, run_main_failure(live->run));
+    if (scene->kind != AT_END && save_whole_run(live, scene))
+        say("oomtrace: this program caught %s. The latest: %s/report.txt",
+            phrase_count(live->run->failures->len + live->process->dropped_failures,
+                         "out-of-memory error"),
+            live->folder);
+    scene_free(scene);
+    return true;
 }
 
-int live_report(const char *trace, bool announce) {
+static bool report_now(const struct live *live) {
+    struct scene *scene = scene_new(live->run, (struct moment){AT_END, 0}, NULL);
+    print_report(scene, true);
+    scene_free(scene);
+    return true;
+}
+
+static bool warn_of_pin(const struct live *live) {
+    const struct process *process = live->process;
+    const struct trace_call *largest = NULL;
+    for (guint i = 0; i < process->in_flight->len; i++) {
+        const struct trace_call *call =
+            &g_array_index(process->in_flight, struct unreturned_call, i).call;
+        if (call->memory == MEMORY_PINNED && (!largest || call->bytes > largest->bytes))
+            largest = call;
+    }
+    if (!largest)
+        return false;
+    g_autofree char *folder = g_shell_quote(live->folder);
+    say("oomtrace: about to pin %s at %s, but %s. If the process is killed, run: oomtrace-replay "
+        "%s",
+        phrase_bytes(largest->bytes),
+        phrase_place(place_of(process->catalog, catalog_stack(process->catalog, largest->site))),
+        phrase_host_room(&process->last_host), folder);
+    return true;
+}
+
+static bool finish(const struct live *live) {
+    if (!copy_home(live->process, true))
+        say("oomtrace: the trace could not be copied to %s, and stays at %s", live->folder,
+            live->process->path);
+    remove_old_runs(live->folder);
+    return true;
+}
+
+int live_task(const char *task, const char *trace) {
+    static const struct {
+        const char *name;
+        bool (*perform)(const struct live *);
+    } tasks[] = {{"announce", announce},
+                 {"refresh", refresh},
+                 {"now", report_now},
+                 {"pin", warn_of_pin},
+                 {"finish", finish}};
     reset_signals();
-    g_autoptr(GError) error = NULL;
-    struct run *run = run_load(trace, &error);
-    if (!run) {
-        say("oomtrace: %s", error->message);
+    if (strcmp(task, "compact") == 0)
+        return !compact_trace(trace);
+    struct run *run = run_load(trace, NULL);
+    if (!run)
         return EXIT_FAILURE;
-    }
-    const struct refusal *failure = run_main_failure(run);
-    if (failure) {
-        struct scene *scene = scene_new(run, (struct moment){AT_FAILURE, 0}, failure);
-        g_autofree char *folder = g_path_get_dirname(trace);
-        if (announce)
-            print_report(scene);
-        if (!save_reports(folder, scene, &error))
-            say("oomtrace: the report was not saved: %s", error->message);
-        else if (announce)
-            say("  Full report: %s/report.txt", folder);
-        else
-            say("oomtrace: this program caught %s. The latest: %s/report.txt",
-                phrase_count(run->failures->len, "out-of-memory error"), folder);
-        scene_free(scene);
-    }
+    const struct process *process = run->processes->pdata[0];
+    g_autofree char *folder = g_path_get_dirname(home_path(process));
+    bool done = copy_home(process, false);
+    for (size_t i = 0; i < G_N_ELEMENTS(tasks); i++)
+        if (strcmp(tasks[i].name, task) == 0)
+            done = tasks[i].perform(&(struct live){run, process, folder});
     run_free(run);
-    return EXIT_SUCCESS;
+    return !done;
 }

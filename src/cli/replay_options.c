@@ -8,11 +8,11 @@
 #include <string.h>
 
 static const char help[] =
-    "Usage: oomtrace-replay [report] [OPTION]... [PATH]\n"
+    "Usage: oomtrace-replay [report] [OPTION]... [PATH]...\n"
     "Reports on a run that was recorded with LD_PRELOAD=liboomtrace.so. Needs no GPU.\n"
     "\n"
     "PATH is a trace, a run's folder, or a folder of runs, of which the newest is taken.\n"
-    "The default is $OOMTRACE_DIR, or else oomtrace-out.\n"
+    "The default is $OOMTRACE_DIR, or else oomtrace-out. Several, one from each node, are merged.\n"
     "\n"
     "  --format text|json             the default is text\n"
     "  --at failure|peak|end|SECONDS  the moment to show; the default is the failure, or the end\n"
@@ -104,11 +104,9 @@ struct replay_options replay_options_parse(int count, char **arguments) {
 
     if (optind < count && strcmp(arguments[optind], "report") == 0)
         optind++;
-    if (count - optind > 1) {
-        say("oomtrace-replay: expected one PATH, but got '%s' and '%s'; see --help",
-            arguments[optind], arguments[optind + 1]);
-        exit(EXIT_USAGE);
-    }
-    options.path = arguments[optind];
+    options.paths = (const char *const *)arguments + optind;
+    options.path_count = (size_t)(count - optind);
+    if (options.failure_number && options.moment.kind == AT_DEFAULT)
+        options.moment.kind = AT_FAILURE;
     return options;
 }

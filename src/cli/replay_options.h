@@ -2,10 +2,9 @@
 
 #include "report/report.h"
 
-enum { EXIT_USAGE = 2 };
-
 struct replay_options {
-    const char *path;   /* NULL for the default */
+    const char *const *paths;
+    size_t path_count;
     const char *output; /* NULL for stdout */
     bool json;
     struct moment moment;

@@ -1,9 +1,11 @@
 #include "cli/terminal.h"
 
 #include "report/page.h"
+#include "report/report.h"
 
 #include <stdarg.h>
 #include <stdio.h>
+#include <string.h>
 #include <unistd.h>
 
 bool wants_colour(int fd) {
@@ -17,5 +19,24 @@ void say(const char *format, ...) {
     g_autofree char *text = g_strdup_vprintf(format, arguments);
     va_end(arguments);
     g_autofree char *safe = printable(text);
-    (void)fprintf(stderr, "%s\n", safe);
+    g_autofree char *line = g_strconcat(safe, "\n", NULL);
+    (void)fputs(line, stderr);
+}
+
+bool wants_full_report(void) {
+    g_autofree char *setting = g_strstrip(g_strdup(g_getenv("OOMTRACE_REPORT") ?: ""));
+    bool full = g_ascii_strcasecmp(setting, "full") == 0;
+    if (*setting && !full)
+        say("oomtrace: ignoring OOMTRACE_REPORT=%s: its only value is full", setting);
+    return full;
+}
+
+void print_report(const struct scene *scene, bool full) {
+    g_autofree char *text =
+        report_text(scene, (struct report_options){.top = DEFAULT_TOP,
+                                                   .colour = wants_colour(STDERR_FILENO),
+                                                   .first_screen_only = !full});
+    /* One write keeps others from interleaving. The blank line ends any progress bar. */
+    g_autofree char *block = g_strconcat("\n", text, "\n", NULL);
+    (void)fwrite(block, 1, strlen(block), stderr);
 }

@@ -1,8 +1,13 @@
 #pragma once
 
-#include <stdbool.h>
+#include "model/scene.h"
+
+enum { EXIT_USAGE = 2 };
 
 bool wants_colour(int fd);
 
 /* One line on stderr, with control characters spelt out. */
 __attribute__((format(printf, 1, 2))) void say(const char *format, ...);
+
+bool wants_full_report(void);
+void print_report(const struct scene *scene, bool full);

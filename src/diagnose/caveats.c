@@ -1,6 +1,7 @@
 #include "diagnose/caveats.h"
 
 #include "diagnose/phrases.h"
+#include "trace/api_names.h"
 
 bool process_is_partial(const struct process *process) {
     return process->problem != TRACE_SOUND || process->start.header.stop_errno;
@@ -33,9 +34,24 @@ static const char *unknown_python(const struct process_state *state) {
 }
 
 static const char *missing_unwinder(const struct process_state *state) {
-    return fact_is_no(state->process->catalog, "native_stacks")
-               ? "There are no native stacks: libunwind.so.8 could not be loaded."
-               : NULL;
+    const char *reason = catalog_fact(state->process->catalog, "no_native_stacks");
+    return reason ? phrase("Native stacks are missing: %s.", reason) : NULL;
+}
+
+static const char *gaps(const struct process_state *state) {
+    const char *names = catalog_fact(state->process->catalog, "gaps");
+    return names ? phrase("This driver has variants that oomtrace does not follow, of: %s. Figures "
+                          "may be out by what went through them.",
+                          names)
+                 : NULL;
+}
+
+static const char *unified_memory(const struct process_state *state) {
+    for (guint i = 0; i < state->devices->len; i++)
+        if (((const struct holdings *)state->devices->pdata[i])->card->integrated)
+            return "This GPU shares the host's RAM, so other programs and the page cache count as "
+                   "unattributed.";
+    return NULL;
 }
 
 static const char *missing_feed(const struct process_state *state) {
@@ -47,7 +63,9 @@ static const char *missing_feed(const struct process_state *state) {
         has_direct |= device->usage->held.peak > 0;
     }
     if (has_pool)
-        return catalog_shape(catalog, 1) ? NULL : "There are no shapes: PyTorch reported none.";
+        return catalog_shape(catalog, 1) || !catalog_fact(catalog, "torch")
+                   ? NULL
+                   : "There are no shapes: PyTorch reported none.";
     if (!has_direct)
         return NULL;
     if (catalog_has_module(catalog, "/libc10_cuda"))
@@ -71,32 +89,61 @@ static const char *disagreement(const struct scene *scene) {
 
 static const char *other_error(const struct process_state *state) {
     const struct process *process = state->process;
-    if (!process->other_error.status)
+    if (!process->other_error.status || process->other_error.status == process->sticky.status)
         return NULL;
     return phrase("A call to %s failed with CUDA error %u, which is not out-of-memory.",
-                  driver_api_name(process->other_error.api), process->other_error.status);
+                  trace_api_name(process->other_error.api), process->other_error.status);
 }
 
+static const char *sticky_error(const struct scene *scene) {
+    if (!scene->broken || scene->kind == AT_ERROR)
+        return NULL;
+    return phrase(
+        "%s was first seen at %s, by %s.", phrase_error(scene->broken->sticky.status),
+        phrase_duration(scene_time_us(scene, scene->broken, scene->broken->sticky.time_us)),
+        phrase_process(scene->broken));
+}
+
+static const char *dropped_detail(const struct scene *scene, const struct process_state *state) {
+    const struct process *process = state->process;
+    bool is_protected = state == scene->lead_state && scene->kind != AT_TIME;
+    if (state->memory->end_us < process->dropped_until_us && !is_protected)
+        return "Detail from this moment was dropped to keep within OOMTRACE_MAX_SIZE, so its "
+               "figures are only lower bounds.";
+    if (!process->dropped_failures || state->memory->end_us < process->dropped_until_us)
+        return NULL;
+    return phrase("Not counted: %s after the first, dropped to keep within OOMTRACE_MAX_SIZE.",
+                  phrase_count(process->dropped_failures, "failure"));
+}
+
+/* Eight ranks with the same caveat get one line. */
 static void add(GPtrArray *caveats, const char *sentence) {
-    if (sentence)
-        g_ptr_array_add(caveats, (void *)sentence);
+    if (sentence && !g_ptr_array_find(caveats, g_intern_string(sentence), NULL))
+        g_ptr_array_add(caveats, (void *)g_intern_string(sentence));
+}
+
+static void add_about(GPtrArray *caveats, const struct scene *scene,
+                      const struct process_state *state, const char *sentence) {
+    if (sentence && scene->states->len > 1)
+        sentence = phrase("Process %u: %s", state->process->start.header.pid, sentence);
+    add(caveats, sentence);
 }
 
 GPtrArray *caveats_for(const struct scene *scene) {
-    static const char *(*const checks[])(const struct process_state *) = {
-        why_partial, unknown_python, missing_unwinder, missing_feed, other_error};
+    static const char *(*const general[])(const struct process_state *) = {
+        unknown_python, missing_unwinder, missing_feed, gaps, unified_memory};
     GPtrArray *caveats = g_ptr_array_new();
     for (guint i = 0; i < scene->run->unread->len; i++)
         add(caveats, phrase("Left out: %s.", (const char *)scene->run->unread->pdata[i]));
     for (guint i = 0; i < scene->states->len; i++) {
         const struct process_state *state = scene->states->pdata[i];
-        for (size_t check = 0; check < G_N_ELEMENTS(checks); check++) {
-            const char *sentence = checks[check](state);
-            if (sentence && scene->states->len > 1)
-                sentence = phrase("Process %u: %s", state->process->start.header.pid, sentence);
-            add(caveats, sentence);
-        }
+        add_about(caveats, scene, state, why_partial(state));
+        add_about(caveats, scene, state, dropped_detail(scene, state));
+        add_about(caveats, scene, state, other_error(state));
+        for (size_t check = 0; check < G_N_ELEMENTS(general); check++)
+            add(caveats, general[check](state));
     }
+    add(caveats, sticky_error(scene));
     add(caveats, disagreement(scene));
     return caveats;
 }

@@ -1,10 +1,14 @@
 #include "diagnose/findings.h"
 
+#include "diagnose/phrases.h"
+
 static const struct {
     const char *cause;
     bool (*diagnose)(const struct scene *, struct finding *);
     bool is_last_resort;
 } causes[] = {
+    {"not-memory", diagnose_not_memory, false},
+    {"host-memory", diagnose_host_memory, false},
     {"pinned-limit", diagnose_pinned_limit, false},
     {"unknown", diagnose_unknown, true},
 };
@@ -22,7 +26,7 @@ static void finding_clear(void *element) {
 GArray *findings_for(const struct scene *scene) {
     GArray *findings = g_array_new(false, false, sizeof(struct finding));
     g_array_set_clear_func(findings, finding_clear);
-    for (size_t i = 0; scene->kind == AT_FAILURE && i < G_N_ELEMENTS(causes); i++) {
+    for (size_t i = 0; i < G_N_ELEMENTS(causes); i++) {
         if (causes[i].is_last_resort && findings->len)
             continue;
         struct finding finding = {causes[i].cause, NULL, g_ptr_array_new(), g_ptr_array_new()};
@@ -32,4 +36,25 @@ GArray *findings_for(const struct scene *scene) {
             finding_clear(&finding);
     }
     return findings;
+}
+
+const char *scene_title(const struct scene *scene) {
+    const struct refusal *failure = scene->failure;
+    if (scene->kind == AT_ERROR)
+        return phrase("%s, which is not out-of-memory", phrase_error(scene->broken->sticky.status));
+    if (scene->kind == AT_FAILURE ? failure->outcome == REFUSAL_KILLED
+                                  : scene->kind == AT_END && scene->killed)
+        return "the host ran out of RAM, not the GPU";
+    if (scene->kind != AT_FAILURE)
+        return NULL;
+    const char *device = phrase_device(failure->origin.device);
+    if (failure->memory == MEMORY_PINNED)
+        return "pinned host memory ran out, not the GPU";
+    if (failure->memory == MEMORY_ADDRESSES)
+        return "CUDA could not reserve or map addresses";
+    if (failure->memory == MEMORY_MANAGED)
+        return "CUDA refused managed memory";
+    if (failure->driver_refusals == 0)
+        return phrase("PyTorch refused to allocate on %s", device);
+    return phrase("%s ran out of memory", device);
 }

@@ -63,3 +63,47 @@ const char *phrase_place(struct place place) {
     const struct frame *only = place.user ?: place.library;
     return only ? phrase_frame(only) : "an unknown line";
 }
+
+const char *phrase_process(const struct process *process) {
+    const char *rank = process_rank(process);
+    return phrase("%spid %u on %s", rank ? phrase("rank %s, ", rank) : "",
+                  process->start.header.pid,
+                  catalog_fact(process->catalog, "host") ?: "an unknown host");
+}
+
+const char *phrase_holders(const struct usage *usage) {
+    if (usage->holder_count == 0)
+        return "";
+    const struct holder *largest = usage->holders;
+    for (size_t i = 1; i < usage->holder_count; i++)
+        if (usage->holders[i].bytes > largest->bytes)
+            largest = &usage->holders[i];
+    const char *name =
+        phrase("pid %u%s", largest->pid, largest->name ? phrase(" (%s)", largest->name) : "");
+    if (usage->holder_count == 1)
+        return name;
+    return phrase("%s with %s, and %zu more", name, phrase_bytes(largest->bytes),
+                  usage->holder_count - 1);
+}
+
+const char *phrase_host_room(const struct host_memory *host) {
+    uint64_t room = host_room(host);
+    if (room == HOST_UNKNOWN)
+        return "the host's memory could not be read";
+    if (room == host_cgroup_room(host))
+        return phrase("%s was left of the cgroup's limit of %s", phrase_bytes(room),
+                      phrase_bytes(host->cgroup_limit));
+    return phrase("%s was left of the host's %s of RAM%s", phrase_bytes(room),
+                  phrase_bytes(host->total), host->swap_free ? " and its swap" : "");
+}
+
+const char *phrase_error(uint32_t status) {
+    static const char *const meanings[] = {
+        [700] = "illegal memory access", [702] = "launch timed out",
+        [710] = "device-side assert",    [714] = "hardware stack error",
+        [715] = "illegal instruction",   [716] = "misaligned address",
+        [717] = "wrong address space",   [718] = "bad program counter",
+        [719] = "launch failed"};
+    const char *meaning = status < G_N_ELEMENTS(meanings) ? meanings[status] : NULL;
+    return phrase("CUDA error %u%s", status, meaning ? phrase(" (%s)", meaning) : "");
+}

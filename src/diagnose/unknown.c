@@ -7,14 +7,22 @@ static const char *summarise(const struct refusal *failure, const struct holding
     if (failure->memory == MEMORY_ADDRESSES)
         return phrase("%s failed. It reserves or maps addresses, and asks for no GPU memory.",
                       refusal_api_name(failure));
+    if (failure->memory == MEMORY_MANAGED)
+        return "Managed memory draws on the host's RAM as well as the card's.";
     if (free_bytes == UNKNOWN_BYTES)
         return "The request was refused. The card's free memory could not be read.";
+    if (failure->bytes == 0)
+        return phrase("The card had %s free, too little for what CUDA itself needed.",
+                      phrase_bytes(free_bytes));
     if (failure->bytes > device->card->capacity)
         return phrase("The request is larger than the whole card, %s.",
                       phrase_bytes(device->card->capacity));
     if (failure->bytes > free_bytes)
         return phrase("The card had %s free, which is %s too little.", phrase_bytes(free_bytes),
                       phrase_bytes(failure->bytes - free_bytes));
+    if (failure->from_pool && failure->driver_bytes > free_bytes)
+        return phrase("PyTorch needed a new segment of %s to put it in, and the card had %s free.",
+                      phrase_bytes(failure->driver_bytes), phrase_bytes(free_bytes));
     return phrase("The request was refused although the card had %s free.",
                   phrase_bytes(free_bytes));
 }
@@ -22,6 +30,8 @@ static const char *summarise(const struct refusal *failure, const struct holding
 bool diagnose_unknown(const struct scene *scene, struct finding *finding) {
     const struct refusal *failure = scene->failure;
     const struct holdings *device = scene->lead;
+    if (scene->kind != AT_FAILURE)
+        return false;
     finding->summary = summarise(failure, device);
     if (failure->driver_refusals == 0)
         finding_add(finding->evidence,
@@ -30,9 +40,10 @@ bool diagnose_unknown(const struct scene *scene, struct finding *finding) {
     if (!device)
         return true;
 
-    if (failure->from_pool && failure->driver_refusals && failure->memory == MEMORY_DEVICE &&
-        failure->bytes <= device->ledger.free && device->ledger.free < 32 << 20)
-        finding_add(finding->evidence, "PyTorch takes memory from the card 2 or 20 MiB at a time.");
+    uint64_t others = device->ledger.other_processes;
+    if (others != UNKNOWN_BYTES && others > device->card->capacity / 20)
+        finding_add(finding->evidence, phrase("Other processes held %s: %s.", phrase_bytes(others),
+                                              phrase_holders(device->usage)));
     if (device->lines->len) {
         const struct source_line_total *top =
             &g_array_index(device->lines, struct source_line_total, 0);
@@ -40,7 +51,7 @@ bool diagnose_unknown(const struct scene *scene, struct finding *finding) {
                     phrase("The line that holds most is %s: %s in %s.", phrase_place(top->place),
                            phrase_bytes(top->bytes), phrase_count(top->count, "allocation")));
     }
-    if (device->pool.stranded > failure->bytes / 10)
+    if (failure->bytes && device->pool.stranded > failure->bytes / 10)
         finding_add(finding->evidence,
                     phrase("%s lay idle between tensors, in holes of at most %s.",
                            phrase_bytes(device->pool.stranded),

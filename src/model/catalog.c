@@ -3,6 +3,7 @@
 #include "model/python_lines.h"
 #include "model/symbols.h"
 #include "trace/dtype.h"
+#include "trace/uuid.h"
 
 #include <string.h>
 
@@ -51,7 +52,7 @@ void catalog_free(struct catalog *catalog) {
     g_free(catalog);
 }
 
-static const char *text(struct trace_bytes bytes) {
+const char *trace_text(struct trace_bytes bytes) {
     g_autofree char *copy = g_strndup((const char *)bytes.data, bytes.length);
     return g_intern_string(copy);
 }
@@ -71,12 +72,11 @@ static const char *wide_text(struct trace_wide_text wide) {
 }
 
 static const char *uuid_text(struct trace_bytes uuid) {
-    g_autoptr(GString) written = g_string_new("GPU");
-    for (size_t i = 0; i < uuid.length; i++) {
-        bool starts_group = i == 0 || i == 4 || i == 6 || i == 8 || i == 10;
-        g_string_append_printf(written, "%s%02x", starts_group ? "-" : "", uuid.data[i]);
-    }
-    return uuid.length ? g_intern_string(written->str) : NULL;
+    char written[UUID_TEXT_SIZE];
+    if (uuid.length != UUID_BYTES)
+        return NULL;
+    uuid_format(uuid.data, written);
+    return g_intern_string(written);
 }
 
 static void *copy_of(const void *value, size_t size) { return memcpy(g_malloc(size), value, size); }
@@ -102,13 +102,14 @@ void catalog_add(struct catalog *catalog, const struct trace_record *record) {
     void *entry = NULL;
     switch (record->type) {
     case RECORD_FACT:
-        g_hash_table_insert(catalog->facts, (void *)text(record->fact.name),
-                            (void *)text(record->fact.value));
+        g_hash_table_insert(catalog->facts, (void *)trace_text(record->fact.name),
+                            (void *)trace_text(record->fact.value));
         return;
     case RECORD_DEVICE:
-        catalog->cards[record->device.ordinal] = (struct card){
-            record->device.capacity, record->device.name.length ? text(record->device.name) : NULL,
-            uuid_text(record->device.uuid)};
+        catalog->cards[record->device.ordinal] =
+            (struct card){record->device.capacity,
+                          record->device.name.length ? trace_text(record->device.name) : NULL,
+                          uuid_text(record->device.uuid), record->device.integrated};
         return;
     case RECORD_ORIGIN:
         entry = copy_of(&record->defined_origin, sizeof record->defined_origin);
@@ -120,7 +121,7 @@ void catalog_add(struct catalog *catalog, const struct trace_record *record) {
         entry = copy_of(&record->code, sizeof record->code);
         break;
     case RECORD_MODULE:
-        entry = copy_of(&(struct module){text(record->module.path), record->module.build_id},
+        entry = copy_of(&(struct module){trace_text(record->module.path), record->module.build_id},
                         sizeof(struct module));
         break;
     case RECORD_PYTHON_STACK:

@@ -16,9 +16,13 @@ struct shape {
 struct card {
     uint64_t capacity; /* 0 if unknown */
     const char *name, *uuid;
+    bool integrated; /* it shares the host's RAM */
 };
 
 struct catalog;
+
+/* An interned copy. */
+const char *trace_text(struct trace_bytes bytes);
 
 /* It points into the trace's bytes, which must outlive it. */
 struct catalog *catalog_new(uint64_t start_realtime_ns);

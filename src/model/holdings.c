@@ -68,14 +68,21 @@ static uint64_t minus(uint64_t a, uint64_t b) { return a > b ? a - b : 0; }
 /* What others held at the last sample is taken to be what they hold now. */
 static void share_out_the_rest(struct ledger *ledger, uint64_t known, uint64_t capacity,
                                const struct usage *usage) {
-    ledger->free = ledger->unattributed = UNKNOWN_BYTES;
+    ledger->free = ledger->unattributed = ledger->other_processes = UNKNOWN_BYTES;
     ledger->overcommitted = capacity ? minus(known, capacity) : UNKNOWN_BYTES;
-    if (!capacity || !usage->sampled)
+    if (!capacity || !usage->sample_offset)
         return;
     uint64_t rest = minus(capacity, known);
-    uint64_t outside = minus(capacity, usage->sample_free + usage->sample_owned);
-    ledger->free = MIN(rest, minus(capacity, outside + usage->owned));
+    uint64_t outside = minus(capacity, usage->sample_free + usage->sample_footprint);
+    ledger->free = MIN(rest, minus(capacity, outside + usage_footprint(usage)));
     ledger->unattributed = rest - ledger->free;
+    if (!usage->holders_offset)
+        return;
+    uint64_t others = 0;
+    for (size_t i = 0; i < usage->holder_count; i++)
+        others += usage->holders[i].bytes;
+    ledger->other_processes = MIN(others, ledger->unattributed);
+    ledger->unattributed -= ledger->other_processes;
 }
 
 static struct ledger make_ledger(const struct holdings *holdings, uint64_t direct,
@@ -91,9 +98,51 @@ static struct ledger make_ledger(const struct holdings *holdings, uint64_t direc
         ledger.private_pools = pool->wholly_idle;
         ledger.releasable = 0;
     }
-    share_out_the_rest(&ledger, ledger.tensors + pool->stranded + pool->wholly_idle + direct,
-                       holdings->card->capacity, holdings->usage);
+    const struct usage *usage = holdings->usage;
+    ledger.releasable += usage_pools_idle(usage);
+    if (usage->graphs_reserved)
+        ledger.private_pools = usage->graphs_reserved + (cache_was_flushed ? pool->wholly_idle : 0);
+    share_out_the_rest(&ledger,
+                       ledger.tensors + pool->stranded + pool->wholly_idle + direct +
+                           usage_pools_idle(usage) + usage->graphs_reserved,
+                       holdings->card->capacity, usage);
     return ledger;
+}
+
+static int largest_library_first(const void *left, const void *right) {
+    const struct library_total *a = left, *b = right;
+    return descending(a->bytes, b->bytes);
+}
+
+static GArray *total_by_library(struct catalog *catalog, const GPtrArray *live) {
+    GArray *totals = g_array_new(false, false, sizeof(struct library_total));
+    for (guint i = 0; i < live->len; i++) {
+        const struct allocation *allocation = live->pdata[i];
+        if (allocation->pooled || allocation->managed)
+            continue;
+        const char *name = library_in(catalog_native_stack(catalog, allocation->site.native_stack));
+        guint index = 0;
+        while (index < totals->len &&
+               g_strcmp0(g_array_index(totals, struct library_total, index).name, name) != 0)
+            index++;
+        if (index == totals->len)
+            g_array_append_vals(totals, &(struct library_total){name, 0}, 1);
+        g_array_index(totals, struct library_total, index).bytes += allocation->bytes;
+    }
+    g_array_sort(totals, largest_library_first);
+    return totals;
+}
+
+static uint64_t cost_of_contexts(const struct memory *memory, int ordinal) {
+    uint64_t total = 0;
+    g_autoptr(GList) contexts = g_hash_table_get_values(memory->contexts);
+    for (const GList *next = contexts; next; next = next->next) {
+        const struct context *context = next->data;
+        if (context->device == ordinal && context->cost == 0)
+            return UNKNOWN_BYTES;
+        total += context->device == ordinal ? context->cost : 0;
+    }
+    return total;
 }
 
 struct holdings *holdings_new(const struct process *process, const struct memory *memory, int where,
@@ -119,7 +168,7 @@ struct holdings *holdings_new(const struct process *process, const struct memory
         struct allocation *allocation = &((struct backing *)entry)->allocation;
         if (allocation->where == where && !g_hash_table_contains(holdings->pool.backings, entry)) {
             g_ptr_array_add(holdings->live, allocation);
-            direct += allocation->bytes;
+            direct += allocation->managed ? 0 : allocation->bytes;
         }
     }
     g_ptr_array_sort(holdings->live, largest_allocation_first);
@@ -131,6 +180,8 @@ struct holdings *holdings_new(const struct process *process, const struct memory
     }
     holdings->ledger = make_ledger(holdings, direct, cache_was_flushed);
     holdings->lines = total_by_line(process->catalog, holdings->live);
+    holdings->libraries = total_by_library(process->catalog, holdings->live);
+    holdings->contexts = cost_of_contexts(memory, where);
     return holdings;
 }
 
@@ -138,5 +189,6 @@ void holdings_free(struct holdings *holdings) {
     pool_clear(&holdings->pool);
     g_ptr_array_unref(holdings->live);
     g_array_unref(holdings->lines);
+    g_array_unref(holdings->libraries);
     g_free(holdings);
 }

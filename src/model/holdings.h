@@ -8,7 +8,8 @@
 
 /* The lines that are known add up to the capacity plus `overcommitted`. */
 struct ledger {
-    uint64_t tensors, stranded, releasable, private_pools, libraries, unattributed, free;
+    uint64_t tensors, stranded, releasable, private_pools, libraries, unattributed;
+    uint64_t other_processes, free;
     uint64_t overcommitted;
 };
 
@@ -16,6 +17,11 @@ struct source_line_total {
     struct place place;
     uint64_t bytes;
     unsigned count;
+};
+
+struct library_total {
+    const char *name; /* NULL if unknown */
+    uint64_t bytes;
 };
 
 struct holdings {
@@ -27,6 +33,8 @@ struct holdings {
     struct ledger ledger;
     GPtrArray *live;   /* struct allocation: blocks and direct allocations, largest first */
     GArray *lines;     /* struct source_line_total, largest first */
+    GArray *libraries; /* struct library_total for the direct allocations, largest first */
+    uint64_t contexts; /* their cost, which is part of `unattributed`; or UNKNOWN_BYTES */
     uint64_t rounding; /* granted beyond what was wanted, where that is known */
 };
 

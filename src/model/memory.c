@@ -1,6 +1,4 @@
-/* A release takes effect when it returns. By then another thread may have been given the same
- * address or handle, so a new owner evicts the old, and a release spares what is newer than it. */
-#include "model/memory.h"
+#include "model/memory_parts.h"
 
 static int by_address(const void *left, const void *right, void *unused) {
     const struct range *a = left, *b = right;
@@ -14,12 +12,12 @@ static int towards_overlap(const void *candidate, const void *wanted) {
     return span->address == node->address || span->address - node->address < node->bytes ? 0 : 1;
 }
 
-static struct range *find_overlap(GTree *ranges, uint64_t address, uint64_t bytes) {
+struct range *ranges_overlapping(GTree *ranges, uint64_t address, uint64_t bytes) {
     return g_tree_search(ranges, towards_overlap,
                          &(struct range){.address = address, .bytes = bytes});
 }
 
-static struct usage *usage_of(struct memory *memory, int where) {
+struct usage *memory_usage(struct memory *memory, int where) {
     struct usage *usage = g_hash_table_lookup(memory->usages, GINT_TO_POINTER(where));
     if (!usage) {
         usage = g_new0(struct usage, 1);
@@ -30,155 +28,9 @@ static struct usage *usage_of(struct memory *memory, int where) {
     return usage;
 }
 
-static void change(struct timeline *timeline, uint64_t by, const struct trace_record *record) {
-    timeline_set(timeline, timeline->now + by, record->time_us, record->offset);
-}
-
-static struct backing *add_backing(struct memory *memory, struct allocation allocation,
-                                   const struct trace_record *record) {
-    struct backing *backing = g_new0(struct backing, 1);
-    backing->allocation = allocation;
-    backing->offset = record->offset;
-    usage_of(memory, allocation.where)->owned += allocation.bytes;
-    g_hash_table_add(memory->backings, backing);
-    return backing;
-}
-
-static void drop_if_unused(struct memory *memory, struct backing *backing,
-                           const struct trace_record *record) {
-    if (backing->handle_references || backing->ranges)
-        return;
-    struct usage *usage = usage_of(memory, backing->allocation.where);
-    usage->owned -= backing->allocation.bytes;
-    if (backing->was_mapped)
-        change(&usage->held, -backing->allocation.bytes, record);
-    g_hash_table_remove(memory->backings, backing);
-}
-
-static void remove_ranges(struct memory *memory, GTree *ranges, uint64_t address, uint64_t bytes,
-                          size_t older_than, const struct trace_record *record) {
-    g_autoptr(GPtrArray) spared = g_ptr_array_new();
-    for (struct range *range = NULL; (range = find_overlap(ranges, address, bytes));) {
-        g_tree_steal(ranges, range);
-        if (range->offset >= older_than) {
-            g_ptr_array_add(spared, range);
-            continue;
-        }
-        if (range->backing) {
-            if (--range->backing->ranges == 0)
-                range->backing->allocation.address = 0;
-            drop_if_unused(memory, range->backing, record);
-        }
-        g_free(range);
-    }
-    for (guint i = 0; i < spared->len; i++)
-        g_tree_insert(ranges, spared->pdata[i], spared->pdata[i]);
-}
-
-static void add_range(struct memory *memory, GTree *ranges, uint64_t address, uint64_t bytes,
-                      struct backing *backing, const struct trace_record *record) {
-    if (backing)
-        backing->ranges++;
-    remove_ranges(memory, ranges, address, bytes, record->offset, record);
-    struct range *range = g_new(struct range, 1);
-    *range = (struct range){address, bytes, record->offset, backing, false, TRACE_NO_STREAM};
-    g_tree_insert(ranges, range, range);
-    if (!backing)
-        return;
-    backing->allocation.address = address;
-    if (!backing->was_mapped)
-        change(&usage_of(memory, backing->allocation.where)->held, backing->allocation.bytes,
-               record);
-    backing->was_mapped = true;
-}
-
-static void release_handle(struct memory *memory, uint64_t handle, size_t older_than,
-                           const struct trace_record *record) {
-    struct backing *backing = g_hash_table_lookup(memory->handles, GSIZE_TO_POINTER(handle));
-    if (!backing || backing->offset >= older_than)
-        return;
-    if (--backing->handle_references == 0)
-        g_hash_table_remove(memory->handles, GSIZE_TO_POINTER(handle));
-    drop_if_unused(memory, backing, record);
-}
-
-static void create_handle(struct memory *memory, struct allocation allocation,
-                          const struct trace_record *record) {
-    void *handle = GSIZE_TO_POINTER(record->result.output);
-    while (g_hash_table_contains(memory->handles, handle))
-        release_handle(memory, record->result.output, record->offset, record);
-    struct backing *backing = add_backing(memory, allocation, record);
-    backing->is_vmm = true;
-    backing->handle = record->result.output;
-    backing->handle_references = 1;
-    g_hash_table_insert(memory->handles, handle, backing);
-}
-
-static void retain_handle(struct memory *memory, uint64_t address) {
-    struct range *range = find_overlap(memory->ranges, address, 1);
-    if (!range || !range->backing->is_vmm)
-        return;
-    void *handle = GSIZE_TO_POINTER(range->backing->handle);
-    if (!g_hash_table_contains(memory->handles, handle))
-        g_hash_table_insert(memory->handles, handle, range->backing);
-    if (g_hash_table_lookup(memory->handles, handle) == range->backing)
-        range->backing->handle_references++;
-}
-
-static void apply_success(struct memory *memory, const struct pending_call *pending,
-                          struct trace_origin origin, const struct trace_record *record) {
-    const struct trace_call *call = &pending->call;
-    uint64_t output = record->result.output;
-    struct allocation allocation = {.bytes = call->bytes,
-                                    .where =
-                                        call->memory == MEMORY_PINNED ? ON_HOST : origin.device,
-                                    .thread = origin.thread,
-                                    .stream = origin.stream,
-                                    .time_us = record->time_us,
-                                    .site = call->site};
-    struct backing *backing = NULL;
-    switch (call->api) {
-    case API_MEM_ALLOC:
-    case API_MEM_ALLOC_HOST:
-    case API_MEM_HOST_ALLOC:
-        if (call->bytes)
-            add_range(memory, memory->ranges, output, call->bytes,
-                      add_backing(memory, allocation, record), record);
-        break;
-    case API_MEM_FREE:
-    case API_MEM_FREE_HOST:
-    case API_MEM_UNMAP:
-        remove_ranges(memory, memory->ranges, call->address, call->bytes, pending->offset, record);
-        break;
-    case API_MEM_CREATE:
-        create_handle(memory, allocation, record);
-        break;
-    case API_MEM_RELEASE:
-        release_handle(memory, call->handle, pending->offset, record);
-        break;
-    case API_MEM_RETAIN:
-        retain_handle(memory, call->address);
-        break;
-    case API_MEM_MAP: /* an unknown handle was imported: the memory is another process's */
-        backing = g_hash_table_lookup(memory->handles, GSIZE_TO_POINTER(call->handle));
-        if (backing)
-            add_range(memory, memory->ranges, call->address, call->bytes, backing, record);
-        break;
-    case API_MEM_ADDRESS_RESERVE:
-        add_range(memory, memory->reservations, output, call->bytes, NULL, record);
-        break;
-    case API_MEM_ADDRESS_FREE:
-        remove_ranges(memory, memory->reservations, call->address, call->bytes, pending->offset,
-                      record);
-        break;
-    default:
-        break;
-    }
-}
-
 struct range *memory_pool_marker(const struct memory *memory, struct range *range) {
     struct range *reservation =
-        range->backing->is_vmm ? find_overlap(memory->reservations, range->address, 1) : NULL;
+        range->backing->is_vmm ? ranges_overlapping(memory->reservations, range->address, 1) : NULL;
     return reservation ?: range;
 }
 
@@ -187,30 +39,125 @@ static void remove_block(struct memory *memory, const struct trace_record *recor
     const struct allocation *block = g_hash_table_lookup(memory->blocks, address);
     if (!block)
         return;
-    change(&usage_of(memory, block->where)->tensors, -block->bytes, record);
+    timeline_change(&memory_usage(memory, block->where)->tensors, -block->bytes, record);
     g_hash_table_remove(memory->blocks, address);
+    memory->changes++;
 }
 
+/* A program's own pool does not say which device, so its blocks are where their segment is. */
 static void add_block(struct memory *memory, struct trace_origin origin,
                       const struct trace_record *record) {
     remove_block(memory, record);
+    struct range *range = ranges_overlapping(memory->ranges, record->block.address, 1);
+    if (range && range->backing->allocation.managed)
+        return;
     struct allocation *block = g_new(struct allocation, 1);
-    *block = (struct allocation){
-        record->block.address, record->block.bytes, origin.device,      origin.thread,
-        origin.stream,         record->time_us,     record->block.site, true};
+    *block = (struct allocation){.address = record->block.address,
+                                 .bytes = record->block.bytes,
+                                 .where = range ? range->backing->allocation.where : origin.device,
+                                 .thread = origin.thread,
+                                 .stream = origin.stream,
+                                 .time_us = record->time_us,
+                                 .site = record->block.site,
+                                 .pooled = true,
+                                 .offset = record->offset};
     g_hash_table_insert(memory->blocks, GSIZE_TO_POINTER(block->address), block);
-    change(&usage_of(memory, block->where)->tensors, block->bytes, record);
+    timeline_change(&memory_usage(memory, block->where)->tensors, block->bytes, record);
 
-    struct range *range = find_overlap(memory->ranges, block->address, 1);
     struct range *marker = range ? memory_pool_marker(memory, range) : NULL;
-    if (marker && !marker->holds_blocks) {
-        marker->holds_blocks = true;
+    if (marker && !marker->first_block) {
+        marker->first_block = record->offset;
         marker->stream = origin.stream;
     }
 }
 
-static void apply(struct memory *memory, struct trace_origin origin,
-                  const struct trace_record *record) {
+static void label(struct memory *memory, const struct trace_record *record) {
+    uint64_t address = record->label.address;
+    struct allocation *allocation = g_hash_table_lookup(memory->blocks, GSIZE_TO_POINTER(address));
+    const struct range *range = ranges_overlapping(memory->ranges, address, 1);
+    if (!allocation && range && range->address == address)
+        allocation = &range->backing->allocation;
+    const char *name = record->label.text.length ? trace_text(record->label.text) : NULL;
+    if (allocation && allocation->name != name) {
+        allocation->name = name;
+        memory->changes++;
+    }
+}
+
+uint64_t usage_pools_idle(const struct usage *usage) {
+    return usage->pools_reserved - MIN(usage->pools_reserved, usage->from_driver_pools);
+}
+
+uint64_t usage_footprint(const struct usage *usage) {
+    return usage->owned + usage_pools_idle(usage) + usage->graphs_reserved;
+}
+
+static void note_holders(struct usage *usage, const struct trace_record *record) {
+    usage->holders_offset = record->offset;
+    usage->holder_count = record->holders.count;
+    for (size_t i = 0; i < usage->holder_count; i++) {
+        const struct trace_holder *holder = &record->holders.list[i];
+        usage->holders[i] = (struct holder){holder->pid, holder->bytes,
+                                            holder->name.length ? trace_text(holder->name) : NULL};
+    }
+}
+
+/* A slice that runs past the moment shown may owe its height to what came later. */
+static void add_history(struct memory *memory, const struct trace_record *record) {
+    struct usage *usage = memory_usage(memory, record->history.where);
+    uint64_t slice_us = record->history.slice_us;
+    for (size_t i = 0; i < TRACE_HISTORY_POINTS; i++) {
+        uint64_t from_us = i * slice_us,
+                 to_us = MIN(from_us + slice_us, memory->process->dropped_until_us);
+        if (from_us >= to_us || to_us > memory->end_us)
+            break;
+        timeline_raise(&usage->held, record->history.held[i], from_us, to_us);
+        timeline_raise(&usage->tensors, record->history.tensors[i], from_us, to_us);
+    }
+}
+
+static void apply_sample(struct memory *memory, const struct trace_record *record) {
+    struct usage *usage = NULL;
+    switch (record->type) {
+    case RECORD_DEVICE:
+        memory_usage(memory, record->device.ordinal);
+        break;
+    case RECORD_FREE_MEMORY:
+        usage = memory_usage(memory, record->free_memory.ordinal);
+        usage->sample_offset = record->offset;
+        usage->sample_free = record->free_memory.bytes;
+        usage->sample_footprint = record->free_memory.owned == UINT64_MAX
+                                      ? usage_footprint(usage)
+                                      : record->free_memory.owned;
+        usage->sample_us = record->time_us;
+        break;
+    case RECORD_DRIVER_POOLS:
+        usage = memory_usage(memory, record->pools.where);
+        usage->pools_offset = record->offset;
+        usage->pools_reserved = record->pools.reserved;
+        usage->graphs_reserved = record->pools.graphs;
+        break;
+    case RECORD_HOLDERS:
+        note_holders(memory_usage(memory, record->holders.ordinal), record);
+        break;
+    case RECORD_HOST:
+        memory->host = record->host;
+        memory->host_offset = record->offset;
+        break;
+    case RECORD_PHASE:
+        memory->phase = record->phase.length ? trace_text(record->phase) : NULL;
+        memory->phase_offset = record->offset;
+        break;
+    case RECORD_HISTORY:
+        add_history(memory, record);
+        break;
+    default:
+        break;
+    }
+}
+
+void memory_apply(struct memory *memory, const struct trace_record *record) {
+    struct trace_origin origin = catalog_origin(memory->process->catalog, record->origin);
     void *thread = GUINT_TO_POINTER(origin.thread);
     if (record->type == RECORD_BLOCK) {
         add_block(memory, origin, record);
@@ -223,45 +170,51 @@ static void apply(struct memory *memory, struct trace_origin origin,
     } else if (record->type == RECORD_RETURN) {
         const struct pending_call *pending = g_hash_table_lookup(memory->in_flight, thread);
         if (pending && record->result.status == 0)
-            apply_success(memory, pending, origin, record);
+            memory_apply_success(memory, pending, origin, record);
         g_hash_table_remove(memory->in_flight, thread);
-    } else if (record->type == RECORD_DEVICE) {
-        usage_of(memory, record->device.ordinal);
-    } else if (record->type == RECORD_FREE_MEMORY) {
-        struct usage *usage = usage_of(memory, record->free_memory.ordinal);
-        usage->sampled = true;
-        usage->sample_free = record->free_memory.bytes;
-        usage->sample_owned = usage->owned;
-        usage->sample_us = record->time_us;
+    } else if (record->type == RECORD_LABEL) {
+        label(memory, record);
+    } else {
+        apply_sample(memory, record);
     }
 }
 
-static void complete_timelines(void *where, void *value, void *unused) {
-    struct usage *usage = value;
-    timeline_set(&usage->held, usage->held.now, usage->held.end_us, 0);
-    timeline_set(&usage->tensors, usage->tensors.now, usage->tensors.end_us, 0);
+void memory_complete_timelines(struct memory *memory, uint64_t time_us) {
+    g_autoptr(GList) usages = g_hash_table_get_values(memory->usages);
+    for (const GList *next = usages; next; next = next->next) {
+        struct usage *usage = next->data;
+        timeline_set(&usage->held, usage->held.now, time_us, 0);
+        timeline_set(&usage->tensors, usage->tensors.now, time_us, 0);
+    }
 }
 
 static GHashTable *owning_table(void) { return g_hash_table_new_full(NULL, NULL, NULL, g_free); }
 
-struct memory *memory_replay(const struct process *process, size_t last_offset, uint64_t end_us) {
+struct memory *memory_new(const struct process *process, uint64_t start_us, uint64_t end_us) {
     struct memory *memory = g_new(struct memory, 1);
-    *memory = (struct memory){.blocks = owning_table(),
+    *memory = (struct memory){.process = process,
+                              .contexts = owning_table(),
+                              .blocks = owning_table(),
                               .backings = owning_table(),
                               .handles = g_hash_table_new(NULL, NULL),
                               .ranges = g_tree_new_full(by_address, NULL, NULL, g_free),
                               .reservations = g_tree_new_full(by_address, NULL, NULL, g_free),
                               .usages = owning_table(),
                               .in_flight = owning_table(),
-                              .start_us = MIN(process->first_us, end_us),
+                              .start_us = start_us,
                               .end_us = end_us};
-    usage_of(memory, ON_HOST);
+    memory_usage(memory, ON_HOST);
+    return memory;
+}
+
+struct memory *memory_replay(const struct process *process, size_t last_offset, uint64_t end_us) {
+    struct memory *memory = memory_new(process, MIN(process->first_us, end_us), end_us);
     struct trace_reader reader = process->start;
     struct trace_record record;
     while (trace_reader_next(&reader, &record) && record.offset <= last_offset &&
            record.time_us <= end_us)
-        apply(memory, catalog_origin(process->catalog, record.origin), &record);
-    g_hash_table_foreach(memory->usages, complete_timelines, NULL);
+        memory_apply(memory, &record);
+    memory_complete_timelines(memory, end_us);
     return memory;
 }
 
@@ -271,6 +224,7 @@ void memory_free(struct memory *memory) {
     g_hash_table_unref(memory->handles);
     g_tree_unref(memory->ranges);
     g_tree_unref(memory->reservations);
+    g_hash_table_unref(memory->contexts);
     g_hash_table_unref(memory->usages);
     g_hash_table_unref(memory->in_flight);
     g_free(memory);

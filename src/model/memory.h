@@ -5,7 +5,7 @@
 #include "model/timeline.h"
 
 /* Where memory is: a device's ordinal, TRACE_NO_DEVICE, or this. */
-enum { ON_HOST = -2 };
+enum { ON_HOST = TRACE_ON_HOST };
 
 /* A block in PyTorch's pool, or memory from the driver. */
 struct allocation {
@@ -17,12 +17,16 @@ struct allocation {
     uint64_t time_us;
     struct trace_site site;
     bool pooled;
+    bool managed;
+    size_t offset; /* of the record that made it */
+    enum trace_api api;
+    const char *name; /* the program's label, or NULL */
 };
 
 /* Memory from the driver. It lasts while a handle or a range refers to it. */
 struct backing {
     struct allocation allocation;
-    size_t offset;
+    uint64_t context; /* whose destruction frees it, or 0 */
     bool is_vmm, was_mapped;
     uint64_t handle;
     unsigned handle_references, ranges;
@@ -33,26 +37,51 @@ struct range {
     uint64_t address, bytes;
     size_t offset;
     struct backing *backing; /* NULL for a reservation */
-    bool holds_blocks;       /* it has done so, which makes it part of PyTorch's pool */
+    size_t first_block;      /* the offset of the block that showed it to be a pool's, or 0 */
     uint64_t stream;
 };
 
+struct holder {
+    uint32_t pid;
+    uint64_t bytes;
+    const char *name;
+};
+
 struct usage {
-    uint64_t owned;          /* every backing */
-    struct timeline held;    /* less VMM pieces never mapped: a doomed request's are no peak */
-    struct timeline tensors; /* blocks */
-    bool sampled;
-    uint64_t sample_free, sample_owned, sample_us;
+    uint64_t owned; /* every backing, managed ones aside */
+    uint64_t managed;
+    uint64_t from_driver_pools; /* the part of `owned` that is stream-ordered */
+    struct timeline held;       /* less VMM pieces never mapped: a doomed request's are no peak */
+    struct timeline tensors;    /* blocks */
+
+    /* The latest samples. An offset of 0 means that there has been none. */
+    size_t sample_offset, pools_offset, holders_offset;
+    uint64_t sample_free, sample_footprint, sample_us;
+    uint64_t pools_reserved, graphs_reserved;
+    struct holder holders[TRACE_MAX_HOLDERS]; /* other processes */
+    size_t holder_count;
+};
+
+struct context {
+    int device;
+    uint64_t cost; /* 0 if unknown */
+    size_t offset;
 };
 
 struct memory {
+    const struct process *process;
     GHashTable *blocks;   /* struct allocation, by address */
     GHashTable *backings; /* a set */
-    GHashTable *handles;  /* struct backing, by VMM handle */
+    GHashTable *handles;  /* struct backing, by VMM or array handle */
     GTree *ranges, *reservations;
+    GHashTable *contexts;  /* struct context, by handle */
     GHashTable *usages;    /* struct usage, by `where` */
     GHashTable *in_flight; /* struct pending_call, by thread */
     uint64_t start_us, end_us;
+    struct host_memory host;
+    const char *phase;
+    size_t host_offset, phase_offset;
+    uint64_t changes; /* counts the changes to things that already existed */
 };
 
 struct pending_call {
@@ -60,9 +89,18 @@ struct pending_call {
     size_t offset;
 };
 
+/* The timelines span `start_us` to `end_us`. */
+struct memory *memory_new(const struct process *process, uint64_t start_us, uint64_t end_us);
+void memory_apply(struct memory *memory, const struct trace_record *record);
+void memory_complete_timelines(struct memory *memory, uint64_t time_us);
+
 /* Takes in every record up to `last_offset` and `end_us`. */
 struct memory *memory_replay(const struct process *process, size_t last_offset, uint64_t end_us);
 void memory_free(struct memory *memory);
 
 /* The range that decides whether `range` is in the pool: its reservation if it is a mapping. */
 struct range *memory_pool_marker(const struct memory *memory, struct range *range);
+
+/* What the driver's pools hold beyond their live allocations, and all that the process takes. */
+uint64_t usage_pools_idle(const struct usage *usage);
+uint64_t usage_footprint(const struct usage *usage);

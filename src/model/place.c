@@ -33,13 +33,19 @@ static enum frame_owner python_owner(const struct catalog *catalog, const char *
 }
 
 static bool is_runtime_function(const struct frame *frame) {
-    static const char *const allocating[] = {"cudaMalloc", "cudaHostAlloc", NULL};
-    /* cudaMallocOrDie is the user's own, though it begins the same way. */
-    static const char *const endings[] = {"", "Host", "Pitch", "3D", NULL};
-    for (const char *const *start = allocating; frame->function && *start; start++)
-        if (g_str_has_prefix(frame->function, *start))
-            return g_strv_contains(endings, frame->function + strlen(*start));
-    return false;
+    /* Exact names, since a cudaMallocOrDie is the user's own. */
+    static const char *const names[] = {
+        "cudaMalloc",        "cudaMallocHost",        "cudaHostAlloc",
+        "cudaHostRegister",  "cudaMallocPitch",       "cudaMalloc3D",
+        "cudaMallocManaged", "cudaMallocAsync",       "cudaMallocFromPoolAsync",
+        "cudaMallocArray",   "cudaMalloc3DArray",     "cudaMallocMipmappedArray",
+        "cudaFree",          "cudaFreeHost",          "cudaFreeAsync",
+        "cudaSetDevice",     "cudaMemGetInfo",        "cudaMemcpy",
+        "cudaMemcpyAsync",   "cudaDeviceSynchronize", "cudaStreamSynchronize",
+        "cudaStreamQuery",   "cudaEventSynchronize",  "cudaEventQuery",
+        "cudaLaunchKernel",  "cudaGraphLaunch",       NULL};
+    return frame->function && g_str_has_prefix(frame->function, "cuda") &&
+           g_strv_contains(names, frame->function);
 }
 
 static enum frame_owner native_owner(const struct frame *frame) {
@@ -88,6 +94,10 @@ struct place place_of(const struct catalog *catalog, const GArray *stack) {
         else if (owner == OWNER_LIBRARY && !place.library)
             place.library = &g_array_index(stack, struct frame, i);
     }
+    /* A DataLoader's pinning thread, for one, runs nothing but PyTorch. */
+    if (!place.user && !place.library && stack->len &&
+        !g_array_index(stack, struct frame, 0).module)
+        place.library = &g_array_index(stack, struct frame, 0);
     return place;
 }
 
@@ -102,4 +112,35 @@ const char *frame_package(const struct frame *frame) {
 const char *runtime_function_in(const GArray *stack) {
     guint count = frames_inside_runtime(stack);
     return count ? g_array_index(stack, struct frame, count - 1).function : NULL;
+}
+
+const char *library_in(const GArray *stack) {
+    static const struct {
+        const char *in_module, *function_prefix, *name;
+    } known[] = {
+        {"libnccl", "nccl", "NCCL"},
+        {"libcublas", "cublas", "cuBLAS"},
+        {"libcudnn", "cudnn", "cuDNN"},
+        {"libcufft", "cufft", "cuFFT"},
+        {"libcusolver", "cusolver", "cuSOLVER"},
+        {"libcusparse", "cusparse", "cuSPARSE"},
+        {"xla", "xla::", "XLA"},
+        {"libtensorflow", "tensorflow::", "TensorFlow"},
+        {"libggml", "ggml_", "ggml"},
+        {"libc10", "c10::", "PyTorch"},
+        {"libtorch", "at::", "PyTorch"},
+    };
+    for (guint i = 0; i < stack->len; i++) {
+        const struct frame *frame = &g_array_index(stack, struct frame, i);
+        bool is_linked_in = frame->function && native_owner(frame) != OWNER_USER;
+        for (size_t k = 0; is_linked_in && k < G_N_ELEMENTS(known); k++)
+            if (g_str_has_prefix(frame->function, known[k].function_prefix))
+                return known[k].name;
+        for (size_t k = 0; k < G_N_ELEMENTS(known); k++)
+            if (strstr(base_name(frame->module), known[k].in_module))
+                return known[k].name;
+        if (native_owner(frame) != OWNER_FRAMEWORK && i >= frames_inside_runtime(stack))
+            return frame_package(frame);
+    }
+    return NULL;
 }

@@ -23,3 +23,6 @@ const char *frame_package(const struct frame *frame);
 
 /* The runtime function, such as cudaMalloc, that a native stack passes through; or NULL. */
 const char *runtime_function_in(const GArray *stack);
+
+/* Whose code a native stack's call came from: NCCL, say, or else a file's name. NULL if unknown. */
+const char *library_in(const GArray *stack);

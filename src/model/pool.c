@@ -62,7 +62,7 @@ static gboolean visit_range(void *key, void *value, void *context) {
     struct walk *walk = context;
     struct range *range = value;
     const struct range *marker = memory_pool_marker(walk->memory, range);
-    if (range->backing->allocation.where != walk->ordinal || !marker->holds_blocks)
+    if (range->backing->allocation.where != walk->ordinal || !marker->first_block)
         return false;
 
     if (marker != walk->segment_marker ||

@@ -1,5 +1,6 @@
 #include "model/process.h"
 
+#include "model/place.h"
 #include "model/refusals.h"
 #include "model/source.h"
 #include "trace/process_stat.h"
@@ -48,6 +49,27 @@ static bool is_running(const struct process *process) {
            g_strcmp0(identity, catalog_fact(process->catalog, "identity")) == 0;
 }
 
+static void note_surroundings(struct process *process, const struct trace_record *record) {
+    if (record->type == RECORD_HOST) {
+        if (!process->has_host)
+            process->first_host = record->host;
+        process->has_host = true;
+        process->last_host = record->host;
+        process->last_host_us = record->time_us;
+    } else if (record->type == RECORD_DROPPED) {
+        process->dropped_until_us = record->dropped.until_us;
+        process->dropped_failures = record->dropped.failures;
+    } else if (record->type == RECORD_ERROR && record->error.status != TRACE_STATUS_OUT_OF_MEMORY &&
+               !process->sticky.status) {
+        process->sticky = (struct sticky_error){record->error.status,
+                                                trace_text(record->error.function),
+                                                record->offset,
+                                                record->time_us,
+                                                catalog_origin(process->catalog, record->origin),
+                                                record->error.site};
+    }
+}
+
 static void read_through(struct process *process) {
     struct refusal_tracker *tracker = refusal_tracker_new(process);
     struct trace_reader reader = process->start;
@@ -56,6 +78,7 @@ static void read_through(struct process *process) {
         if (first)
             process->first_us = record.time_us;
         catalog_add(process->catalog, &record);
+        note_surroundings(process, &record);
         refusal_tracker_see(tracker, &record);
     }
     process->last_us = reader.time_us;
@@ -81,13 +104,15 @@ struct process *process_load(const char *path, GError **error) {
     process->content = g_steal_pointer(&content);
     process->start = reader;
     process->catalog = catalog_new(reader.header.start_realtime_ns);
-    process->refusals = g_ptr_array_new_with_free_func(g_free);
+    process->refusals = g_ptr_array_new_with_free_func((GDestroyNotify)refusal_free);
+    process->in_flight = g_array_new(false, false, sizeof(struct unreturned_call));
     read_through(process);
     return process;
 }
 
 void process_free(struct process *process) {
     g_ptr_array_unref(process->refusals);
+    g_array_unref(process->in_flight);
     catalog_free(process->catalog);
     g_bytes_unref(process->content);
     g_free(process->path);
@@ -102,8 +127,29 @@ char *process_source_line(const struct process *process, const struct frame *fra
     const char *directory = catalog_fact(process->catalog, "directory");
     /* On another host the same path may hold another version of the file. */
     if (!frame->file || !directory || !g_path_is_absolute(directory) ||
-        g_strcmp0(catalog_fact(process->catalog, "host"), g_get_host_name()) != 0)
+        !process_is_on_this_host(process))
         return NULL;
     g_autofree char *path = g_canonicalize_filename(frame->file, directory);
     return source_line(path, frame->line, process->start.header.start_realtime_ns);
+}
+
+bool process_is_on_this_host(const struct process *process) {
+    return g_strcmp0(catalog_fact(process->catalog, "host"), g_get_host_name()) == 0;
+}
+
+const char *process_rank(const struct process *process) {
+    return catalog_fact(process->catalog, "RANK") ?: catalog_fact(process->catalog, "OMPI_COMM_WORLD_RANK")
+           ?: catalog_fact(process->catalog, "SLURM_PROCID");
+}
+
+uint64_t process_oom_kills(const struct process *process) {
+    uint64_t before = process->first_host.oom_kills, after = process->last_host.oom_kills;
+    if (process->start.header.oom_kills_after)
+        after = process->start.header.oom_kills_after - 1;
+    return process->has_host && after != HOST_UNKNOWN && after > before ? after - before : 0;
+}
+
+const char *process_call_name(const struct process *process, uint32_t native_stack,
+                              const char *driver_name) {
+    return runtime_function_in(catalog_native_stack(process->catalog, native_stack)) ?: driver_name;
 }

@@ -5,6 +5,22 @@
 
 #define MODEL_ERROR g_quark_from_static_string("oomtrace")
 
+struct sticky_error {
+    uint32_t status; /* 0 if there was none */
+    const char *function;
+    size_t offset;
+    uint64_t time_us;
+    struct trace_origin origin;
+    struct trace_site site;
+};
+
+struct unreturned_call {
+    struct trace_call call;
+    struct trace_origin origin;
+    size_t offset;
+    uint64_t time_us;
+};
+
 struct process {
     char *path;
     GBytes *content;
@@ -19,6 +35,12 @@ struct process {
         uint32_t status;
         enum trace_api api;
     } other_error; /* the first allocation that failed with something other than out-of-memory */
+    struct sticky_error sticky;
+    GArray *in_flight; /* struct unreturned_call */
+    bool has_host;
+    struct host_memory first_host, last_host;
+    uint64_t last_host_us;
+    uint64_t dropped_until_us, dropped_failures; /* by compaction */
 };
 
 struct process *process_load(const char *path, GError **error);
@@ -29,3 +51,13 @@ uint64_t process_wall_us(const struct process *process, uint64_t time_us);
 
 /* A frame's line of source, if that file is here and unchanged; else NULL. The caller frees it. */
 char *process_source_line(const struct process *process, const struct frame *frame);
+
+bool process_is_on_this_host(const struct process *process);
+/* Its rank as the launcher gave it, or NULL. */
+const char *process_rank(const struct process *process);
+/* How many processes of its cgroup the kernel killed for memory while it ran, as far as is known.
+ */
+uint64_t process_oom_kills(const struct process *process);
+/* A failed call as the user knows it. */
+const char *process_call_name(const struct process *process, uint32_t native_stack,
+                              const char *driver_name);

@@ -1,10 +1,13 @@
 #include "model/refusals.h"
 
-#include "model/place.h"
 #include "model/process.h"
+#include "trace/api_names.h"
+
+#include <signal.h>
 
 struct thread {
-    struct trace_call call;
+    struct unreturned_call last;
+    bool has_returned;
     struct refusal *open;
     GPtrArray *since_last_block; /* PyTorch may yet turn out to have been behind these */
 };
@@ -16,30 +19,15 @@ struct refusal_tracker {
     GHashTable *superseded;
 };
 
-const char *driver_api_name(enum trace_api api) {
-    static const char *const names[] = {
-        [API_MEM_ALLOC] = "cuMemAlloc",
-        [API_MEM_FREE] = "cuMemFree",
-        [API_MEM_ALLOC_HOST] = "cuMemAllocHost",
-        [API_MEM_HOST_ALLOC] = "cuMemHostAlloc",
-        [API_MEM_FREE_HOST] = "cuMemFreeHost",
-        [API_MEM_CREATE] = "cuMemCreate",
-        [API_MEM_RELEASE] = "cuMemRelease",
-        [API_MEM_RETAIN] = "cuMemRetainAllocationHandle",
-        [API_MEM_MAP] = "cuMemMap",
-        [API_MEM_UNMAP] = "cuMemUnmap",
-        [API_MEM_SET_ACCESS] = "cuMemSetAccess",
-        [API_MEM_ADDRESS_RESERVE] = "cuMemAddressReserve",
-        [API_MEM_ADDRESS_FREE] = "cuMemAddressFree",
-    };
-    return api > 0 && api < G_N_ELEMENTS(names) ? names[api] : "a driver call";
-}
-
 const char *refusal_api_name(const struct refusal *refusal) {
     if (refusal->driver_refusals == 0)
         return NULL;
-    const GArray *stack = catalog_native_stack(refusal->process->catalog, refusal->driver_stack);
-    return runtime_function_in(stack) ?: driver_api_name(refusal->api);
+    return process_call_name(refusal->process, refusal->driver_stack, refusal->function);
+}
+
+void refusal_free(struct refusal *refusal) {
+    g_array_unref(refusal->offsets);
+    g_free(refusal);
 }
 
 static void thread_free(void *thread) {
@@ -59,6 +47,7 @@ static struct thread *thread_of(struct refusal_tracker *tracker, uint32_t id) {
     struct thread *thread = g_hash_table_lookup(tracker->threads, GUINT_TO_POINTER(id));
     if (!thread) {
         thread = g_new0(struct thread, 1);
+        thread->has_returned = true;
         thread->since_last_block = g_ptr_array_new();
         g_hash_table_insert(tracker->threads, GUINT_TO_POINTER(id), thread);
     }
@@ -66,42 +55,64 @@ static struct thread *thread_of(struct refusal_tracker *tracker, uint32_t id) {
 }
 
 static struct refusal *open_refusal(struct refusal_tracker *tracker, struct thread *thread,
-                                    const struct trace_record *record) {
-    struct refusal *refusal = g_new0(struct refusal, 1);
-    refusal->process = tracker->process;
-    refusal->offset = record->offset;
-    refusal->time_us = record->time_us;
-    refusal->origin = catalog_origin(tracker->process->catalog, record->origin);
+                                    struct trace_origin origin, size_t offset, uint64_t time_us) {
+    struct refusal *refusal = g_new(struct refusal, 1);
+    *refusal = (struct refusal){.process = tracker->process,
+                                .offset = offset,
+                                .time_us = time_us,
+                                .origin = origin,
+                                .offsets = g_array_new(false, false, sizeof offset)};
+    g_array_append_val(refusal->offsets, offset);
     g_ptr_array_add(tracker->refusals, refusal);
     thread->open = refusal;
     return refusal;
 }
 
-static void see_driver_refusal(struct refusal_tracker *tracker, struct thread *thread,
-                               const struct trace_record *record) {
-    struct refusal *earlier = thread->open;
-    struct refusal *refusal = open_refusal(tracker, thread, record);
-    refusal->memory = thread->call.memory;
-    refusal->bytes = thread->call.bytes;
-    refusal->site = thread->call.site;
-    refusal->api = thread->call.api;
-    refusal->driver_stack = thread->call.site.native_stack;
+static void describe_call(struct refusal *refusal, const struct trace_call *call,
+                          const char *function) {
+    refusal->memory = call->memory;
+    refusal->bytes = refusal->driver_bytes = call->bytes;
+    refusal->site = call->site;
+    refusal->function = function;
+    refusal->driver_stack = call->site.native_stack;
     refusal->driver_refusals = 1;
-    bool is_retry = earlier && !earlier->from_pool && earlier->api == refusal->api &&
-                    earlier->bytes == refusal->bytes &&
-                    earlier->origin.device == refusal->origin.device;
-    if (is_retry) {
-        refusal->driver_refusals += earlier->driver_refusals;
-        earlier->driver_refusals = 0;
-        g_hash_table_add(tracker->superseded, earlier);
+}
+
+static void absorb(struct refusal_tracker *tracker, struct refusal *refusal,
+                   struct refusal *attempt) {
+    /* Two attempts tell all there is to know, and a retry loop may make millions. */
+    if (refusal->offsets->len + attempt->offsets->len <= 8)
+        g_array_append_vals(refusal->offsets, attempt->offsets->data, attempt->offsets->len);
+    refusal->driver_refusals += attempt->driver_refusals;
+    attempt->driver_refusals = 0;
+    g_hash_table_add(tracker->superseded, attempt);
+}
+
+static void see_driver_refusal(struct refusal_tracker *tracker, struct thread *thread,
+                               struct trace_origin origin, const struct trace_record *record) {
+    struct refusal *earlier = thread->open;
+    struct refusal *refusal =
+        open_refusal(tracker, thread, origin, record->offset, record->time_us);
+    if (record->type == RECORD_ERROR) {
+        describe_call(refusal,
+                      &(struct trace_call){.memory = MEMORY_DEVICE, .site = record->error.site},
+                      trace_text(record->error.function));
+    } else {
+        describe_call(refusal, &thread->last.call, trace_api_name(thread->last.call.api));
+        g_array_append_val(refusal->offsets, thread->last.offset);
     }
+    bool is_retry = earlier && !earlier->from_pool && earlier->function == refusal->function &&
+                    earlier->bytes == refusal->bytes && earlier->origin.device == origin.device;
+    if (is_retry)
+        absorb(tracker, refusal, earlier);
     g_ptr_array_add(thread->since_last_block, refusal);
 }
 
 /* The driver saw segments, or pieces of one, and perhaps granted some. The request is PyTorch's. */
 static void see_pool_oom(struct refusal_tracker *tracker, struct thread *thread,
-                         const struct trace_record *record) {
-    struct refusal *refusal = open_refusal(tracker, thread, record);
+                         struct trace_origin origin, const struct trace_record *record) {
+    struct refusal *refusal =
+        open_refusal(tracker, thread, origin, record->offset, record->time_us);
     refusal->memory = MEMORY_DEVICE;
     refusal->bytes = record->pool_oom.bytes;
     refusal->site = record->pool_oom.site;
@@ -113,12 +124,12 @@ static void see_pool_oom(struct refusal_tracker *tracker, struct thread *thread,
         if (attempt->memory == MEMORY_PINNED || refusal_is_failure(attempt) ||
             attempt->site.python_stack != refusal->site.python_stack)
             continue;
-        refusal->driver_refusals += attempt->driver_refusals;
-        refusal->api = attempt->api;
+        refusal->function = attempt->function;
+        refusal->driver_bytes = attempt->driver_bytes;
         refusal->driver_stack = attempt->driver_stack;
         if (attempt->memory == MEMORY_ADDRESSES)
             refusal->memory = MEMORY_ADDRESSES;
-        g_hash_table_add(tracker->superseded, attempt);
+        absorb(tracker, refusal, attempt);
     }
     g_ptr_array_set_size(thread->since_last_block, 0);
 }
@@ -128,6 +139,7 @@ static void see_outcome(struct thread *thread, const struct trace_record *record
     if (!refusal)
         return;
     refusal->outcome = record->outcome.kind == OUTCOME_RAISED ? REFUSAL_RAISED : REFUSAL_RECOVERED;
+    g_array_append_vals(refusal->offsets, &record->offset, 1);
     if (!refusal->site.python_stack)
         refusal->site.python_stack = record->outcome.python_stack;
 }
@@ -138,28 +150,39 @@ void refusal_tracker_see(struct refusal_tracker *tracker, const struct trace_rec
         see_outcome(thread_of(tracker, record->outcome.thread), record);
     if (!record->origin || record->type == RECORD_BLOCK_FREE)
         return;
-    struct thread *thread =
-        thread_of(tracker, catalog_origin(process->catalog, record->origin).thread);
+    struct trace_origin origin = catalog_origin(process->catalog, record->origin);
+    struct thread *thread = thread_of(tracker, origin.thread);
     if (record->type == RECORD_CALL) {
-        thread->call = record->call;
+        thread->last =
+            (struct unreturned_call){record->call, origin, record->offset, record->time_us};
+        thread->has_returned = false;
     } else if (record->type == RECORD_BLOCK) {
         g_ptr_array_set_size(thread->since_last_block, 0);
     } else if (record->type == RECORD_POOL_OOM) {
-        see_pool_oom(tracker, thread, record);
-    } else if (record->type == RECORD_RETURN && thread->call.memory != MEMORY_NONE) {
-        if (record->result.status == TRACE_STATUS_OUT_OF_MEMORY) {
-            see_driver_refusal(tracker, thread, record);
-        } else if (record->result.status && !process->other_error.status) {
-            process->other_error.status = record->result.status;
-            process->other_error.api = thread->call.api;
+        see_pool_oom(tracker, thread, origin, record);
+    } else if (record->type == RECORD_ERROR && record->error.status == TRACE_STATUS_OUT_OF_MEMORY) {
+        see_driver_refusal(tracker, thread, origin, record);
+    } else if (record->type == RECORD_RETURN) {
+        thread->has_returned = true;
+        uint32_t status = thread->last.call.memory == MEMORY_NONE ? 0 : record->result.status;
+        if (status == TRACE_STATUS_OUT_OF_MEMORY) {
+            see_driver_refusal(tracker, thread, origin, record);
+        } else if (status && !process->other_error.status) {
+            process->other_error.status = status;
+            process->other_error.api = thread->last.call.api;
         }
     }
 }
 
+/* What a cut or stopped trace lost may have been the recovery. */
+static bool is_whole_and_over(const struct process *process) {
+    return process->problem == TRACE_SOUND && !process->start.header.stop_errno &&
+           !process->running;
+}
+
 static void judge_by_ending(const struct process *process, struct refusal *refusal) {
     const struct trace_header *header = &process->start.header;
-    /* What a cut or stopped trace lost may have been the recovery. */
-    if (process->problem != TRACE_SOUND || header->stop_errno || process->running)
+    if (!is_whole_and_over(process))
         return;
     if (trace_ended_badly(header) && trace_within_blame_window(refusal->time_us, header->ended_us))
         refusal->outcome = REFUSAL_FATAL;
@@ -168,11 +191,37 @@ static void judge_by_ending(const struct process *process, struct refusal *refus
         refusal->outcome = REFUSAL_LAST;
 }
 
+static bool died_pinning(const struct process *process, const struct trace_call *call) {
+    const struct trace_header *header = &process->start.header;
+    bool may_be_kill = header->ending == ENDING_NONE ||
+                       (header->ending == ENDING_KILLED && header->exit_status == SIGKILL);
+    return is_whole_and_over(process) && may_be_kill && call->memory == MEMORY_PINNED &&
+           call->api != API_HOST_REGISTER && process->has_host &&
+           (call->bytes > host_room(&process->last_host) || process_oom_kills(process));
+}
+
+static void note_call_in_flight(void *id, void *value, void *context) {
+    struct refusal_tracker *tracker = context;
+    struct thread *thread = value;
+    const struct unreturned_call *last = &thread->last;
+    if (thread->has_returned)
+        return;
+    g_array_append_vals(tracker->process->in_flight, last, 1);
+    if (!died_pinning(tracker->process, &last->call))
+        return;
+    struct refusal *refusal =
+        open_refusal(tracker, thread, last->origin, last->offset, last->time_us);
+    describe_call(refusal, &last->call, trace_api_name(last->call.api));
+    refusal->outcome = REFUSAL_KILLED;
+    thread->open = NULL;
+}
+
 void refusal_tracker_finish(struct refusal_tracker *tracker) {
+    g_hash_table_foreach(tracker->threads, note_call_in_flight, tracker);
     for (guint i = 0; i < tracker->refusals->len; i++) {
         struct refusal *refusal = tracker->refusals->pdata[i];
         if (g_hash_table_contains(tracker->superseded, refusal)) {
-            g_free(refusal);
+            refusal_free(refusal);
             continue;
         }
         if (thread_of(tracker, refusal->origin.thread)->open == refusal)

@@ -10,6 +10,7 @@ enum refusal_outcome {
     REFUSAL_RAISED, /* it became a Python exception */
     REFUSAL_FATAL,  /* the process ended badly soon after */
     REFUSAL_LAST,   /* the trace stops soon after, with no ending */
+    REFUSAL_KILLED, /* the process died inside a pin that the host had no room for */
 };
 
 struct refusal {
@@ -18,13 +19,16 @@ struct refusal {
     uint64_t time_us;
     struct trace_origin origin;
     enum trace_memory memory;
-    uint64_t bytes;
+    uint64_t bytes; /* 0 if the call gives no size */
     struct trace_site site;
     enum refusal_outcome outcome;
 
     unsigned driver_refusals; /* retries included; 0 if PyTorch refused on its own */
-    enum trace_api api;
+    const char *function;     /* the driver's */
+    uint64_t driver_bytes;
     uint32_t driver_stack;
+
+    GArray *offsets; /* of every record that tells its story */
 
     bool from_pool; /* PyTorch's allocator gave up, with these totals */
     uint64_t pool_allocated, pool_reserved;
@@ -36,11 +40,12 @@ static inline bool refusal_is_failure(const struct refusal *refusal) {
 
 /* The refused call as the user knows it, or NULL if the driver refused nothing. */
 const char *refusal_api_name(const struct refusal *refusal);
-const char *driver_api_name(enum trace_api api);
+void refusal_free(struct refusal *refusal);
 
 struct refusal_tracker;
 
 struct refusal_tracker *refusal_tracker_new(struct process *process);
 void refusal_tracker_see(struct refusal_tracker *tracker, const struct trace_record *record);
-/* Fills in the process's refusals and its first other error, and frees the tracker. */
+/* Fills in the process's refusals, its calls in flight and its first other error, and frees the
+ * tracker. */
 void refusal_tracker_finish(struct refusal_tracker *tracker);

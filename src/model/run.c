@@ -9,7 +9,7 @@ static int by_name(const void *left, const void *right) {
     return strcmp(*(char *const *)left, *(char *const *)right);
 }
 
-static GPtrArray *entries_of(const char *folder, const char *suffix, GError **error) {
+GPtrArray *folder_entries(const char *folder, const char *suffix, GError **error) {
     GPtrArray *paths = g_ptr_array_new_with_free_func(g_free);
     g_autoptr(GDir) directory = g_dir_open(folder, 0, error);
     for (const char *name = NULL; directory && (name = g_dir_read_name(directory));)
@@ -34,11 +34,11 @@ static uint64_t trace_start_ns(const char *path) {
 }
 
 static GPtrArray *traces_of_newest_run(const char *folder) {
-    g_autoptr(GPtrArray) runs = entries_of(folder, "", NULL);
+    g_autoptr(GPtrArray) runs = folder_entries(folder, "", NULL);
     GPtrArray *newest = NULL;
     uint64_t newest_ns = 0;
     for (guint i = 0; i < runs->len; i++) {
-        g_autoptr(GPtrArray) traces = entries_of(runs->pdata[i], TRACE_SUFFIX, NULL);
+        g_autoptr(GPtrArray) traces = folder_entries(runs->pdata[i], TRACE_SUFFIX, NULL);
         for (guint j = 0; j < traces->len; j++) {
             uint64_t start_ns = trace_start_ns(traces->pdata[j]);
             if (start_ns >= newest_ns) {
@@ -57,7 +57,7 @@ static GPtrArray *find_traces(const char *path, GError **error) {
         g_ptr_array_add(one, (void *)path);
         return one;
     }
-    g_autoptr(GPtrArray) here = entries_of(path, TRACE_SUFFIX, error);
+    g_autoptr(GPtrArray) here = folder_entries(path, TRACE_SUFFIX, error);
     if (*error)
         return NULL;
     GPtrArray *traces = here->len ? g_steal_pointer(&here) : traces_of_newest_run(path);
@@ -80,6 +80,25 @@ static int by_time(const void *left, const void *right) {
                    process_wall_us(b->process, b->time_us));
 }
 
+static bool is_same_process(const void *left, const void *right) {
+    const struct trace_header *a = &((const struct process *)left)->start.header;
+    const struct trace_header *b = &((const struct process *)right)->start.header;
+    return a->pid == b->pid && a->start_realtime_ns == b->start_realtime_ns;
+}
+
+/* A copy on a network file system lags behind the original, which a kill leaves in place. */
+static struct process *freshest(struct process *copy) {
+    const char *path = catalog_fact(copy->catalog, "local_path");
+    if (!path || copy->start.header.ending != ENDING_NONE || strcmp(path, copy->path) == 0)
+        return copy;
+    struct process *original = process_load(path, NULL);
+    if (!original)
+        return copy;
+    bool same = is_same_process(original, copy);
+    process_free(same ? copy : original);
+    return same ? original : copy;
+}
+
 static void add_trace(struct run *run, const char *path) {
     g_autoptr(GError) error = NULL;
     struct process *process = process_load(path, &error);
@@ -87,29 +106,60 @@ static void add_trace(struct run *run, const char *path) {
         g_ptr_array_add(run->unread, g_strdup(error->message));
         return;
     }
-    g_ptr_array_add(run->processes, process);
-    for (guint i = 0; i < process->refusals->len; i++)
-        if (refusal_is_failure(process->refusals->pdata[i]))
-            g_ptr_array_add(run->failures, process->refusals->pdata[i]);
+    for (guint i = 0; i < run->processes->len; i++)
+        if (is_same_process(run->processes->pdata[i], process)) {
+            process_free(process);
+            return;
+        }
+    g_ptr_array_add(run->processes, freshest(process));
 }
 
-struct run *run_load(const char *path, GError **error) {
-    g_autoptr(GPtrArray) traces = find_traces(path, error);
-    if (!traces)
-        return NULL;
+static void list_failures(struct run *run) {
+    g_ptr_array_set_size(run->failures, 0);
+    for (guint i = 0; i < run->processes->len; i++) {
+        const GPtrArray *refusals = ((const struct process *)run->processes->pdata[i])->refusals;
+        for (guint j = 0; j < refusals->len; j++)
+            if (refusal_is_failure(refusals->pdata[j]))
+                g_ptr_array_add(run->failures, refusals->pdata[j]);
+    }
+    g_ptr_array_sort(run->failures, by_time);
+}
+
+struct run *run_load_all(const char *const *paths, size_t count, GError **error) {
     struct run *run = g_new(struct run, 1);
     *run = (struct run){g_ptr_array_new_with_free_func((GDestroyNotify)process_free),
                         g_ptr_array_new(), g_ptr_array_new_with_free_func(g_free)};
-    for (guint i = 0; i < traces->len; i++)
-        add_trace(run, traces->pdata[i]);
-    if (run->processes->len == 0) {
-        g_set_error_literal(error, MODEL_ERROR, 0, run->unread->pdata[0]);
+    GError *problem = NULL;
+    for (size_t i = 0; i < count && !problem; i++) {
+        g_autoptr(GPtrArray) traces = find_traces(paths[i], &problem);
+        guint unread = run->unread->len;
+        for (guint j = 0; traces && j < traces->len; j++)
+            add_trace(run, traces->pdata[j]);
+        if (traces && run->unread->len - unread == traces->len)
+            problem = g_error_new_literal(MODEL_ERROR, 0, run->unread->pdata[unread]);
+    }
+    if (problem) {
+        g_propagate_error(error, problem);
         run_free(run);
         return NULL;
     }
     g_ptr_array_sort(run->processes, by_start);
-    g_ptr_array_sort(run->failures, by_time);
+    list_failures(run);
     return run;
+}
+
+struct run *run_load(const char *path, GError **error) {
+    return run_load_all(&path, 1, error);
+}
+
+void run_keep_since(struct run *run, uint64_t realtime_ns) {
+    for (guint i = run->processes->len; i-- > 0;) {
+        const struct process *process = run->processes->pdata[i];
+        if (process_is_on_this_host(process) &&
+            process->start.header.start_realtime_ns < realtime_ns)
+            g_ptr_array_remove_index(run->processes, i);
+    }
+    list_failures(run);
 }
 
 void run_free(struct run *run) {
@@ -119,17 +169,19 @@ void run_free(struct run *run) {
     g_free(run);
 }
 
+static bool ended_before(const struct process *process, const struct process *other) {
+    uint64_t end_us = MAX(process->last_us, process->start.header.ended_us);
+    return !process->running && process_wall_us(process, end_us) < process_wall_us(other, 0);
+}
+
 const struct refusal *run_main_failure(const struct run *run) {
     const struct refusal *chosen = NULL;
     for (guint i = 0; i < run->failures->len; i++) {
         const struct refusal *failure = run->failures->pdata[i];
-        if (!chosen || failure->process == chosen->process)
+        const struct refusal *latest = run->failures->pdata[run->failures->len - 1];
+        if (chosen ? failure->process == chosen->process
+                   : !ended_before(failure->process, latest->process))
             chosen = failure;
     }
     return chosen;
-}
-
-guint run_trace_count(const char *folder) {
-    g_autoptr(GPtrArray) traces = entries_of(folder, TRACE_SUFFIX, NULL);
-    return traces->len;
 }

@@ -9,11 +9,16 @@ struct run {
     GPtrArray *unread;    /* why each trace that could not be read was left out */
 };
 
-/* `path` is a trace, a run's folder, or a folder of runs, of which the newest is taken. */
+/* Each path is a trace, a run's folder, or a folder of runs, of which the newest is taken. */
+struct run *run_load_all(const char *const *paths, size_t count, GError **error);
 struct run *run_load(const char *path, GError **error);
+/* Forgets this host's processes that began earlier. The run may then have none. */
+void run_keep_since(struct run *run, uint64_t realtime_ns);
 void run_free(struct run *run);
 
-/* The last failure of the process that failed first, or NULL. */
+/* The last failure of the process that failed first, or NULL. Processes that were over before the
+ * last one to fail began are earlier attempts, and do not count. */
 const struct refusal *run_main_failure(const struct run *run);
 
-guint run_trace_count(const char *folder);
+/* The paths in a folder that end this way, sorted, hidden ones aside. */
+GPtrArray *folder_entries(const char *folder, const char *suffix, GError **error);

@@ -1,5 +1,7 @@
 #include "model/scene.h"
 
+#include <signal.h>
+
 /* A moment as one process sees it: several records can share a microsecond. */
 struct anchor {
     const struct process *process;
@@ -52,11 +54,57 @@ static struct anchor find_peak(const struct run *run) {
     return peak;
 }
 
+static uint64_t sticky_wall_us(const struct process *process) {
+    return process_wall_us(process, process->sticky.time_us);
+}
+
+static const struct process *first_broken(const struct run *run) {
+    const struct process *first = NULL;
+    for (guint i = 0; i < run->processes->len; i++) {
+        const struct process *process = run->processes->pdata[i];
+        if (process->sticky.status && (!first || sticky_wall_us(process) < sticky_wall_us(first)))
+            first = process;
+    }
+    return first;
+}
+
+/* The kernel's counter does not say whom it killed, so it has to be the only candidate. */
+static const struct process *find_killed(const struct run *run) {
+    const struct process *killed = NULL;
+    guint candidates = 0;
+    for (guint i = 0; i < run->processes->len; i++) {
+        const struct process *process = run->processes->pdata[i];
+        const struct trace_header *header = &process->start.header;
+        if (!process_oom_kills(process) || process->running)
+            continue;
+        if (header->ending == ENDING_KILLED && header->exit_status == SIGKILL)
+            return process;
+        if (header->ending == ENDING_NONE && header->oom_kills_after && candidates++ == 0)
+            killed = process;
+    }
+    return candidates == 1 ? killed : NULL;
+}
+
+/* A failure that the program survived is not why it then broke or was killed. */
+static enum moment_kind default_kind(const struct scene *scene) {
+    const struct refusal *failure = scene->failure;
+    if (scene->broken &&
+        (!failure || failure->process == scene->broken ||
+         sticky_wall_us(scene->broken) < process_wall_us(failure->process, failure->time_us)))
+        return AT_ERROR;
+    if (!failure || (scene->killed && failure->outcome == REFUSAL_RAISED))
+        return AT_END;
+    return AT_FAILURE;
+}
+
 static struct anchor find_anchor(const struct scene *scene, struct moment moment) {
     const struct refusal *failure = scene->failure;
     if (scene->kind == AT_FAILURE)
         return (struct anchor){failure->process, failure->offset,
                                process_wall_us(failure->process, failure->time_us)};
+    if (scene->kind == AT_ERROR)
+        return (struct anchor){scene->broken, scene->broken->sticky.offset,
+                               sticky_wall_us(scene->broken)};
     if (scene->kind == AT_PEAK)
         return find_peak(scene->run);
     struct anchor anchor = find_end(scene->run);
@@ -114,6 +162,9 @@ static void lead_with_fullest(struct scene *scene, const struct process_state *s
 
 static void consider_for_lead(struct scene *scene, const struct process_state *state) {
     if (scene->kind != AT_FAILURE) {
+        const struct process *subject = scene->kind == AT_ERROR ? scene->broken : scene->killed;
+        if (subject && subject != state->process)
+            return;
         for (guint i = 0; i < state->devices->len; i++)
             lead_with_fullest(scene, state, state->devices->pdata[i]);
         lead_with_fullest(scene, state, state->pinned);
@@ -130,7 +181,11 @@ struct scene *scene_new(const struct run *run, struct moment moment,
     struct scene *scene = g_new0(struct scene, 1);
     scene->run = run;
     scene->failure = failure;
-    scene->kind = moment.kind == AT_FAILURE && !failure ? AT_END : moment.kind;
+    scene->broken = first_broken(run);
+    scene->killed = find_killed(run);
+    scene->kind = moment.kind == AT_DEFAULT               ? default_kind(scene)
+                  : moment.kind == AT_FAILURE && !failure ? AT_END
+                                                          : moment.kind;
     struct anchor anchor = find_anchor(scene, moment);
     scene->time_us = anchor.wall_us - run_start_us(run);
     scene->states = g_ptr_array_new_with_free_func((GDestroyNotify)state_free);

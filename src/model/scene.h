@@ -5,7 +5,8 @@
 #include "model/refusals.h"
 #include "model/run.h"
 
-enum moment_kind { AT_FAILURE, AT_PEAK, AT_END, AT_TIME };
+/* AT_DEFAULT becomes whatever ended the run: a failure, a sticky error, or else the end. */
+enum moment_kind { AT_DEFAULT, AT_FAILURE, AT_ERROR, AT_PEAK, AT_END, AT_TIME };
 
 struct moment {
     enum moment_kind kind;
@@ -24,6 +25,9 @@ struct scene {
     enum moment_kind kind;
     uint64_t time_us; /* since the run's first process began */
     const struct refusal *failure;
+    const struct process *broken; /* the first to see a sticky error, or NULL */
+    const struct process
+        *killed;       /* one that the kernel is known to have killed for memory, or NULL */
     GPtrArray *states; /* struct process_state, in the run's order */
     /* What the report leads with: the failure's memory, or else the fullest. `lead` may be NULL. */
     const struct process_state *lead_state;

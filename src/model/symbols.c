@@ -17,7 +17,8 @@ struct function {
 struct symbols {
     Dwfl *session;
     Dwfl_Module *module;
-    GArray *functions; /* by address; libdw's own look-up scans every symbol each time */
+    GArray *functions;     /* by address; libdw's own look-up scans every symbol each time */
+    GHashTable *described; /* an array of frames for each address */
 };
 
 static struct symbols *load(const char *path) {
@@ -25,6 +26,7 @@ static struct symbols *load(const char *path) {
                                              .find_debuginfo = dwfl_standard_find_debuginfo,
                                              .section_address = dwfl_offline_section_address};
     struct symbols *symbols = g_new0(struct symbols, 1);
+    symbols->described = g_hash_table_new(NULL, NULL);
     symbols->session = dwfl_begin(&callbacks);
     if (symbols->session && g_file_test(path, G_FILE_TEST_IS_REGULAR)) {
         symbols->module = dwfl_report_elf(symbols->session, path, path, -1, 0, true);
@@ -162,7 +164,8 @@ static void add_inlined_calls(Dwarf_Die *unit, Dwarf_Addr address, struct frame 
     free(scopes);
 }
 
-void symbols_describe(struct symbols *symbols, struct frame frame, GArray *stack) {
+static GArray *describe(struct symbols *symbols, struct frame frame) {
+    GArray *stack = g_array_new(false, false, sizeof frame);
     Dwarf_Addr bias = 0;
     Dwarf_Die *unit = unit_at(symbols->module, frame.address, &bias);
     Dwarf_Line *line = unit ? dwarf_getsrc_die(unit, frame.address - bias) : NULL;
@@ -172,5 +175,14 @@ void symbols_describe(struct symbols *symbols, struct frame frame, GArray *stack
         add_inlined_calls(unit, frame.address - bias, &frame, stack);
     }
     frame.function = function_at(symbols, frame.address);
-    g_array_append_val(stack, frame);
+    return g_array_append_val(stack, frame);
+}
+
+void symbols_describe(struct symbols *symbols, struct frame frame, GArray *stack) {
+    GArray *frames = g_hash_table_lookup(symbols->described, GSIZE_TO_POINTER(frame.address));
+    if (!frames) {
+        frames = describe(symbols, frame);
+        g_hash_table_insert(symbols->described, GSIZE_TO_POINTER(frame.address), frames);
+    }
+    g_array_append_vals(stack, frames->data, frames->len);
 }

@@ -13,8 +13,10 @@ static size_t point_at(const struct timeline *timeline, uint64_t time_us) {
 
 void timeline_set(struct timeline *timeline, uint64_t value, uint64_t time_us, size_t offset) {
     size_t point = point_at(timeline, time_us);
-    while (timeline->reached < point)
-        timeline->highest[++timeline->reached] = timeline->now;
+    while (timeline->reached < point) {
+        uint64_t *highest = &timeline->highest[++timeline->reached];
+        *highest = MAX(*highest, timeline->now);
+    }
     timeline->highest[point] = MAX(timeline->highest[point], value);
     timeline->now = value;
     if (value > timeline->peak) {
@@ -22,4 +24,10 @@ void timeline_set(struct timeline *timeline, uint64_t value, uint64_t time_us, s
         timeline->peak_us = time_us;
         timeline->peak_offset = offset;
     }
+}
+
+void timeline_raise(struct timeline *timeline, uint64_t value, uint64_t from_us, uint64_t to_us) {
+    for (size_t point = point_at(timeline, from_us); point <= point_at(timeline, to_us - 1);
+         point++)
+        timeline->highest[point] = MAX(timeline->highest[point], value);
 }

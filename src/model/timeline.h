@@ -1,10 +1,11 @@
 /* How one quantity moved over a span of time. */
 #pragma once
 
-#include <stddef.h>
-#include <stdint.h>
+#include "trace/format.h"
 
-enum { TIMELINE_POINTS = 48 };
+#include <stddef.h>
+
+enum { TIMELINE_POINTS = TRACE_HISTORY_POINTS };
 
 struct timeline {
     uint64_t start_us, end_us;
@@ -17,3 +18,6 @@ struct timeline {
 
 /* Times never go back. Setting the present value at `end_us` completes the timeline. */
 void timeline_set(struct timeline *timeline, uint64_t value, uint64_t time_us, size_t offset);
+
+/* The value was this high at some time from `from_us` up to `to_us`. */
+void timeline_raise(struct timeline *timeline, uint64_t value, uint64_t from_us, uint64_t to_us);

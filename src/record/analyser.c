@@ -4,8 +4,10 @@
 
 #include <dlfcn.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <sched.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -25,6 +27,8 @@ struct job {
 };
 
 static const char *library_path = "";
+static _Atomic pid_t running_in; /* a forked child must not wait for its parent's */
+static _Atomic int running;
 
 void analyser_locate(void) {
     Dl_info library;
@@ -35,6 +39,8 @@ void analyser_locate(void) {
 /* Signals stay blocked, or the program's handlers could run here; the analyser unblocks them. */
 static int become_analyser(void *context) {
     struct job *job = context;
+    if (!startup()->has_stderr)
+        dup2(open("/dev/null", O_WRONLY), STDERR_FILENO);
     syscall(SYS_close_range, STDERR_FILENO + 1, ~0U, 0);
     execve(job->program, (char *const *)job->arguments, job->environment);
     return EXIT_FAILURE;
@@ -92,12 +98,23 @@ bool analyser_run(const char *command, const char *trace) {
         sigset_t all, saved;
         sigfillset(&all);
         pthread_sigmask(SIG_SETMASK, &all, &saved);
+        if (atomic_exchange(&running_in, getpid()) != getpid())
+            running = 0;
+        running++;
         pid_t supervisor =
             clone(supervise, job->supervisor_stack + STACK_SIZE, CLONE_VM | CLONE_VFORK, job);
         if (supervisor > 0)
             waitpid(supervisor, &status, (int)__WCLONE);
+        running--;
         pthread_sigmask(SIG_SETMASK, &saved, NULL);
     }
     munmap(job, sizeof *job);
     return status == 0;
+}
+
+void analyser_wait_until_idle(void) {
+    enum { STEP_MS = 10 };
+    for (int ms = 0; running > 0 && running_in == getpid() && ms < TIME_LIMIT_S * 1000;
+         ms += STEP_MS)
+        usleep(STEP_MS * 1000);
 }

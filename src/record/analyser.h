@@ -9,3 +9,6 @@ void analyser_locate(void);
 /* Waits for `oomtrace-replay COMMAND TRACE`, and returns whether it succeeded in time.
  * Takes no lock and no heap memory, since abort and _exit lead here. */
 bool analyser_run(const char *command, const char *trace);
+
+/* Waits, for no longer than the time limit, until no other thread is running it. */
+void analyser_wait_until_idle(void);

@@ -4,9 +4,15 @@
 #include "record/hook_table.h"
 
 #include <cuda.h>
-#include <cudaTypedefs.h>
 
-#define DECLARE_HANDLER(symbol, name, since, parameters, arguments)                                \
-    CUresult on_##symbol(PFN_##name##_v##since real, UNPACK parameters);
+#define DECLARE_HANDLER(symbol, name, since, stream, parameters, arguments)                        \
+    typedef CUresult(*real_##symbol) parameters;                                                   \
+    CUresult on_##symbol(real_##symbol real, UNPACK parameters);
 DRIVER_HOOKS(DECLARE_HANDLER)
 #undef DECLARE_HANDLER
+
+/* For a variant whose handler is another's. */
+#define SAME_HANDLER(variant, handler) __typeof__(handler) variant __attribute__((alias(#handler)))
+
+/* An output is read only after success: on failure the pointer to it may be what was wrong. */
+#define OUTPUT(status, pointer) ((status) == CUDA_SUCCESS ? (uint64_t)(*(pointer)) : 0)

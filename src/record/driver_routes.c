@@ -1,62 +1,96 @@
 /* Puts a wrapper on each of the three routes to the driver: link time, dlsym and the resolver. */
 #include "record/driver_calls.h"
+#include "record/events.h"
 #include "record/loader.h"
-#include "record/notice.h"
+#include "record/session.h"
 
 #include <dlfcn.h>
+#include <errno.h>
 #include <stdatomic.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 /* One name can stand for several functions at once, as in WSL's two-layer driver. Each gets a
  * slot, and each slot has its own wrapper. */
 enum { SLOT_COUNT = 4 };
 
+enum default_stream { ANY, PER_THREAD };
+
 struct hook {
     const char *symbol;
     const char *name;
     int since;
+    enum default_stream stream;
     void *_Atomic *originals;
     void *wrappers[SLOT_COUNT];
 };
 
-#define DEFINE_SLOT(wrapper, handler, original, type, parameters, arguments)                       \
-    static CUresult wrapper parameters { return handler((type)(original), UNPACK arguments); }
+/* `handle` is a macro that takes (tag, the real function, arguments). Names reach these already
+ * pasted or quoted, because cuda.h defines many of them as macros. */
+#define DEFINE_SLOT(tag, slot, handle, parameters, arguments)                                      \
+    static CUresult tag##_slot##slot parameters {                                                  \
+        return handle(tag, ((CUresult(*) parameters)tag##_originals[slot]), arguments);            \
+    }
 
-#define DEFINE_WRAPPERS(symbol, name, since, parameters, arguments)                                \
-    static void *_Atomic originals_##symbol[SLOT_COUNT];                                           \
-    DEFINE_SLOT(slot0_##symbol, on_##symbol, originals_##symbol[0], PFN_##name##_v##since,         \
-                parameters, arguments)                                                             \
-    DEFINE_SLOT(slot1_##symbol, on_##symbol, originals_##symbol[1], PFN_##name##_v##since,         \
-                parameters, arguments)                                                             \
-    DEFINE_SLOT(slot2_##symbol, on_##symbol, originals_##symbol[2], PFN_##name##_v##since,         \
-                parameters, arguments)                                                             \
-    DEFINE_SLOT(slot3_##symbol, on_##symbol, originals_##symbol[3], PFN_##name##_v##since,         \
-                parameters, arguments)                                                             \
-    EXPORTED CUresult exported_##symbol parameters __asm__(#symbol);                               \
-    CUresult exported_##symbol parameters {                                                        \
+#define DEFINE_WRAPPERS(tag, symbol, handle, parameters, arguments)                                \
+    static void *_Atomic tag##_originals[SLOT_COUNT];                                              \
+    DEFINE_SLOT(tag, 0, handle, parameters, arguments)                                             \
+    DEFINE_SLOT(tag, 1, handle, parameters, arguments)                                             \
+    DEFINE_SLOT(tag, 2, handle, parameters, arguments)                                             \
+    DEFINE_SLOT(tag, 3, handle, parameters, arguments)                                             \
+    EXPORTED CUresult tag##_exported parameters __asm__(symbol);                                   \
+    CUresult tag##_exported parameters {                                                           \
         static void *_Atomic original;                                                             \
         if (!original)                                                                             \
-            original = loader_find_original(#symbol, "libcuda.so.1", __builtin_return_address(0)); \
+            original = loader_find_original(symbol, "libcuda.so.1", __builtin_return_address(0));  \
         if (!original)                                                                             \
             return CUDA_ERROR_NOT_INITIALIZED;                                                     \
-        return on_##symbol((PFN_##name##_v##since)original, UNPACK arguments);                     \
+        return handle(tag, ((CUresult(*) parameters)original), arguments);                         \
     }
-DRIVER_HOOKS(DEFINE_WRAPPERS)
 
-#define HOOK_ROW(symbol, name, since, parameters, arguments)                                       \
+#define CALL_HANDLER(tag, real, arguments) tag(real, UNPACK arguments)
+#define DEFINE_DRIVER_HOOK(symbol, name, since, stream, parameters, arguments)                     \
+    DEFINE_WRAPPERS(on_##symbol, #symbol, CALL_HANDLER, parameters, arguments)
+DRIVER_HOOKS(DEFINE_DRIVER_HOOK)
+
+/* clang-format off */
+typedef uintptr_t word;
+#define WORDS_0(T) ()
+#define WORDS_1(T) (T a)
+#define WORDS_2(T) (T a, T b)
+#define WORDS_3(T) (T a, T b, T c)
+#define WORDS_4(T) (T a, T b, T c, T d)
+#define WORDS_5(T) (T a, T b, T c, T d, T e)
+#define WORDS_11(T) (T a, T b, T c, T d, T e, T f, T g, T h, T i, T j, T k)
+/* clang-format on */
+
+static inline CUresult checked(CUresult status, const char *name) {
+    if (status != CUDA_SUCCESS && status != CUDA_ERROR_NOT_READY)
+        record_error(name, status);
+    return status;
+}
+
+#define CHECK_RESULT(tag, real, arguments) checked(real arguments, tag##_name)
+#define DEFINE_RESULT_HOOK(symbol, name, since, stream, count)                                     \
+    static const char on_##symbol##_name[] = #name;                                                \
+    DEFINE_WRAPPERS(on_##symbol, #symbol, CHECK_RESULT, WORDS_##count(word), WORDS_##count())
+RESULT_HOOKS(DEFINE_RESULT_HOOK)
+
+#define HOOK_ROW(symbol, name, since, stream, ...)                                                 \
     {#symbol,                                                                                      \
      #name,                                                                                        \
      since,                                                                                        \
-     originals_##symbol,                                                                           \
-     {slot0_##symbol, slot1_##symbol, slot2_##symbol, slot3_##symbol}},
-static const struct hook hooks[] = {DRIVER_HOOKS(HOOK_ROW)};
+     stream,                                                                                       \
+     on_##symbol##_originals,                                                                      \
+     {on_##symbol##_slot0, on_##symbol##_slot1, on_##symbol##_slot2, on_##symbol##_slot3}},
+static const struct hook hooks[] = {DRIVER_HOOKS(HOOK_ROW) RESULT_HOOKS(HOOK_ROW)};
 enum { HOOK_COUNT = sizeof hooks / sizeof *hooks };
 
-static void *leave_unwrapped(const struct hook *hook, void *original) {
-    static atomic_flag said = ATOMIC_FLAG_INIT;
-    if (!atomic_flag_test_and_set(&said))
-        notice("cannot follow this driver's %s; its memory will show as unattributed", hook->name);
-    return original;
+static bool was_unloaded(void *function) {
+    SHIELDED;
+    uintptr_t page = (uintptr_t)getpagesize();
+    return msync((void *)((uintptr_t)function / page * page), 1, MS_ASYNC) != 0 && errno == ENOMEM;
 }
 
 static void *wrap(const struct hook *hook, void *original) {
@@ -68,25 +102,47 @@ static void *wrap(const struct hook *hook, void *original) {
             held == original)
             return hook->wrappers[slot];
     }
-    return leave_unwrapped(hook, original);
+    for (int slot = 0; slot < SLOT_COUNT; slot++) {
+        void *held = hook->originals[slot];
+        if (was_unloaded(held) &&
+            atomic_compare_exchange_strong(&hook->originals[slot], &held, original))
+            return hook->wrappers[slot];
+    }
+    record_gap(hook->name);
+    return original;
 }
 
-static const struct hook *hook_for_symbol(const char *symbol) {
-    for (int i = 0; i < HOOK_COUNT; i++)
-        if (strcmp(hooks[i].symbol, symbol) == 0)
+/* Also finds the hook whose name a later variant shares, such as a cuMemAlloc_v9. */
+static const struct hook *hook_for_symbol(const char *symbol, bool *is_exact) {
+    const struct hook *related = NULL;
+    for (int i = 0; symbol[0] == 'c' && symbol[1] == 'u' && i < HOOK_COUNT; i++) {
+        size_t length = strlen(hooks[i].name);
+        *is_exact = strcmp(hooks[i].symbol, symbol) == 0;
+        if (*is_exact)
             return &hooks[i];
-    return NULL;
+        if (strncmp(hooks[i].name, symbol, length) == 0 && strncmp(symbol + length, "_v", 2) == 0)
+            related = &hooks[i];
+    }
+    return related;
 }
 
 static void *dlsym_and_wrap(void *handle, const char *symbol) {
-    return wrap(hook_for_symbol(symbol), loader_next_dlsym()(handle, symbol));
+    bool is_exact = false;
+    const struct hook *hook = hook_for_symbol(symbol, &is_exact);
+    void *function = loader_next_dlsym()(handle, symbol);
+    if (is_exact)
+        return wrap(hook, function);
+    if (function)
+        record_gap(hook->name);
+    return function;
 }
 
 /* Tells dlsym_entry.S where to jump. The two pseudo-handles find the exported wrappers unaided. */
 dlsym_function dlsym_choose(void *handle, const char *symbol);
 dlsym_function dlsym_choose(void *handle, const char *symbol) {
-    bool names_a_library = handle != RTLD_DEFAULT && handle != RTLD_NEXT;
-    return names_a_library && hook_for_symbol(symbol) ? dlsym_and_wrap : loader_next_dlsym();
+    bool names_a_library = handle != RTLD_DEFAULT && handle != RTLD_NEXT, is_exact = false;
+    return names_a_library && hook_for_symbol(symbol, &is_exact) ? dlsym_and_wrap
+                                                                 : loader_next_dlsym();
 }
 
 static bool is_exported_as(const void *function, const char *symbol) {
@@ -94,33 +150,35 @@ static bool is_exported_as(const void *function, const char *symbol) {
     return dladdr(function, &module) && module.dli_sname && strcmp(module.dli_sname, symbol) == 0;
 }
 
-static void wrap_resolved(const char *name, void **function, int version) {
+static void wrap_resolved(const char *name, void **function, int version, cuuint64_t flags) {
+    bool per_thread = flags & CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM;
     const struct hook *hook = NULL;
     for (int i = 0; i < HOOK_COUNT; i++)
-        if (hooks[i].since <= version && strcmp(hooks[i].name, name) == 0)
+        if (hooks[i].since <= version && (hooks[i].stream == ANY || per_thread) &&
+            strcmp(hooks[i].name, name) == 0)
             hook = &hooks[i];
     if (!hook || !*function)
         return;
     /* A later CUDA may give an old name a new signature. */
     if (version <= DRIVER_HOOKS_CHECKED_UP_TO || is_exported_as(*function, hook->symbol))
         *function = wrap(hook, *function);
-    else
-        leave_unwrapped(hook, *function);
+    else if (!loader_is_ours(*function))
+        record_gap(hook->name);
 }
 
-CUresult on_cuGetProcAddress(PFN_cuGetProcAddress_v11030 real, const char *name, void **function,
+CUresult on_cuGetProcAddress(real_cuGetProcAddress real, const char *name, void **function,
                              int version, cuuint64_t flags) {
     CUresult status = real(name, function, version, flags);
     if (status == CUDA_SUCCESS && name && function)
-        wrap_resolved(name, function, version);
+        wrap_resolved(name, function, version, flags);
     return status;
 }
 
-CUresult on_cuGetProcAddress_v2(PFN_cuGetProcAddress_v12000 real, const char *name, void **function,
+CUresult on_cuGetProcAddress_v2(real_cuGetProcAddress_v2 real, const char *name, void **function,
                                 int version, cuuint64_t flags,
                                 CUdriverProcAddressQueryResult *found) {
     CUresult status = real(name, function, version, flags, found);
     if (status == CUDA_SUCCESS && name && function)
-        wrap_resolved(name, function, version);
+        wrap_resolved(name, function, version, flags);
     return status;
 }

@@ -12,14 +12,23 @@ struct driver_call {
     uint64_t address;
     uint64_t bytes;
     uint64_t handle;
-    /* Set by record_call. */
+    const CUstream *stream; /* NULL if the call has none */
+    /* Set by record_call. A handler may correct `memory` and `device` before the return. */
     bool recorded;
     int device;
+    uint64_t stream_handle;
+    uint64_t granted; /* set by the handler if it differs from `bytes` */
 };
 
 /* A call is noted before it is made, because the process can be killed inside it. */
 void record_call(struct driver_call *call);
 CUresult record_return(const struct driver_call *call, CUresult status, uint64_t output);
+
+/* A call that is watched only for its result has failed. */
+void record_error(const char *function, CUresult status);
+
+/* Calls to a function of this name will not be seen. The name must last. */
+void record_gap(const char *function);
 
 struct pool_request {
     int device;
@@ -31,6 +40,9 @@ void record_block(const struct pool_request *request, uint64_t address);
 void record_block_free(int device, uint64_t address);
 void record_pool_oom(const struct pool_request *request, uint64_t allocated, uint64_t reserved);
 void record_fact(const char *name, const char *value);
+void record_label(uint64_t address, const char *text);
+void record_phase(const char *text);
+void record_present_state(void);
 
 /* An out-of-memory error is on its way to Python code. Returns whether a refusal explains it. */
 bool record_raised(void);

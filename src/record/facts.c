@@ -5,8 +5,10 @@
 #include "record/startup.h"
 #include "trace/process_stat.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
@@ -19,6 +21,12 @@ static const char *const harmless_variables[] = {
     "RANK",
     "LOCAL_RANK",
     "WORLD_SIZE",
+    "SLURM_PROCID",
+    "OMPI_COMM_WORLD_RANK",
+    "PYTORCH_NO_CUDA_MEMORY_CACHING",
+    "XLA_PYTHON_CLIENT_PREALLOCATE",
+    "XLA_PYTHON_CLIENT_MEM_FRACTION",
+    "TF_FORCE_GPU_ALLOW_GROWTH",
 };
 
 void facts_write(const char *name, const char *value) {
@@ -35,12 +43,33 @@ static void write_command(void) {
     facts_write("command", masked);
 }
 
+static void write_limit(const char *name, __rlimit_resource_t resource) {
+    struct rlimit limit;
+    char bytes[24];
+    if (getrlimit(resource, &limit) != 0 || limit.rlim_cur == RLIM_INFINITY)
+        return;
+    (void)snprintf(bytes, sizeof bytes, "%llu", (unsigned long long)limit.rlim_cur);
+    facts_write(name, bytes);
+}
+
+bool facts_under_wsl(void) {
+    struct utsname system;
+    uname(&system);
+    return access("/dev/dxg", F_OK) == 0 || strcasestr(system.release, "microsoft");
+}
+
 void facts_write_process(void) {
+    if (session_file()->is_away) {
+        facts_write("home_path", session_file()->home);
+        facts_write("local_path", session_file()->writer.path);
+    }
+    write_limit("address_space_limit", RLIMIT_AS);
+    write_limit("locked_memory_limit", RLIMIT_MEMLOCK);
     struct utsname system;
     uname(&system);
     facts_write("host", system.nodename);
     facts_write("kernel", system.release);
-    if (access("/dev/dxg", F_OK) == 0 || strcasestr(system.release, "microsoft"))
+    if (facts_under_wsl())
         facts_write("wsl", "yes");
 
     char identity[PROCESS_IDENTITY_SIZE];

@@ -14,10 +14,26 @@ struct definition {
 };
 
 static struct definition *tables[RECORD_DEFINITION_END];
+static uint32_t tables_generation;
 static enum trace_type current_type;
 static const struct encoder *current;
 
+static void empty_tables(void) {
+    for (int type = 0; type < RECORD_DEFINITION_END; type++) {
+        struct definition *next = tables[type];
+        HASH_CLEAR(hh, tables[type]);
+        while (next) {
+            struct definition *old = next;
+            next = old->hh.next;
+            free(old);
+        }
+    }
+}
+
 struct encoder *intern_begin(enum trace_type type) {
+    if (tables_generation != session_generation())
+        empty_tables();
+    tables_generation = session_generation();
     struct encoder *fields = session_fields();
     current_type = type;
     current = fields;
@@ -29,13 +45,13 @@ static struct definition *add_current(void) {
     if (!added)
         return NULL;
     memcpy(added->fields, current->data, current->length);
-    added->number = HASH_COUNT(tables[current_type]) + 1;
     HASH_ADD(hh, tables[current_type], fields, current->length, added);
     if (!added->hh.tbl) {
         free(added);
         return NULL;
     }
     session_write(current_type);
+    added->number = session_definition_count(current_type);
     return added;
 }
 
@@ -44,13 +60,13 @@ static bool is_current(const struct definition *known) {
            memcmp(known->fields, current->data, current->length) == 0;
 }
 
-uint32_t intern_end(const struct definition **guess) {
+uint32_t intern_end(struct guess *guess) {
     if (current->failed)
         session_stop(ENOMEM);
     if (!session_is_recording())
         return 0;
-    if (guess && is_current(*guess))
-        return (*guess)->number;
+    if (guess && guess->generation == tables_generation && is_current(guess->definition))
+        return guess->definition->number;
 
     struct definition *found = NULL;
     HASH_FIND(hh, tables[current_type], current->data, current->length, found);
@@ -61,7 +77,7 @@ uint32_t intern_end(const struct definition **guess) {
         return 0;
     }
     if (guess)
-        *guess = found;
+        *guess = (struct guess){found, tables_generation};
     return found->number;
 }
 

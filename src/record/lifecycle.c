@@ -1,14 +1,15 @@
 /* The process's start, its forks and its end. */
 #include "record/analyser.h"
-#include "record/devices.h"
+#include "record/driver_pools.h"
 #include "record/events.h"
 #include "record/hook_table.h"
 #include "record/intern.h"
 #include "record/live_report.h"
 #include "record/loader.h"
 #include "record/modules.h"
-#include "record/python_stack.h"
+#include "record/native_stack.h"
 #include "record/refusals.h"
+#include "record/samples.h"
 #include "record/startup.h"
 
 #include <dlfcn.h>
@@ -38,10 +39,10 @@ static void in_forked_child(void) {
     intern_forget();
     refusals_forget();
     live_report_forget();
-    if (was_recording) { /* these touch pages that most processes never need */
-        python_stack_forget();
-        devices_forget();
-    }
+    driver_pools_forget();
+    native_stack_in_child(was_recording);
+    if (was_recording) /* this touches pages that most processes never need */
+        samples_forget();
 }
 
 __attribute__((constructor)) static void at_load(void) {
@@ -53,5 +54,5 @@ __attribute__((constructor)) static void at_load(void) {
     original_##symbol = loader_find(RTLD_NEXT, #symbol);
     EXIT_HOOKS(FIND_ORIGINAL)
     on_exit(at_exit, NULL);
-    pthread_atfork(NULL, NULL, in_forked_child);
+    pthread_atfork(native_stack_before_fork, native_stack_after_fork, in_forked_child);
 }

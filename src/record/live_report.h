@@ -7,6 +7,15 @@
  */
 void live_report_failure(void);
 
+/* A sticky error is reported when it reaches Python code, or at a bad ending. */
+void live_report_sticky_error(void);
+bool live_report_awaits_sticky_error(void);
+
+/* One line before a pin that the host has no room for: a kill would leave no other word. */
+void live_report_large_pin(uint64_t bytes);
+
+void live_report_now(void);
+
 /* Notes the ending, and reports what is still unreported. Safe in a signal handler. */
 void live_report_ending(enum trace_ending ending, int exit_status);
 

@@ -2,9 +2,9 @@
 
 #include <dlfcn.h>
 #include <errno.h>
+#include <sched.h>
 #include <stdatomic.h>
 #include <stdint.h>
-#include <stdlib.h>
 #include <string.h>
 
 /* The linker defines these at the two ends of this library's code. */
@@ -58,14 +58,23 @@ void *loader_find_original(const char *name, const char *usual_library, const vo
     return address;
 }
 
-const void *loader_publish(const void *_Atomic *slot, const void *value, size_t size) {
-    void *copy = malloc(size);
-    if (!copy)
-        return NULL;
-    memcpy(copy, value, size);
-    const void *earlier = NULL;
-    if (atomic_compare_exchange_strong(slot, &earlier, copy))
-        return copy;
-    free(copy);
-    return earlier;
+void *loader_open(const char *name) {
+    void *library = dlopen(name, RTLD_NOW | RTLD_LOCAL);
+    if (!library)
+        dlerror();
+    return library;
+}
+
+enum { UNPUBLISHED, BEING_COPIED, PUBLISHED };
+
+bool loader_is_published(const struct published *result) { return result->state == PUBLISHED; }
+
+void loader_publish(struct published *result, const void *value) {
+    int expected = UNPUBLISHED;
+    if (atomic_compare_exchange_strong(&result->state, &expected, BEING_COPIED)) {
+        memcpy(result->storage, value, result->size);
+        result->state = PUBLISHED;
+    }
+    while (result->state != PUBLISHED)
+        sched_yield();
 }

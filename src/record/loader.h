@@ -20,7 +20,16 @@ void *loader_find_original(const char *name, const char *usual_library, const vo
 
 bool loader_is_ours(const void *address);
 
-/* Stores a copy of `value` in an empty `slot`, and returns what the slot then holds, or NULL when
- * out of memory. pthread_once around look-ups would deadlock with a library constructor that
- * allocates, so racing threads each do the work and the first result stands. */
-const void *loader_publish(const void *_Atomic *slot, const void *value, size_t size);
+/* Opens a library in local scope, or returns NULL. */
+void *loader_open(const char *name);
+
+/* The result of look-ups that are made once. pthread_once around them would deadlock with a library
+ * constructor that allocates, so racing threads each do the work, and the first result stands. */
+struct published {
+    void *storage;
+    size_t size;
+    _Atomic int state;
+};
+
+bool loader_is_published(const struct published *result);
+void loader_publish(struct published *result, const void *value);

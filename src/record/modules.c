@@ -2,6 +2,7 @@
 
 #include "record/intern.h"
 
+#include <errno.h>
 #include <limits.h>
 #include <link.h>
 #include <stdlib.h>
@@ -15,13 +16,15 @@ struct module {
     char *path;
     uint8_t build_id[MAX_BUILD_ID];
     size_t build_id_length;
-    uint32_t number; /* 0 until a stack passes through it */
+    uint32_t number;      /* 0 until a stack passes through it */
+    uint32_t numbered_in; /* the session's generation */
 };
 
 struct module_list {
     struct module *modules; /* by address */
     size_t count;
     unsigned long long generation;
+    bool incomplete;
 };
 
 static struct module_list loaded;
@@ -62,10 +65,12 @@ static int add_module(struct dl_phdr_info *info, size_t size, void *context) {
         }
     }
     struct module *grown = reallocarray(list->modules, list->count + 1, sizeof module);
+    list->incomplete |= !grown;
     if (!grown)
         return 1;
     list->modules = grown;
     module.path = strdup(info->dlpi_name[0] ? info->dlpi_name : "/proc/self/exe");
+    list->incomplete |= !module.path;
     if (module.path)
         grown[list->count++] = module;
     return 0;
@@ -93,10 +98,12 @@ static void carry_numbers_over(struct module_list *fresh) {
         const struct module *old = &loaded.modules[i];
         struct module *now = module_at(fresh, old->start);
         if (now && now->start == old->start && strcmp(now->path, old->path) == 0 &&
-            memcmp(now->build_id, old->build_id, MAX_BUILD_ID) == 0)
+            memcmp(now->build_id, old->build_id, MAX_BUILD_ID) == 0) {
             now->number = old->number;
-        else if (old->number)
+            now->numbered_in = old->numbered_in;
+        } else if (old->number) {
             lost_code = true;
+        }
     }
 }
 
@@ -112,6 +119,8 @@ bool modules_refresh(void) {
         qsort(list.modules, list.count, sizeof *list.modules, by_start);
 
     session_lock();
+    if (list.incomplete)
+        session_stop(ENOMEM);
     if (list.generation > loaded.generation) {
         carry_numbers_over(&list);
         struct module_list outdated = loaded;
@@ -131,12 +140,13 @@ uint32_t modules_intern(uintptr_t *address) {
     struct module *module = module_at(&loaded, *address);
     if (!module)
         return 0;
-    if (!module->number) {
+    if (!module->number || module->numbered_in != session_generation()) {
         static char absolute[PATH_MAX];
         struct encoder *fields = intern_begin(RECORD_MODULE);
         encode_string(fields, realpath(module->path, absolute) ?: module->path);
         encode_bytes(fields, module->build_id, module->build_id_length);
         module->number = intern_end(NULL);
+        module->numbered_in = session_generation();
     }
     *address -= module->bias;
     return module->number;

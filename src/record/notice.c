@@ -1,5 +1,7 @@
 #include "record/notice.h"
 
+#include "record/startup.h"
+
 #include <errno.h>
 #include <limits.h>
 #include <signal.h>
@@ -32,6 +34,7 @@ void notice(const char *format, ...) {
         if ((unsigned char)line[length] < ' ')
             line[length] = '?';
     line[length++] = '\n';
-    write_without_signals(line, length);
+    if (startup()->has_stderr)
+        write_without_signals(line, length);
     errno = saved_errno;
 }

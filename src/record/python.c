@@ -35,12 +35,13 @@ static struct python look_up(void) {
 }
 
 const struct python *python_find(void) {
-    static const struct python none;
-    static const void *_Atomic found;
-    if (found)
-        return found;
-    struct python python = look_up();
-    return loader_publish(&found, &python, sizeof python) ?: &none;
+    static struct python storage;
+    static struct published found = {.storage = &storage, .size = sizeof storage};
+    if (!loader_is_published(&found)) {
+        struct python python = look_up();
+        loader_publish(&found, &python);
+    }
+    return &storage;
 }
 
 static bool can_release_gil(const struct python *python) {

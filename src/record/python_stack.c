@@ -4,7 +4,6 @@
 
 #include "record/intern.h"
 
-#include <string.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
@@ -18,7 +17,7 @@ enum {
 };
 
 /* Indexed by address, but checked by content: CPython soon reuses a dead code object's address. */
-static const struct definition *guesses[GUESS_COUNT];
+static struct guess guesses[GUESS_COUNT];
 
 static const char *pointer_at(const char *object, size_t offset) {
     return *(const char *const *)(object + offset);
@@ -138,5 +137,3 @@ uint32_t python_stack_intern(const struct python *python) {
     }
     return intern_end(NULL);
 }
-
-void python_stack_forget(void) { memset((void *)guesses, 0, sizeof guesses); }

@@ -6,5 +6,3 @@
 uint32_t python_stack_intern(const struct python *python);
 
 bool python_stack_exists(const struct python *python);
-
-void python_stack_forget(void);

@@ -5,6 +5,7 @@
 #include "record/notice.h"
 #include "record/startup.h"
 #include "trace/process_stat.h"
+#include "trace/settings.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -15,11 +16,6 @@
 #include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
-
-static const char *setting(const char *name) {
-    const char *value = getenv(name);
-    return value && *value ? value : NULL;
-}
 
 /* The caller frees the line. */
 static char *first_line_with(const char *path, const char *text) {
@@ -78,26 +74,20 @@ static time_t start_time(const struct process_stat *stat) {
     return boot + (time_t)stat->start_ticks / sysconf(_SC_CLK_TCK);
 }
 
-static void name_run(char name[NAME_MAX], pid_t first, const struct process_stat *stat) {
-    const char *given = setting("OOMTRACE_RUN");
-    if (given && (strchr(given, '/') || given[0] == '.' || strlen(given) >= NAME_MAX)) {
+/* Returns whether the name is one that oomtrace made up. */
+static bool name_run(char name[NAME_MAX], pid_t first, const struct process_stat *stat) {
+    const char *given = setting("OOMTRACE_RUN"), *launch = setting(LAUNCH_VARIABLE);
+    if (given && !settings_run_name_is_valid(given))
         notice("ignoring OOMTRACE_RUN=%s: a run's name has under %d bytes, no slash and no "
                "leading dot",
                given, NAME_MAX);
-        given = NULL;
-    }
-    const char *job = setting("SLURM_JOB_ID");
-    const char *step = setting("SLURM_STEP_ID");
-    if (given) {
-        (void)snprintf(name, NAME_MAX, "%s", given);
-    } else if (job) {
-        (void)snprintf(name, NAME_MAX, "slurm-%s%s%s", job, step ? "." : "", step ? step : "");
-    } else {
-        time_t start = start_time(stat);
-        struct tm local;
-        size_t length = strftime(name, NAME_MAX, "%Y%m%d-%H%M%S", localtime_r(&start, &local));
-        (void)snprintf(name + length, NAME_MAX - length, "-%d", first);
-    }
+    if (settings_given_run_name(name))
+        return false;
+    if (launch && settings_run_name_is_valid(launch) && !is_notebook_kernel(first))
+        (void)snprintf(name, NAME_MAX, "%s", launch);
+    else
+        settings_dated_run_name(name, start_time(stat), first);
+    return true;
 }
 
 static void find_launch_directory(char directory[PATH_MAX], pid_t first) {
@@ -107,15 +97,15 @@ static void find_launch_directory(char directory[PATH_MAX], pid_t first) {
         memcpy(directory, startup()->directory, PATH_MAX);
 }
 
-static void hide_from_git(const char *folder) {
+static void leave_note(const char *folder, const char *name, const char *text) {
     int directory = open(folder, O_PATH | O_CLOEXEC);
     if (directory < 0)
         return;
-    int fd = openat(directory, ".gitignore", O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    int fd = openat(directory, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
     if (fd >= 0) {
         struct rlimit limit; /* writing past it would raise SIGXFSZ */
-        if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur >= 2)
-            dprintf(fd, "*\n");
+        if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur >= strlen(text))
+            dprintf(fd, "%s", text);
         close(fd);
     }
     close(directory);
@@ -129,7 +119,7 @@ static int make_folders(char *path) {
         *end = '\0';
         int error = mkdir(path, 0777) == 0 ? 0 : errno;
         if (!error)
-            hide_from_git(path);
+            leave_note(path, ".gitignore", "*\n");
         else if (access(path, F_OK) == 0)
             error = 0;
         *end = separator;
@@ -138,28 +128,19 @@ static int make_folders(char *path) {
     }
 }
 
-int run_folder_make(char path[PATH_MAX]) {
+int run_folder_make(char path[PATH_MAX], bool *is_unnamed) {
     struct process_stat stat = {0};
     pid_t first = first_traced_ancestor(&stat);
-    char name[NAME_MAX];
-    name_run(name, first, &stat);
-
-    const char *runs = setting("OOMTRACE_DIR") ?: "oomtrace-out";
-    const char *base = "";
-    char launch[PATH_MAX];
-    if (strncmp(runs, "~/", 2) == 0 && setting("HOME")) { /* as written in a Dockerfile or YAML */
-        base = setting("HOME");
-        runs += 2;
-    } else if (runs[0] == '/') {
-        runs++;
-    } else {
-        find_launch_directory(launch, first);
-        base = launch;
-    }
-    int length = (int)strlen(runs);
-    while (length > 0 && runs[length - 1] == '/')
-        length--;
-    if (snprintf(path, PATH_MAX, "%s/%.*s/%s", base, length, runs, name) >= PATH_MAX)
+    static char name[NAME_MAX], launch[PATH_MAX], runs[PATH_MAX];
+    *is_unnamed = name_run(name, first, &stat);
+    find_launch_directory(launch, first);
+    bool fits = settings_runs_folder(runs, launch);
+    if (snprintf(path, PATH_MAX, "%s/%s", runs, name) >= PATH_MAX || !fits)
         return ENAMETOOLONG;
-    return make_folders(path);
+    int error = make_folders(path);
+    char identity[PROCESS_IDENTITY_SIZE] = "";
+    process_identity(first, identity);
+    if (!error && *is_unnamed)
+        leave_note(path, UNNAMED_MARKER, identity);
+    return error;
 }

@@ -1,20 +1,19 @@
 #include "record/session.h"
 
 #include "record/notice.h"
-#include "record/run_folder.h"
 #include "record/startup.h"
-#include "trace/writer.h"
 
 #include <errno.h>
 #include <pthread.h>
-#include <stdio.h>
+#include <stdatomic.h>
 #include <string.h>
-#include <sys/utsname.h>
 #include <unistd.h>
 
-static _Atomic enum { UNSTARTED, RECORDING, STOPPED } state;
+enum state { UNSTARTED, RECORDING, STOPPED };
+static _Atomic enum state state;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static struct trace_writer writer;
+static struct trace_file file;
+static uint32_t forks;
 static struct encoder fields;
 
 struct shield shield_raise(void) {
@@ -30,49 +29,40 @@ void shield_lower(const struct shield *shield) {
 
 bool session_is_recording(void) { return state == RECORDING; }
 bool session_has_stopped(void) { return state == STOPPED; }
-void session_lock(void) { pthread_mutex_lock(&lock); }
-void session_unlock(void) { pthread_mutex_unlock(&lock); }
 
-/* A pid comes again after exec, and in each container that shares a named run. */
-static int create_trace(const char *folder) {
-    struct utsname system;
-    uname(&system);
-    struct trace_header start = {.pid = (uint32_t)getpid(),
-                                 .start_realtime_ns = startup()->realtime_ns,
-                                 .start_monotonic_ns = startup()->monotonic_ns};
-    char repeat[16] = "";
-    for (unsigned attempt = 2;; attempt++) {
-        char path[PATH_MAX];
-        if (snprintf(path, sizeof path, "%s/%s-%u%s" TRACE_SUFFIX, folder, system.nodename,
-                     start.pid, repeat) >= (int)sizeof path)
-            return ENAMETOOLONG;
-        int error = trace_writer_create(&writer, path, &start);
-        if (error != EEXIST)
-            return error;
-        (void)snprintf(repeat, sizeof repeat, "-%u", attempt);
-    }
+static void stop(int error, const char *reason) {
+    if (atomic_exchange(&state, STOPPED) != RECORDING)
+        return;
+    /* What a destructor frees after the ending is no loss. */
+    if (file.writer.header->ending != ENDING_NONE)
+        return;
+    file.writer.header->stop_errno = (uint32_t)error;
+    notice("stopped recording to %s: %s. The program goes on.", file.home, reason);
 }
+
+void session_stop(int error) {
+    if (state == RECORDING)
+        stop(error, strerror(error));
+}
+
+void session_lock(void) {
+    pthread_mutex_lock(&lock);
+    const char *trouble = state == RECORDING ? trace_file_keep_up(&file) : NULL;
+    if (trouble)
+        stop(EFBIG, trouble);
+}
+
+void session_unlock(void) { pthread_mutex_unlock(&lock); }
 
 bool session_start(void) {
     if (state != UNSTARTED)
         return false;
-    static char folder[PATH_MAX];
-    int error = run_folder_make(folder);
-    if (!error)
-        error = create_trace(folder);
+    int error = trace_file_create(&file);
     if (error)
-        notice("not recording: cannot write in %s: %s. Set OOMTRACE_DIR to another folder.", folder,
+        notice("not recording: cannot write %s: %s. Set OOMTRACE_DIR to another folder.", file.home,
                strerror(error));
     state = error ? STOPPED : RECORDING;
     return !error;
-}
-
-void session_stop(int error) {
-    if (state != RECORDING)
-        return;
-    state = STOPPED;
-    writer.header->stop_errno = (uint32_t)error;
-    notice("stopped recording to %s: %s. The program goes on.", writer.path, strerror(error));
 }
 
 struct encoder *session_fields(void) {
@@ -83,23 +73,42 @@ struct encoder *session_fields(void) {
 void session_write(enum trace_type type) {
     if (state != RECORDING)
         return;
-    int error = trace_writer_append(&writer, (uint8_t)type, microseconds_since_startup(), &fields);
+    int error =
+        trace_writer_append(&file.writer, (uint8_t)type, microseconds_since_startup(), &fields);
     if (error)
         session_stop(error);
 }
 
-struct trace_header *session_header(void) {
-    bool ours = state != UNSTARTED && writer.header && writer.header->pid == (uint32_t)getpid();
-    return ours ? writer.header : NULL;
+void session_encode_block_address(uint64_t address) {
+    encode_difference(&fields, address, file.writer.block_address);
+    file.writer.block_address = address;
 }
 
-const char *session_path(void) { return writer.path; }
+uint32_t session_definition_count(enum trace_type type) { return file.writer.definitions[type]; }
+
+uint32_t session_generation(void) { return forks + file.compactions; }
+
+struct trace_header *session_header(void) {
+    struct trace_header *header = state == UNSTARTED ? NULL : file.writer.header;
+    return header && header->pid == (uint32_t)getpid() ? header : NULL;
+}
+
+const struct trace_file *session_file(void) { return &file; }
+
+bool session_file_exists(void) {
+    if (state == RECORDING && access(file.writer.path, F_OK) != 0) {
+        state = STOPPED;
+        notice("stopped recording: %s has been removed, so there is no report.", file.writer.path);
+    }
+    return state == RECORDING;
+}
 
 /* Another thread may have been changing any of this at the fork, so it is dropped unread. */
 void session_forget(void) {
     lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     if (state == RECORDING)
         state = UNSTARTED;
-    writer.header = NULL;
+    file.writer.header = NULL;
     fields = (struct encoder){0};
+    forks++;
 }

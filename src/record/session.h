@@ -2,8 +2,7 @@
  * for good; its functions then do nothing. */
 #pragma once
 
-#include "trace/encoder.h"
-#include "trace/format.h"
+#include "record/trace_file.h"
 
 /* Keeps the recorder's work out of the program's errno, and from being a cancellation point. */
 struct shield {
@@ -18,7 +17,8 @@ void shield_lower(const struct shield *shield);
 bool session_is_recording(void);
 bool session_has_stopped(void);
 
-/* Nothing that takes the loader's lock, or calls the driver, may run between these two. */
+/* Nothing that takes the loader's lock, or calls the driver, may run between these two. Locking can
+ * compact the file, so a definition's number is good only until the unlock. */
 void session_lock(void);
 void session_unlock(void);
 
@@ -28,9 +28,15 @@ void session_stop(int error);
 /* Returns the emptied encoder whose fields session_write appends as one record. */
 struct encoder *session_fields(void);
 void session_write(enum trace_type type);
+void session_encode_block_address(uint64_t address);
+uint32_t session_definition_count(enum trace_type type);
+/* Changes whenever definitions are numbered afresh. */
+uint32_t session_generation(void);
 
 /* NULL without a trace of this very process, as in a vfork child. Safe in a signal handler. */
 struct trace_header *session_header(void);
-const char *session_path(void);
+const struct trace_file *session_file(void);
+/* Stops, and returns false, if someone has removed the file. Call it without the lock. */
+bool session_file_exists(void);
 
 void session_forget(void);

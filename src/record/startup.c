@@ -1,5 +1,6 @@
 #include "record/startup.h"
 
+#include <fcntl.h>
 #include <pthread.h>
 #include <string.h>
 #include <time.h>
@@ -16,6 +17,7 @@ static uint64_t nanoseconds(clockid_t clock) {
 static void note(void) {
     noted.realtime_ns = nanoseconds(CLOCK_REALTIME);
     noted.monotonic_ns = nanoseconds(CLOCK_MONOTONIC);
+    noted.has_stderr = fcntl(STDERR_FILENO, F_GETFD) >= 0;
     if (!getcwd(noted.directory, sizeof noted.directory))
         memcpy(noted.directory, ".", sizeof ".");
 }

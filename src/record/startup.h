@@ -2,11 +2,13 @@
 #pragma once
 
 #include <limits.h>
+#include <stdbool.h>
 #include <stdint.h>
 
 struct startup {
     uint64_t realtime_ns;
     uint64_t monotonic_ns;
+    bool has_stderr; /* if not, descriptor 2 may since have become a file of the program's */
     char directory[PATH_MAX];
 };
 

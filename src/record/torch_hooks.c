@@ -112,8 +112,13 @@ static void *on_error_message(error_message_function real, const void *caller, v
 
 /* A failed CUDA call, such as a pin, becomes an AcceleratorError, which skips the hook above. */
 static bool on_wants_stack_trace(wants_stack_trace_function real, const void *caller) {
-    if (refusals_any_open())
-        report_if_out_of_memory(torch_accelerator_error_message(caller) ?: "");
+    bool is_sticky = live_report_awaits_sticky_error();
+    const char *message =
+        is_sticky || refusals_any_open() ? torch_accelerator_error_message(caller) : NULL;
+    if (message && is_sticky)
+        live_report_failure();
+    else if (message)
+        report_if_out_of_memory(message);
     return real();
 }
 

@@ -23,20 +23,22 @@ struct stream_functions {
 };
 
 static const struct stream_functions *find_stream_functions(const void *caller) {
-    static const void *_Atomic found;
-    if (found)
-        return found;
-    SHIELDED;
-    struct stream_functions functions = {
-        loader_find_original("_ZN3c104cuda20getCurrentCUDAStreamEa", "libc10_cuda.so", caller),
-        loader_find_original("_ZNK3c104cuda10CUDAStream6streamEv", "libc10_cuda.so", caller),
-    };
-    return loader_publish(&found, &functions, sizeof functions);
+    static struct stream_functions storage;
+    static struct published found = {.storage = &storage, .size = sizeof storage};
+    if (!loader_is_published(&found)) {
+        SHIELDED;
+        struct stream_functions functions = {
+            loader_find_original("_ZN3c104cuda20getCurrentCUDAStreamEa", "libc10_cuda.so", caller),
+            loader_find_original("_ZNK3c104cuda10CUDAStream6streamEv", "libc10_cuda.so", caller),
+        };
+        loader_publish(&found, &functions);
+    }
+    return &storage;
 }
 
 uint64_t torch_current_stream(int8_t device, const void *caller) {
     const struct stream_functions *functions = find_stream_functions(caller);
-    if (!functions || !functions->current || !functions->handle)
+    if (!functions->current || !functions->handle)
         return TRACE_NO_STREAM;
     struct torch_stream stream = functions->current(device);
     return (uintptr_t)functions->handle(&stream);

@@ -36,7 +36,7 @@ void page_put(struct page *page, enum style style, const char *format, ...) {
     g_autofree char *text = g_strdup_vprintf(format, arguments);
     va_end(arguments);
     g_autofree char *safe = printable(text);
-    if (page->colour && style != PLAIN)
+    if (page->colour && style != PLAIN && *safe)
         g_string_append_printf(page->text, "\033[%sm%s\033[0m", codes[style], safe);
     else
         g_string_append(page->text, safe);

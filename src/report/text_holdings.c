@@ -28,6 +28,27 @@ static void put_ledger_line(struct page *page, const struct holdings *holdings, 
     page_line(page, FAINT, "%s", note);
 }
 
+static const char *library_names(const struct holdings *device) {
+    g_autoptr(GString) names = g_string_new(NULL);
+    for (guint i = 0; i < MIN(device->libraries->len, 2); i++) {
+        const struct library_total *total =
+            &g_array_index(device->libraries, struct library_total, i);
+        g_string_append_printf(names, "%s%s %s", i ? ", " : "", total->name ?: "unknown",
+                               phrase_bytes(total->bytes));
+    }
+    bool is_plain = device->libraries->len <= 1 && !device->has_pool;
+    return is_plain ? "straight from the driver"
+                    : phrase("%s%s", names->str, device->libraries->len > 2 ? ", …" : "");
+}
+
+static const char *what_is_unattributed(const struct holdings *device) {
+    const char *others = device->ledger.other_processes == UNKNOWN_BYTES ? "other processes, " : "";
+    if (device->contexts && device->contexts != UNKNOWN_BYTES)
+        return phrase("CUDA's context (%s), code, %srounding", phrase_bytes(device->contexts),
+                      others);
+    return phrase("CUDA's own use, %srounding", others);
+}
+
 static void put_ledger(struct page *page, const struct holdings *device) {
     const struct ledger *ledger = &device->ledger;
     const struct usage *usage = device->usage;
@@ -48,23 +69,29 @@ static void put_ledger(struct page *page, const struct holdings *device) {
                                      phrase_bytes(device->pool.largest_hole)));
     }
     if (ledger->releasable)
-        put_ledger_line(page, device, "releasable", ledger->releasable, "wholly idle segments");
+        put_ledger_line(page, device, "releasable", ledger->releasable,
+                        "idle, and free to go back to the card");
     if (ledger->private_pools && ledger->private_pools != UNKNOWN_BYTES)
         put_ledger_line(page, device, "private pools", ledger->private_pools,
-                        "idle, kept for CUDA graphs or a MemPool");
+                        "kept for CUDA graphs or a MemPool");
     if (ledger->libraries || !device->has_pool)
         put_ledger_line(page, device, device->has_pool ? "libraries" : "allocations",
-                        ledger->libraries, "straight from the driver");
+                        ledger->libraries, library_names(device));
     put_ledger_line(page, device, "unattributed", ledger->unattributed,
-                    "CUDA's own use, other processes, calls not seen");
+                    what_is_unattributed(device));
+    if (ledger->other_processes && ledger->other_processes != UNKNOWN_BYTES)
+        put_ledger_line(page, device, "others", ledger->other_processes, phrase_holders(usage));
     uint64_t age_us = usage->held.end_us - usage->sample_us;
     put_ledger_line(page, device, "free", ledger->free,
-                    usage->sampled && age_us > STALE_SAMPLE_US
+                    usage->sample_offset && age_us > STALE_SAMPLE_US
                         ? phrase("worked out from a sample %s earlier", phrase_duration(age_us))
                         : "");
     if (ledger->overcommitted && ledger->overcommitted != UNKNOWN_BYTES)
         put_ledger_line(page, device, "overcommitted", ledger->overcommitted,
-                        "of the above, beyond the card's size");
+                        "of the above, spilled into host RAM");
+    if (usage->managed)
+        put_ledger_line(page, device, "managed", usage->managed,
+                        "apart from the above: it moves on demand");
 }
 
 static void put_pinned_totals(struct page *page, const struct process_state *state) {
@@ -93,10 +120,10 @@ static void put_heading(struct page *page, const char *title, guint shown, guint
 
 static size_t put_largest(struct page *page, struct catalog *catalog,
                           const struct holdings *holdings, guint rows) {
-    const char *title = holdings->where == ON_HOST
-                            ? "Largest pinned buffers, and what each was first pinned for"
-                        : holdings->has_pool ? "Largest live tensors"
-                                             : "Largest live allocations";
+    const char *title =
+        holdings->where == ON_HOST ? "Largest pinned buffers, and what each was first pinned for"
+        : holdings->has_pool && catalog_shape(catalog, 1) ? "Largest live tensors"
+                                                          : "Largest live allocations";
     put_heading(page, title, MIN(rows, FIRST_SCREEN_ROWS), holdings->live->len);
     int shape_width = 0;
     for (guint i = 0; i < rows; i++) {
@@ -107,9 +134,11 @@ static size_t put_largest(struct page *page, struct catalog *catalog,
     size_t first_screen = 0;
     for (guint i = 0; i < rows; i++) {
         const struct allocation *allocation = holdings->live->pdata[i];
-        page_line(page, PLAIN, "    %11s  %-*s%s", phrase_bytes(allocation->bytes), shape_width,
-                  phrase_shape(catalog_shape(catalog, allocation->site.shape)),
-                  place_of_allocation(catalog, allocation));
+        page_put(page, PLAIN, "    %11s  %-*s%s", phrase_bytes(allocation->bytes), shape_width,
+                 phrase_shape(catalog_shape(catalog, allocation->site.shape)),
+                 place_of_allocation(catalog, allocation));
+        page_line(page, STRONG, "%s%s", allocation->name ? phrase("  %s", allocation->name) : "",
+                  allocation->managed ? "  (managed)" : "");
         if (i < FIRST_SCREEN_ROWS)
             first_screen = page->text->len;
     }

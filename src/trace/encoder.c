@@ -35,12 +35,16 @@ void encode_difference(struct encoder *encoder, uint64_t value, uint64_t previou
     encode_number(encoder, (difference << 1) ^ (0 - (difference >> 63)));
 }
 
-void encode_bytes(struct encoder *encoder, const void *data, size_t length) {
-    encode_number(encoder, length);
+void encode_raw(struct encoder *encoder, const void *data, size_t length) {
     if (length == 0 || !make_room(encoder, length))
         return;
     memcpy(encoder->data + encoder->length, data, length);
     encoder->length += length;
+}
+
+void encode_bytes(struct encoder *encoder, const void *data, size_t length) {
+    encode_number(encoder, length);
+    encode_raw(encoder, data, length);
 }
 
 void encode_string(struct encoder *encoder, const char *text) {

@@ -18,5 +18,6 @@ size_t varint_put(uint8_t *out, uint64_t value);
 
 void encode_number(struct encoder *encoder, uint64_t value);
 void encode_difference(struct encoder *encoder, uint64_t value, uint64_t previous);
+void encode_raw(struct encoder *encoder, const void *data, size_t length);
 void encode_bytes(struct encoder *encoder, const void *data, size_t length);
 void encode_string(struct encoder *encoder, const char *text);

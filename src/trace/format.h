@@ -12,13 +12,17 @@ enum {
     TRACE_MAX_DEVICES = 1024,
     TRACE_MAX_RANK = 64,
     TRACE_MAX_FRAMES = 256,
+    TRACE_MAX_HOLDERS = 64,
+    TRACE_HISTORY_POINTS = 48,
+    TRACE_MIN_HEADER_SIZE = 64,
     TRACE_NO_DEVICE = -1,
+    TRACE_ON_HOST = -2,
     TRACE_STATUS_OUT_OF_MEMORY = 2,
 };
 
 #define TRACE_NO_STREAM UINT64_MAX
 
-enum trace_ending { ENDING_NONE = 0, ENDING_EXITED = 1, ENDING_ABORTED = 2 };
+enum trace_ending { ENDING_NONE = 0, ENDING_EXITED = 1, ENDING_ABORTED = 2, ENDING_KILLED = 3 };
 
 /* The ending lives here, not in a record, so that _exit can note it without taking a lock. */
 struct trace_header {
@@ -31,10 +35,12 @@ struct trace_header {
     uint64_t ended_us;
     uint32_t pid;
     uint32_t ending;
-    uint32_t exit_status;
-    uint32_t stop_errno; /* why the recorder gave up, or 0 */
+    uint32_t exit_status;     /* or the signal, for ENDING_KILLED */
+    uint32_t stop_errno;      /* why the recorder gave up, or 0 */
+    uint32_t oom_kills_after; /* 1 + the kernel's count once the process was gone, or 0 */
+    uint32_t compactions;
 };
-_Static_assert(sizeof(struct trace_header) == 64, "the header's layout is permanent");
+_Static_assert(sizeof(struct trace_header) == 72, "the header's layout is permanent");
 
 enum trace_type {
     /* Definitions. Those of one type are numbered from 1 in file order; 0 means none. */
@@ -55,6 +61,14 @@ enum trace_type {
     RECORD_POOL_OOM = 36,
     RECORD_OUTCOME = 37,
     RECORD_FREE_MEMORY = 38,
+    RECORD_DRIVER_POOLS = 39,
+    RECORD_HOLDERS = 40,
+    RECORD_HOST = 41,
+    RECORD_ERROR = 42,
+    RECORD_LABEL = 43,
+    RECORD_PHASE = 44,
+    RECORD_DROPPED = 45,
+    RECORD_HISTORY = 46,
 };
 
 enum trace_api {
@@ -71,9 +85,27 @@ enum trace_api {
     API_MEM_SET_ACCESS = 11,
     API_MEM_ADDRESS_RESERVE = 12,
     API_MEM_ADDRESS_FREE = 13,
+    API_MEM_ALLOC_PITCH = 14,
+    API_MEM_ALLOC_MANAGED = 15,
+    API_MEM_ALLOC_ASYNC = 16,
+    API_MEM_FREE_ASYNC = 17,
+    API_HOST_REGISTER = 18,
+    API_HOST_UNREGISTER = 19,
+    API_ARRAY_CREATE = 20,
+    API_ARRAY_DESTROY = 21,
+    API_MEM_IMPORT = 22,
+    API_CONTEXT_CREATE = 23,
+    API_CONTEXT_DESTROY = 24,
 };
 
-enum trace_memory { MEMORY_NONE = 0, MEMORY_DEVICE = 1, MEMORY_PINNED = 2, MEMORY_ADDRESSES = 3 };
+enum trace_memory {
+    MEMORY_NONE = 0,
+    MEMORY_DEVICE = 1,
+    MEMORY_PINNED = 2,
+    MEMORY_ADDRESSES = 3,
+    MEMORY_MANAGED = 4,
+    MEMORY_GRAPH = 5, /* asked for under capture, and taken only when the graph runs */
+};
 
 enum trace_outcome { OUTCOME_RECOVERED = 1, OUTCOME_RAISED = 2 };
 
@@ -84,7 +116,7 @@ enum trace_line_table { LINES_3_8 = 1, LINES_3_10 = 2, LINES_3_11 = 3 };
 #define TRACE_BLAME_WINDOW_US (60ULL * 1000 * 1000)
 
 static inline bool trace_ended_badly(const struct trace_header *header) {
-    return header->ending == ENDING_ABORTED ||
+    return header->ending == ENDING_ABORTED || header->ending == ENDING_KILLED ||
            (header->ending == ENDING_EXITED && header->exit_status != 0);
 }
 

@@ -6,7 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
-static size_t read_start(const char *path, char *buffer, size_t size) {
+size_t small_file_read(const char *path, char *buffer, size_t size) {
     ssize_t length = 0;
     int fd = open(path, O_RDONLY | O_CLOEXEC);
     if (fd >= 0) {
@@ -21,7 +21,7 @@ static size_t read_start(const char *path, char *buffer, size_t size) {
 size_t process_file_read(pid_t pid, const char *name, char *buffer, size_t size) {
     char path[64];
     (void)snprintf(path, sizeof path, "/proc/%d/%s", pid, name);
-    return read_start(path, buffer, size);
+    return small_file_read(path, buffer, size);
 }
 
 bool process_stat_read(pid_t pid, struct process_stat *stat) {
@@ -45,7 +45,7 @@ bool process_stat_read(pid_t pid, struct process_stat *stat) {
 bool process_identity(pid_t pid, char identity[PROCESS_IDENTITY_SIZE]) {
     char boot[sizeof "01234567-0123-0123-0123-0123456789ab"];
     struct process_stat stat;
-    if (!read_start("/proc/sys/kernel/random/boot_id", boot, sizeof boot) ||
+    if (!small_file_read("/proc/sys/kernel/random/boot_id", boot, sizeof boot) ||
         !process_stat_read(pid, &stat) || stat.state == 'Z')
         return false;
     (void)snprintf(identity, PROCESS_IDENTITY_SIZE, "%s/%llu", boot, stat.start_ticks);

@@ -21,5 +21,7 @@ enum { PROCESS_IDENTITY_SIZE = 80 };
 /* The boot and the tick at which a live process began, since pids are reused. */
 bool process_identity(pid_t pid, char identity[PROCESS_IDENTITY_SIZE]);
 
-/* Reads the start of /proc/PID/NAME and ends it with a NUL. Returns its length, or 0. */
+/* These read the start of a file, or of /proc/PID/NAME, and end it with a NUL. They return its
+ * length, or 0. */
+size_t small_file_read(const char *path, char *buffer, size_t size);
 size_t process_file_read(pid_t pid, const char *name, char *buffer, size_t size);

@@ -33,6 +33,15 @@ static uint32_t number_up_to(struct cursor *cursor, uint32_t most) {
 
 static uint32_t number32(struct cursor *cursor) { return number_up_to(cursor, UINT32_MAX); }
 
+/* For a field that the earliest traces lack. */
+static uint64_t optional(struct cursor *cursor) {
+    return cursor->next < cursor->end ? number(cursor) : 0;
+}
+
+static int place(struct cursor *cursor) {
+    return (int)number_up_to(cursor, TRACE_MAX_DEVICES + 1) + TRACE_ON_HOST;
+}
+
 static int ordinal(struct cursor *cursor) {
     return (int)number_up_to(cursor, TRACE_MAX_DEVICES - 1);
 }
@@ -102,6 +111,7 @@ static bool decode_definition(struct cursor *fields, struct trace_record *record
         record->device.capacity = number(fields);
         record->device.name = bytes(fields);
         record->device.uuid = bytes(fields);
+        record->device.integrated = optional(fields);
         return true;
     default:
         return false;
@@ -125,11 +135,14 @@ static bool decode_event(struct cursor *fields, struct trace_record *record,
         record->call.bytes = number(fields);
         record->call.handle = number(fields);
         record->call.site = site(fields);
+        record->call.context = optional(fields);
         return true;
     case RECORD_RETURN:
         record->origin = number32(fields);
         record->result.status = number32(fields);
         record->result.output = number(fields);
+        record->result.granted = optional(fields);
+        record->result.memory = (uint32_t)optional(fields);
         return true;
     case RECORD_BLOCK:
         record->origin = number32(fields);
@@ -153,9 +166,71 @@ static bool decode_event(struct cursor *fields, struct trace_record *record,
         record->outcome.kind = number32(fields);
         record->outcome.python_stack = number32(fields);
         return true;
+    case RECORD_ERROR:
+        record->origin = number32(fields);
+        record->error.status = number32(fields);
+        record->error.function = bytes(fields);
+        record->error.site = site(fields);
+        return true;
+    case RECORD_LABEL:
+        record->label.address = number(fields);
+        record->label.text = bytes(fields);
+        return true;
+    case RECORD_PHASE:
+        record->phase = bytes(fields);
+        return true;
+    default:
+        return false;
+    }
+}
+
+static void decode_host(struct cursor *fields, struct host_memory *host) {
+    host->total = number(fields);
+    host->available = number(fields);
+    host->swap_free = number(fields);
+    host->cgroup_limit = number(fields);
+    host->cgroup_used = number(fields);
+    host->oom_kills = number(fields) - 1;
+    host->shared_total = number(fields);
+    host->shared_used = number(fields);
+    host->resident = number(fields);
+}
+
+static bool decode_sample(struct cursor *fields, struct trace_record *record) {
+    switch (record->type) {
     case RECORD_FREE_MEMORY:
         record->free_memory.ordinal = ordinal(fields);
         record->free_memory.bytes = number(fields);
+        record->free_memory.owned = optional(fields) - 1;
+        return true;
+    case RECORD_DRIVER_POOLS:
+        record->pools.where = place(fields);
+        record->pools.reserved = number(fields);
+        record->pools.graphs = number(fields);
+        return true;
+    case RECORD_HOLDERS:
+        record->holders.ordinal = ordinal(fields);
+        record->holders.count = number_up_to(fields, TRACE_MAX_HOLDERS);
+        for (size_t i = 0; i < record->holders.count; i++) {
+            record->holders.list[i].pid = number32(fields);
+            record->holders.list[i].bytes = number(fields);
+            record->holders.list[i].name = bytes(fields);
+        }
+        return true;
+    case RECORD_HOST:
+        decode_host(fields, &record->host);
+        return true;
+    case RECORD_DROPPED:
+        record->dropped.until_us = number(fields);
+        record->dropped.failures = number(fields);
+        return true;
+    case RECORD_HISTORY:
+        record->history.where = place(fields);
+        record->history.slice_us = number(fields);
+        for (size_t i = 0; i < TRACE_HISTORY_POINTS; i++) {
+            record->history.held[i] = number(fields);
+            record->history.tensors[i] = number(fields);
+        }
         return true;
     default:
         return false;
@@ -172,11 +247,15 @@ enum trace_problem trace_reader_open(struct trace_reader *reader, const void *da
         return TRACE_FOREIGN;
     if (header->version > TRACE_VERSION)
         return TRACE_NEWER;
-    if (size < sizeof *header)
+    if (size < TRACE_MIN_HEADER_SIZE)
         return TRACE_HEADER_CUT;
-    if (header->version == 0 || header->header_size < sizeof *header ||
-        header->header_size > MIN(size, header->length))
+    if (header->version == 0 || header->header_size < TRACE_MIN_HEADER_SIZE ||
+        header->header_size > header->length)
         return TRACE_HEADER_DAMAGED;
+    if (size < header->header_size)
+        return TRACE_HEADER_CUT;
+    if (header->header_size < sizeof *header)
+        memset((char *)header + header->header_size, 0, sizeof *header - header->header_size);
     reader->offset = header->header_size;
     reader->end = MIN(size, header->length);
     return TRACE_SOUND;
@@ -199,8 +278,10 @@ bool trace_reader_next(struct trace_reader *reader, struct trace_record *record)
 
         record->offset = reader->offset;
         record->origin = 0;
+        record->fields = content;
         struct cursor fields = {content.data, content.data + content.length, false};
-        bool known = decode_event(&fields, record, reader) || decode_definition(&fields, record);
+        bool known = decode_event(&fields, record, reader) || decode_definition(&fields, record) ||
+                     decode_sample(&fields, record);
         /* Type 0 is space that was never written, as after a power cut. */
         if (fields.failed || record->type == 0 || record->time_us < reader->time_us)
             return stop(reader, TRACE_DAMAGED);
@@ -210,4 +291,11 @@ bool trace_reader_next(struct trace_reader *reader, struct trace_record *record)
             return true;
     }
     return stop(reader, is_cut ? TRACE_CUT : TRACE_SOUND);
+}
+
+uint64_t trace_take_number(struct trace_bytes *fields) {
+    struct cursor cursor = {fields->data, fields->data + fields->length, false};
+    uint64_t value = number(&cursor);
+    *fields = (struct trace_bytes){cursor.next, (size_t)(cursor.end - cursor.next)};
+    return value;
 }

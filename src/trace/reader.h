@@ -2,6 +2,7 @@
 #pragma once
 
 #include "trace/format.h"
+#include "trace/host_memory.h"
 
 #include <stddef.h>
 
@@ -31,6 +32,13 @@ struct trace_call {
     enum trace_memory memory;
     uint64_t address, bytes, handle;
     struct trace_site site;
+    uint64_t context;
+};
+
+struct trace_holder {
+    uint32_t pid;
+    uint64_t bytes;
+    struct trace_bytes name;
 };
 
 struct trace_code {
@@ -52,6 +60,7 @@ struct trace_record {
     uint64_t time_us;
     size_t offset;   /* of its first byte */
     uint32_t origin; /* of an event that has one */
+    struct trace_bytes fields;
     union {
         struct {
             struct trace_bytes name, value;
@@ -74,11 +83,14 @@ struct trace_record {
             int ordinal;
             uint64_t capacity;
             struct trace_bytes name, uuid;
+            bool integrated;
         } device;
         struct trace_call call;
         struct {
             uint32_t status;
             uint64_t output;
+            uint64_t granted;         /* 0 if as asked */
+            enum trace_memory memory; /* MEMORY_NONE if as asked */
         } result;
         struct {
             uint64_t address, bytes;
@@ -95,7 +107,36 @@ struct trace_record {
         struct {
             int ordinal;
             uint64_t bytes;
+            uint64_t owned; /* UINT64_MAX unless compaction dropped the calls that give it */
         } free_memory;
+        struct {
+            int where;
+            uint64_t reserved, graphs;
+        } pools;
+        struct {
+            int ordinal;
+            size_t count;
+            struct trace_holder list[TRACE_MAX_HOLDERS];
+        } holders;
+        struct host_memory host;
+        struct {
+            uint32_t status;
+            struct trace_bytes function;
+            struct trace_site site;
+        } error;
+        struct {
+            uint64_t address;
+            struct trace_bytes text;
+        } label;
+        struct trace_bytes phase;
+        struct {
+            uint64_t until_us, failures;
+        } dropped;
+        struct {
+            int where;
+            uint64_t slice_us;
+            uint64_t held[TRACE_HISTORY_POINTS], tensors[TRACE_HISTORY_POINTS];
+        } history;
     };
 };
 
@@ -124,3 +165,6 @@ enum trace_problem trace_reader_open(struct trace_reader *reader, const void *da
 
 /* Skips records of unknown types. At the end returns false, and `problem` says if it came early. */
 bool trace_reader_next(struct trace_reader *reader, struct trace_record *record);
+
+/* Takes the first number off a record's fields. */
+uint64_t trace_take_number(struct trace_bytes *fields);

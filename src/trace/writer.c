@@ -35,6 +35,10 @@ static int move_window(struct trace_writer *writer, size_t needed) {
     uint64_t growth = MIN(MAX(writer->length, MIN_GROWTH), MAX_GROWTH);
     uint64_t start = writer->length / page * page;
     uint64_t end = (writer->length + needed + growth) / page * page;
+    if (writer->max_size)
+        end = MIN(end, writer->max_size);
+    if (end < writer->length + needed)
+        return EFBIG;
 
     int fd = open(writer->path, O_RDWR | O_CLOEXEC | O_NOFOLLOW);
     if (fd < 0)
@@ -100,6 +104,8 @@ int trace_writer_append(struct trace_writer *writer, uint8_t type, uint64_t time
     size += varint_put(record + size, fields->length);
     memcpy(record + size, fields->data, fields->length);
 
+    if (type < RECORD_DEFINITION_END)
+        writer->definitions[type]++;
     writer->time_us = time_us;
     writer->length += size + fields->length;
     __atomic_store_n(&writer->header->length, writer->length, __ATOMIC_RELEASE);
@@ -111,4 +117,48 @@ void trace_writer_close(struct trace_writer *writer) {
     if (writer->header)
         munmap(writer->header, sizeof *writer->header);
     *writer = (struct trace_writer){0};
+}
+
+struct hand_over {
+    uint64_t time_us, block_address;
+    uint32_t definitions[RECORD_DEFINITION_END];
+};
+
+int trace_writer_hand_over(const struct trace_writer *writer) {
+    struct hand_over note = {writer->time_us, writer->block_address, {0}};
+    memcpy(note.definitions, writer->definitions, sizeof note.definitions);
+    int fd = open(writer->path, O_WRONLY | O_CLOEXEC);
+    if (fd < 0)
+        return errno;
+    bool done = pwrite(fd, &note, sizeof note, (off_t)writer->length) == sizeof note &&
+                ftruncate(fd, (off_t)(writer->length + sizeof note)) == 0;
+    int error = done ? 0 : errno;
+    close(fd);
+    return error;
+}
+
+int trace_writer_resume(struct trace_writer *writer) {
+    int fd = open(writer->path, O_RDWR | O_CLOEXEC | O_NOFOLLOW);
+    if (fd < 0)
+        return errno;
+    struct stat file;
+    struct trace_header header;
+    struct hand_over note;
+    /* The header keeps its address, since _exit writes to it without a lock. */
+    bool done = fstat(fd, &file) == 0 && pread(fd, &header, sizeof header, 0) == sizeof header &&
+                header.compactions == writer->header->compactions + 1 &&
+                pread(fd, &note, sizeof note, (off_t)header.length) == sizeof note &&
+                mmap(writer->header, sizeof header, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED,
+                     fd, 0) != MAP_FAILED;
+    close(fd);
+    if (!done)
+        return ESTALE;
+    drop_window(writer);
+    writer->window_end = 0;
+    writer->inode = file.st_ino;
+    writer->length = header.length;
+    writer->time_us = note.time_us;
+    writer->block_address = note.block_address;
+    memcpy(writer->definitions, note.definitions, sizeof note.definitions);
+    return 0;
 }

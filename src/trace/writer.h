@@ -18,6 +18,9 @@ struct trace_writer {
     uint64_t window_end;
     uint64_t length;
     uint64_t time_us;
+    uint64_t block_address;                      /* the last one written */
+    uint32_t definitions[RECORD_DEFINITION_END]; /* how many of each type */
+    uint64_t max_size;                           /* 0 for no bound */
 };
 
 /* Fails with EEXIST rather than overwrite. `start` supplies the pid and the clocks. */
@@ -26,3 +29,8 @@ int trace_writer_create(struct trace_writer *writer, const char *path,
 int trace_writer_append(struct trace_writer *writer, uint8_t type, uint64_t time_us,
                         const struct encoder *fields);
 void trace_writer_close(struct trace_writer *writer);
+
+/* Compaction writes a new file and hands it over, noting in the padding where it left off. The
+ * first writer then resumes in the file that is now at its path. */
+int trace_writer_hand_over(const struct trace_writer *writer);
+int trace_writer_resume(struct trace_writer *writer);

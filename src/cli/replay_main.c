@@ -1,6 +1,7 @@
 #include "cli/live.h"
 #include "cli/replay_options.h"
 #include "cli/terminal.h"
+#include "trace/settings.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -8,11 +9,10 @@
 #include <string.h>
 #include <unistd.h>
 
-static char *default_path(void) {
-    const char *setting = g_getenv("OOMTRACE_DIR");
-    if (setting && g_str_has_prefix(setting, "~/"))
-        return g_build_filename(g_get_home_dir(), setting + 2, NULL);
-    return g_strdup(setting && *setting ? setting : "oomtrace-out");
+static const char *default_path(void) {
+    static char path[PATH_MAX];
+    settings_runs_folder(path, ".");
+    return g_str_has_prefix(path, "./") ? path + 2 : path;
 }
 
 static int write_report(const char *report, const char *output) {
@@ -49,18 +49,16 @@ static int report_on(const struct run *run, struct replay_options options) {
 int main(int count, char **arguments) {
     /* Or libdw would ask the network for debug files while a failing job waits. */
     g_unsetenv("DEBUGINFOD_URLS");
-    if (count == 3 && strcmp(arguments[1], "--live-announce") == 0)
-        return live_report(arguments[2], true);
-    if (count == 3 && strcmp(arguments[1], "--live-refresh") == 0)
-        return live_report(arguments[2], false);
+    if (count == 3 && g_str_has_prefix(arguments[1], "--live-"))
+        return live_task(arguments[1] + strlen("--live-"), arguments[2]);
 
     struct replay_options options = replay_options_parse(count, arguments);
-    g_autofree char *path = options.path ? g_strdup(options.path) : default_path();
     g_autoptr(GError) error = NULL;
-    struct run *run = run_load(path, &error);
+    struct run *run = options.path_count ? run_load_all(options.paths, options.path_count, &error)
+                                         : run_load(default_path(), &error);
     if (!run) {
         say("oomtrace-replay: %s%s", error->message,
-            options.path || g_file_test(path, G_FILE_TEST_EXISTS)
+            options.path_count || g_file_test(default_path(), G_FILE_TEST_EXISTS)
                 ? ""
                 : ". Name a trace or a run's folder, or record one with LD_PRELOAD=liboomtrace.so");
         return EXIT_FAILURE;

@@ -1,0 +1,162 @@
+#include "cli/run_files.h"
+
+#include "cli/terminal.h"
+#include "report/report.h"
+#include "trace/process_stat.h"
+#include "trace/settings.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+enum { DEFAULT_KEEP = 5, QUIET_US = 10 * 1000 * 1000 };
+
+static bool save(const char *folder, const char *name, char *content, GError **error) {
+    g_autofree char *owned = content;
+    g_autofree char *path = g_build_filename(folder, name, NULL);
+    return g_file_set_contents(path, owned, -1, error);
+}
+
+bool save_reports(const char *folder, const struct scene *scene, GError **error) {
+    struct report_options options = {.top = DEFAULT_TOP};
+    return save(folder, "report.txt", report_text(scene, options), error) &&
+           save(folder, "report.json", report_json(scene, options), error);
+}
+
+const char *home_path(const struct process *process) {
+    return catalog_fact(process->catalog, "home_path") ?: process->path;
+}
+
+/* Records never change between compactions, so only the new ones travel, and the header last. */
+static bool append_to_copy(const struct process *process, const char *path) {
+    const struct trace_header *header = &process->start.header;
+    const char *content = g_bytes_get_data(process->content, NULL);
+    int fd = open(path, O_RDWR | O_CLOEXEC);
+    if (fd < 0)
+        return false;
+    struct trace_header old;
+    bool done = pread(fd, &old, sizeof old, 0) == sizeof old &&
+                old.compactions == header->compactions && old.length <= process->start.end;
+    if (done) {
+        size_t added = process->start.end - old.length;
+        done = pwrite(fd, content + old.length, added, (off_t)old.length) == (ssize_t)added &&
+               pwrite(fd, header, sizeof *header, 0) == sizeof *header;
+    }
+    return close(fd) == 0 && done;
+}
+
+bool copy_home(const struct process *process, bool for_good) {
+    const char *home = home_path(process);
+    if (g_strcmp0(catalog_fact(process->catalog, "local_path"), process->path) != 0)
+        return true;
+    if (!append_to_copy(process, home)) {
+        /* The mapped header may have moved on since it was read. */
+        g_autofree char *whole = g_malloc(process->start.end);
+        memcpy(whole, g_bytes_get_data(process->content, NULL), process->start.end);
+        memcpy(whole, &process->start.header, sizeof process->start.header);
+        if (!g_file_set_contents(home, whole, (gssize)process->start.end, NULL))
+            return false;
+    }
+    return !for_good || unlink(process->path) == 0;
+}
+
+static bool trace_ended_well(const char *path, uint64_t *start_ns) {
+    struct trace_header header = {0};
+    int fd = open(path, O_RDONLY | O_NONBLOCK | O_NOFOLLOW | O_CLOEXEC);
+    if (fd < 0)
+        return false;
+    bool is_ours = read(fd, &header, sizeof header) >= TRACE_MIN_HEADER_SIZE &&
+                   memcmp(header.magic, TRACE_MAGIC, sizeof header.magic) == 0;
+    close(fd);
+    *start_ns = MAX(*start_ns, header.start_realtime_ns);
+    return is_ours && header.ending == ENDING_EXITED && header.exit_status == 0;
+}
+
+static bool is_housekeeping(const char *name) {
+    return strcmp(name, UNNAMED_MARKER) == 0 || strcmp(name, ".gitignore") == 0;
+}
+
+struct old_run {
+    const char *folder;
+    uint64_t start_ns;
+    bool may_go_on;
+};
+
+/* A folder with a report, or with any file of the user's, is not ours to remove. */
+static bool ended_well(struct old_run *run) {
+    g_autofree char *marker = g_build_filename(run->folder, UNNAMED_MARKER, NULL);
+    g_autofree char *first_process = NULL;
+    g_autoptr(GDir) directory = g_dir_open(run->folder, 0, NULL);
+    if (!directory || g_file_test(run->folder, G_FILE_TEST_IS_SYMLINK) ||
+        !g_file_get_contents(marker, &first_process, NULL, NULL))
+        return false;
+    for (const char *name = NULL; (name = g_dir_read_name(directory));) {
+        g_autofree char *path = g_build_filename(run->folder, name, NULL);
+        if (!is_housekeeping(name) &&
+            !(g_str_has_suffix(name, TRACE_SUFFIX) && trace_ended_well(path, &run->start_ns)))
+            return false;
+    }
+    char identity[PROCESS_IDENTITY_SIZE];
+    const char *pid = strrchr(run->folder, '-');
+    run->may_go_on = pid && process_identity((pid_t)strtol(pid + 1, NULL, 10), identity) &&
+                     strcmp(identity, first_process) == 0;
+    return run->start_ns > 0;
+}
+
+static void remove_run(const char *folder) {
+    g_autoptr(GDir) directory = g_dir_open(folder, 0, NULL);
+    for (const char *name = NULL; directory && (name = g_dir_read_name(directory));) {
+        g_autofree char *path = g_build_filename(folder, name, NULL);
+        if (is_housekeeping(name) || g_str_has_suffix(name, TRACE_SUFFIX))
+            unlink(path);
+    }
+    rmdir(folder);
+}
+
+static int newest_first(const void *left, const void *right) {
+    const struct old_run *a = left, *b = right;
+    return (a->start_ns < b->start_ns) - (a->start_ns > b->start_ns);
+}
+
+void remove_old_runs(const char *folder) {
+    guint64 keep = DEFAULT_KEEP;
+    g_autofree char *wanted = g_strstrip(g_strdup(setting("OOMTRACE_KEEP") ?: ""));
+    if (*wanted && !g_ascii_string_to_unsigned(wanted, 10, 0, G_MAXUINT64, &keep, NULL)) {
+        say("oomtrace: removing no old runs: OOMTRACE_KEEP=%s is not a whole number", wanted);
+        return;
+    }
+    g_autofree char *parent = g_path_get_dirname(folder);
+    g_autoptr(GPtrArray) folders = folder_entries(parent, "", NULL);
+    g_autoptr(GArray) runs = g_array_new(false, false, sizeof(struct old_run));
+    for (guint i = 0; i < folders->len; i++) {
+        struct old_run run = {.folder = folders->pdata[i]};
+        if (ended_well(&run))
+            g_array_append_val(runs, run);
+    }
+    g_array_sort(runs, newest_first);
+    for (guint64 i = keep; i < runs->len; i++)
+        if (!g_array_index(runs, struct old_run, i).may_go_on)
+            remove_run(g_array_index(runs, struct old_run, i).folder);
+}
+
+bool claim_screen(const char *folder, const struct process *process) {
+    /* One file for each host, since each has its own screen and its own clock. */
+    g_autofree char *path = g_strdup_printf("%s/.printed-%s", folder, g_get_host_name());
+    int fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0666);
+    if (fd < 0)
+        return true;
+    flock(fd, LOCK_EX);
+    struct {
+        uint64_t pid, time_us;
+    } last = {0}, own = {process->start.header.pid, (uint64_t)g_get_real_time()};
+    /* A process that began after that report is a new attempt, not a sibling. */
+    bool is_taken = read(fd, &last, sizeof last) == sizeof last && last.pid != own.pid &&
+                    own.time_us < last.time_us + QUIET_US &&
+                    process_wall_us(process, 0) < last.time_us;
+    if (!is_taken && pwrite(fd, &own, sizeof own, 0) != sizeof own)
+        unlink(path);
+    close(fd);
+    return !is_taken;
+}

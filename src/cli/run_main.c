@@ -1,0 +1,159 @@
+/* oomtrace-run: preloads the recorder, and reports once the command is over, however it ended. */
+#include "cli/command.h"
+#include "cli/run_files.h"
+#include "cli/terminal.h"
+#include "diagnose/findings.h"
+#include "trace/settings.h"
+
+#include <fcntl.h>
+#include <getopt.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum { EXIT_OWN_TROUBLE = 125 };
+
+static const char help[] =
+    "Usage: oomtrace-run [--] COMMAND [ARGUMENT]...\n"
+    "Runs COMMAND under oomtrace, and gives one report for all its processes, even after a kill.\n"
+    "\n"
+    "  oomtrace-run -- torchrun --nproc_per_node 8 train.py\n"
+    "\n"
+    "Signals and the exit status pass through. The status is 2 for wrong usage, 125 if the "
+    "library\n"
+    "is missing, and 126 or 127 if COMMAND cannot be run or found.\n";
+
+static char **parse_arguments(int count, char **arguments) {
+    static const struct option known[] = {
+        {"help", no_argument, NULL, 'h'}, {"version", no_argument, NULL, 'V'}, {0}};
+    arguments[0] = "oomtrace-run";
+    int letter = getopt_long(count, arguments, "+h", known, NULL);
+    if (letter == 'h')
+        exit(fputs(help, stdout) == EOF);
+    if (letter == 'V')
+        exit(printf("oomtrace-run %s\n", OOMTRACE_VERSION) < 0);
+    if (letter == -1 && optind < count)
+        return arguments + optind;
+    if (letter == -1)
+        say("oomtrace-run: name a command to run, as in: oomtrace-run -- python main.py");
+    exit(EXIT_USAGE);
+}
+
+static void add_to_list(const char *variable, const char *item) {
+    g_autofree char *list =
+        setting(variable) ? g_strjoin(":", setting(variable), item, NULL) : NULL;
+    g_setenv(variable, list ?: item, true);
+}
+
+static void set_preload(void) {
+    if (strstr(setting("LD_PRELOAD") ?: "", "liboomtrace.so"))
+        return;
+    g_autofree char *program = g_file_read_link("/proc/self/exe", NULL);
+    g_autofree char *folder = g_canonicalize_filename("../../lib", program);
+    g_autofree char *library = g_build_filename(folder, "liboomtrace.so", NULL);
+    if (access(library, R_OK) != 0 || strchr(library, ':')) {
+        say("oomtrace-run: cannot preload %s: %s", library,
+            strchr(library, ':') ? "the loader takes no path with a colon" : "it is missing");
+        exit(EXIT_OWN_TROUBLE);
+    }
+    /* The loader splits LD_PRELOAD at spaces. Others stay first, since ASan insists on that. */
+    if (strchr(library, ' '))
+        add_to_list("LD_LIBRARY_PATH", folder);
+    add_to_list("LD_PRELOAD", strchr(library, ' ') ? "liboomtrace.so" : library);
+}
+
+/* Returns the run's folder, which exists only once a process uses CUDA. */
+static char *choose_folder(void) {
+    char runs[PATH_MAX], dated[NAME_MAX], given[NAME_MAX];
+    g_autofree char *here = g_get_current_dir();
+    settings_runs_folder(runs, here);
+    settings_dated_run_name(dated, time(NULL), getpid());
+    g_setenv("OOMTRACE_DIR", runs, true);
+    g_setenv(LAUNCH_VARIABLE, dated, true);
+    return g_build_filename(runs, settings_given_run_name(given) ? given : dated, NULL);
+}
+
+/* A killed process cannot note its own ending. */
+static void note_ending(const struct process *process, pid_t command, int wait_status) {
+    struct trace_header header = process->start.header;
+    if (header.ending != ENDING_NONE || process->running || !process_is_on_this_host(process))
+        return;
+    if (header.pid == (uint32_t)command) {
+        header.ending = WIFEXITED(wait_status) ? ENDING_EXITED : ENDING_KILLED;
+        header.exit_status =
+            WIFEXITED(wait_status) ? WEXITSTATUS(wait_status) : WTERMSIG(wait_status);
+        header.ended_us = (uint64_t)g_get_monotonic_time() - header.start_monotonic_ns / 1000;
+    }
+    header.oom_kills_after = (uint32_t)(host_memory_read().oom_kills + 1);
+    int fd = open(process->path, O_WRONLY | O_CLOEXEC);
+    if (fd < 0)
+        return;
+    if (write(fd, &header, MIN(sizeof header, header.header_size)) < 0)
+        say("oomtrace-run: cannot note the ending in %s", process->path);
+    close(fd);
+    struct process *noted = process_load(process->path, NULL);
+    if (noted) {
+        copy_home(noted, true);
+        process_free(noted);
+    }
+}
+
+static struct run *load_since(const char *folder, uint64_t start_ns) {
+    struct run *run = run_load(folder, NULL);
+    if (run)
+        run_keep_since(run, start_ns);
+    if (run && run->processes->len == 0)
+        g_clear_pointer(&run, run_free);
+    return run;
+}
+
+/* A shell or a launcher turns its child's signal into 128 plus the number. */
+static bool died_unasked(const struct run *run, int wait_status) {
+    int number = WIFSIGNALED(wait_status) ? WTERMSIG(wait_status) : WEXITSTATUS(wait_status) - 128;
+    if (wait_status == 0 || number == SIGINT || number == SIGTERM || number == SIGHUP ||
+        number == SIGPIPE)
+        return false;
+    for (guint i = 0; i < run->processes->len; i++) {
+        const struct process *process = run->processes->pdata[i];
+        if (process->start.header.ending != ENDING_EXITED && !process->running)
+            return true;
+    }
+    return false;
+}
+
+static void report(const struct run *run, const char *folder, int wait_status) {
+    struct scene *scene = scene_new(run, (struct moment){0}, run_main_failure(run));
+    g_autoptr(GArray) findings = findings_for(scene);
+    g_autoptr(GError) error = NULL;
+    if (findings->len || died_unasked(run, wait_status)) {
+        print_report(scene, wants_full_report());
+        if (save_reports(folder, scene, &error))
+            say("  Full report: %s/report.txt", folder);
+        else
+            say("oomtrace: the report was not saved: %s", error->message);
+    }
+    scene_free(scene);
+}
+
+int main(int count, char **arguments) {
+    char **command = parse_arguments(count, arguments);
+    set_preload();
+    g_autofree char *folder = choose_folder();
+    uint64_t start_ns = (uint64_t)g_get_real_time() * 1000;
+    pid_t pid = 0;
+    int wait_status = command_run(command, &pid);
+
+    g_unsetenv("DEBUGINFOD_URLS");
+    struct run *run = load_since(folder, start_ns);
+    for (guint i = 0; run && i < run->processes->len; i++)
+        note_ending(run->processes->pdata[i], pid, wait_status);
+    g_clear_pointer(&run, run_free);
+    run = load_since(folder, start_ns);
+    if (run)
+        report(run, folder, wait_status);
+    g_clear_pointer(&run, run_free);
+    command_end_alike(wait_status);
+}

@@ -1,0 +1,191 @@
+#include "compact/selection.h"
+
+#include "model/refusals.h"
+
+enum { KEPT_REFUSALS = 4, RECENT_SHARE = 8 };
+
+static void keep(struct selection *selection, size_t offset) {
+    g_hash_table_add(selection->kept, GSIZE_TO_POINTER(offset));
+}
+
+static bool is_kept(const struct selection *selection, size_t offset) {
+    return g_hash_table_contains(selection->kept, GSIZE_TO_POINTER(offset));
+}
+
+/* Slices are a power of two long, so that each compaction's fit exactly into the next one's. */
+static void replay_history(struct selection *selection, const struct process *process) {
+    selection->slice_us = 1;
+    while (process->last_us / selection->slice_us >= TIMELINE_POINTS)
+        selection->slice_us *= 2;
+    selection->history = memory_new(process, 0, selection->slice_us * TIMELINE_POINTS);
+    struct trace_reader reader = process->start;
+    struct trace_record record;
+    size_t wanted = reader.end - reader.end / RECENT_SHARE;
+    while (reader.offset < wanted && trace_reader_next(&reader, &record))
+        memory_apply(selection->history, &record);
+    selection->recent_offset = reader.offset;
+    selection->recent_us = reader.time_us;
+    memory_complete_timelines(selection->history, reader.time_us);
+}
+
+static void protect_refusals(struct selection *selection, const struct process *process,
+                             GHashTable *moments) {
+    const GPtrArray *refusals = process->refusals;
+    const struct refusal *first_failure = NULL, *last_failure = NULL;
+    for (guint i = 0; i < refusals->len; i++)
+        if (refusal_is_failure(refusals->pdata[i])) {
+            last_failure = refusals->pdata[i];
+            first_failure = first_failure ?: last_failure;
+        }
+    for (guint i = 0; i < refusals->len; i++) {
+        const struct refusal *refusal = refusals->pdata[i];
+        const GArray *offsets = refusal->offsets;
+        bool stays = refusal == first_failure || refusal == last_failure ||
+                     i + KEPT_REFUSALS >= refusals->len;
+        for (guint j = 0; j < offsets->len; j++)
+            stays |= g_array_index(offsets, size_t, j) >= selection->recent_offset;
+        for (guint j = 0; stays && j < offsets->len; j++)
+            keep(selection, g_array_index(offsets, size_t, j));
+        if (stays)
+            g_hash_table_add(moments, GSIZE_TO_POINTER(refusal->offset));
+        else
+            selection->dropped_failures += refusal_is_failure(refusal);
+    }
+}
+
+static GHashTable *find_moments(struct selection *selection, const struct process *process) {
+    GHashTable *moments = g_hash_table_new(NULL, NULL);
+    g_autoptr(GList) usages = g_hash_table_get_values(selection->history->usages);
+    for (const GList *next = usages; next; next = next->next) {
+        const struct usage *usage = next->data;
+        g_hash_table_add(moments, GSIZE_TO_POINTER(usage->held.peak_offset));
+        g_hash_table_add(moments, GSIZE_TO_POINTER(usage->tensors.peak_offset));
+    }
+    g_hash_table_add(moments, GSIZE_TO_POINTER(process->sticky.offset));
+    keep(selection, process->sticky.offset);
+    protect_refusals(selection, process, moments);
+    return moments;
+}
+
+static void keep_allocation(void *key, void *allocation, void *selection) {
+    keep(selection, ((const struct allocation *)allocation)->offset);
+}
+
+static void keep_backing(void *key, void *backing, void *selection) {
+    keep(selection, ((const struct backing *)backing)->allocation.offset);
+}
+
+static gboolean keep_range(void *key, void *range, void *selection) {
+    keep(selection, ((const struct range *)range)->offset);
+    keep(selection, ((const struct range *)range)->first_block);
+    return false;
+}
+
+static void keep_context(void *key, void *context, void *selection) {
+    keep(selection, ((const struct context *)context)->offset);
+}
+
+static void keep_pending(void *key, void *pending, void *selection) {
+    keep(selection, ((const struct pending_call *)pending)->offset);
+}
+
+static void keep_samples(void *key, void *value, void *context) {
+    const struct usage *usage = value;
+    struct selection *selection = context;
+    keep(selection, usage->sample_offset);
+    keep(selection, usage->pools_offset);
+    keep(selection, usage->holders_offset);
+    g_hash_table_insert(selection->footprints, GSIZE_TO_POINTER(usage->sample_offset),
+                        GSIZE_TO_POINTER(usage->sample_footprint + 1));
+}
+
+static void keep_state(struct selection *selection, const struct memory *memory) {
+    g_hash_table_foreach(memory->blocks, keep_allocation, selection);
+    g_hash_table_foreach(memory->backings, keep_backing, selection);
+    g_tree_foreach(memory->ranges, keep_range, selection);
+    g_tree_foreach(memory->reservations, keep_range, selection);
+    g_hash_table_foreach(memory->contexts, keep_context, selection);
+    g_hash_table_foreach(memory->in_flight, keep_pending, selection);
+    g_hash_table_foreach(memory->usages, keep_samples, selection);
+    keep(selection, memory->host_offset);
+    keep(selection, memory->phase_offset);
+}
+
+static void keep_what_was_live(struct selection *selection, const struct process *process) {
+    g_autoptr(GHashTable) moments = find_moments(selection, process);
+    size_t last_moment = 0;
+    g_autoptr(GList) offsets = g_hash_table_get_keys(moments);
+    for (const GList *next = offsets; next; next = next->next)
+        if (GPOINTER_TO_SIZE(next->data) < selection->recent_offset)
+            last_moment = MAX(last_moment, GPOINTER_TO_SIZE(next->data));
+
+    struct memory *memory = memory_new(process, 0, 0);
+    struct trace_reader reader = process->start;
+    struct trace_record record;
+    while (trace_reader_next(&reader, &record) && record.offset <= last_moment) {
+        memory_apply(memory, &record);
+        if (g_hash_table_contains(moments, GSIZE_TO_POINTER(record.offset)))
+            keep_state(selection, memory);
+    }
+    memory_free(memory);
+    keep_state(selection, selection->history);
+}
+
+/* A mapping makes nothing new: it changes the memory that it maps. */
+static bool makes_something(const struct trace_call *call) {
+    return call->memory != MEMORY_NONE && call->api != API_MEM_MAP;
+}
+
+static void see_return(struct selection *selection, struct memory *survivors,
+                       struct trace_record *record) {
+    void *thread =
+        GUINT_TO_POINTER(catalog_origin(survivors->process->catalog, record->origin).thread);
+    const struct pending_call *pending = g_hash_table_lookup(survivors->in_flight, thread);
+    if (!pending)
+        return;
+    size_t call_offset = pending->offset;
+    /* A call that was in flight at a protected moment must not stay so for ever. */
+    bool stays = is_kept(selection, record->offset) || is_kept(selection, call_offset);
+    uint64_t changes = survivors->changes;
+    if (stays || !makes_something(&pending->call))
+        memory_apply(survivors, record);
+    if (stays || survivors->changes != changes) {
+        keep(selection, call_offset);
+        keep(selection, record->offset);
+    }
+}
+
+static void keep_what_touches_it(struct selection *selection, const struct process *process) {
+    struct memory *survivors = memory_new(process, 0, 0);
+    struct trace_reader reader = process->start;
+    struct trace_record record;
+    bool has_host = false;
+    while (trace_reader_next(&reader, &record) && record.offset < selection->recent_offset) {
+        uint64_t changes = survivors->changes;
+        if (record.type == RECORD_RETURN)
+            see_return(selection, survivors, &record);
+        else if (record.type != RECORD_BLOCK || is_kept(selection, record.offset))
+            memory_apply(survivors, &record);
+        /* The first sample of the host is what later kill counts are measured from. */
+        if (survivors->changes != changes || (record.type == RECORD_HOST && !has_host))
+            keep(selection, record.offset);
+        has_host |= record.type == RECORD_HOST;
+    }
+    memory_free(survivors);
+}
+
+struct selection selection_make(const struct process *process) {
+    struct selection selection = {.kept = g_hash_table_new(NULL, NULL),
+                                  .footprints = g_hash_table_new(NULL, NULL),
+                                  .dropped_failures = process->dropped_failures};
+    replay_history(&selection, process);
+    keep_what_was_live(&selection, process);
+    keep_what_touches_it(&selection, process);
+    return selection;
+}
+
+void selection_clear(struct selection *selection) {
+    g_hash_table_unref(selection->kept);
+    g_hash_table_unref(selection->footprints);
+    memory_free(selection->history);
+}

@@ -1,0 +1,165 @@
+#include "record/samples.h"
+
+#include "record/driver_pools.h"
+#include "record/driver_queries.h"
+#include "record/intern.h"
+#include "record/nvml.h"
+#include "record/startup.h"
+#include "trace/process_stat.h"
+
+#include <stdatomic.h>
+#include <string.h>
+#include <unistd.h>
+
+/* NVML can take milliseconds, so a storm of refusals gets this many listings a second. */
+enum { INTERVAL_US = 1000 * 1000, LISTINGS_PER_INTERVAL = 8 };
+
+static _Atomic uint64_t next_device_us[TRACE_MAX_DEVICES], next_host_us;
+static _Atomic bool driver_is_broken;
+
+static void write_device(int ordinal, size_t capacity) {
+    const struct driver_queries *driver = driver_queries();
+    char name[128] = "";
+    CUuuid uuid;
+    int integrated = 0;
+    if (!capacity && (!driver->capacity || driver->capacity(&capacity, ordinal) != CUDA_SUCCESS))
+        return;
+    if (driver->name)
+        driver->name(name, sizeof name - 1, ordinal);
+    if (driver->attribute)
+        driver->attribute(&integrated, CU_DEVICE_ATTRIBUTE_INTEGRATED, ordinal);
+    bool has_uuid = driver->uuid && driver->uuid(&uuid, ordinal) == CUDA_SUCCESS;
+
+    session_lock();
+    struct encoder *fields = intern_begin(RECORD_DEVICE);
+    encode_number(fields, (uint64_t)ordinal);
+    encode_number(fields, capacity);
+    encode_string(fields, name);
+    encode_bytes(fields, &uuid, has_uuid ? sizeof uuid : 0);
+    encode_number(fields, integrated != 0);
+    intern_end(NULL);
+    session_unlock();
+}
+
+static bool may_list_holders(uint64_t now) {
+    static _Atomic uint64_t interval, listings;
+    if (atomic_exchange(&interval, now / INTERVAL_US) != now / INTERVAL_US)
+        listings = 0;
+    return listings++ < LISTINGS_PER_INTERVAL;
+}
+
+static void write_holders(int ordinal) {
+    struct nvml_process list[2 * TRACE_MAX_HOLDERS];
+    int count = nvml_processes(ordinal, list), others = 0;
+    if (count < 0)
+        return;
+    for (int i = 0; i < count; i++)
+        if (list[i].pid != (unsigned)getpid())
+            list[others++] = list[i];
+
+    session_lock();
+    struct encoder *fields = session_fields();
+    encode_number(fields, (uint64_t)ordinal);
+    encode_number(fields, (uint64_t)others);
+    for (int i = 0; i < others; i++) {
+        char name[32]; /* another user's command line is not ours to store */
+        process_file_read((pid_t)list[i].pid, "comm", name, sizeof name);
+        encode_number(fields, list[i].pid);
+        encode_number(fields, list[i].bytes);
+        encode_bytes(fields, name, strcspn(name, "\n"));
+    }
+    session_write(RECORD_HOLDERS);
+    session_unlock();
+}
+
+struct reading {
+    size_t free_bytes, capacity;
+    uint64_t pools, host_pools;
+    cuuint64_t graphs;
+};
+
+/* While any thread captures a graph, a call that the driver thinks unsafe would spoil it. */
+static struct reading read_device(int ordinal) {
+    const struct driver_queries *driver = driver_queries();
+    struct reading reading = {.free_bytes = NVML_UNKNOWN};
+    CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
+    if (!driver->memory || !driver->exchange_capture_mode ||
+        driver->exchange_capture_mode(&mode) != CUDA_SUCCESS)
+        return reading;
+    bool has_context = driver_current_device() == ordinal;
+    if (has_context && driver->memory(&reading.free_bytes, &reading.capacity) != CUDA_SUCCESS)
+        reading = (struct reading){.free_bytes = NVML_UNKNOWN};
+    if (has_context && driver->graph_attribute)
+        driver->graph_attribute(ordinal, CU_GRAPH_MEM_ATTR_RESERVED_MEM_CURRENT, &reading.graphs);
+    reading.pools = driver_pools_reserved(ordinal);
+    reading.host_pools = driver_pools_reserved(TRACE_ON_HOST);
+    driver->exchange_capture_mode(&mode);
+    return reading;
+}
+
+static void write_pools(int where, uint64_t reserved, uint64_t graphs) {
+    static bool any_seen;
+    any_seen |= reserved || graphs;
+    if (!any_seen)
+        return;
+    struct encoder *fields = session_fields();
+    encode_number(fields, (uint64_t)(where - TRACE_ON_HOST));
+    encode_number(fields, reserved);
+    encode_number(fields, graphs);
+    session_write(RECORD_DRIVER_POOLS);
+}
+
+void sample_device(int ordinal, bool urgent) {
+    if (ordinal < 0 || ordinal >= TRACE_MAX_DEVICES || driver_is_broken || !session_is_recording())
+        return;
+    uint64_t now = microseconds_since_startup();
+    if (!urgent && now < next_device_us[ordinal])
+        return;
+    next_device_us[ordinal] = now + INTERVAL_US;
+
+    struct reading reading = read_device(ordinal);
+    write_device(ordinal, reading.capacity);
+    if (may_list_holders(now)) {
+        write_holders(ordinal);
+        if (driver_current_device() != ordinal)
+            reading.free_bytes = nvml_free_bytes(ordinal);
+    }
+
+    session_lock();
+    write_pools(ordinal, reading.pools, reading.graphs);
+    write_pools(TRACE_ON_HOST, reading.host_pools, 0);
+    if (reading.free_bytes != NVML_UNKNOWN) {
+        struct encoder *fields = session_fields();
+        encode_number(fields, (uint64_t)ordinal);
+        encode_number(fields, reading.free_bytes);
+        session_write(RECORD_FREE_MEMORY);
+    }
+    session_unlock();
+}
+
+void sample_devices_no_more(void) { driver_is_broken = true; }
+
+struct host_memory sample_host(void) {
+    next_host_us = microseconds_since_startup() + INTERVAL_US;
+    session_lock();
+    struct host_memory host = host_memory_read();
+    const uint64_t values[] = {host.total,        host.available,   host.swap_free,
+                               host.cgroup_limit, host.cgroup_used, host.oom_kills + 1,
+                               host.shared_total, host.shared_used, host.resident};
+    struct encoder *fields = session_fields();
+    for (size_t i = 0; i < sizeof values / sizeof *values; i++)
+        encode_number(fields, values[i]);
+    session_write(RECORD_HOST);
+    session_unlock();
+    return host;
+}
+
+void sample_host_if_due(void) {
+    if (microseconds_since_startup() >= next_host_us)
+        sample_host();
+}
+
+void samples_forget(void) {
+    memset((void *)next_device_us, 0, sizeof next_device_us);
+    next_host_us = 0;
+}

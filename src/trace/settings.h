@@ -1,0 +1,28 @@
+/* The settings that both the library and the commands read. */
+#pragma once
+
+#include <limits.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+/* In a run's folder, it marks a name that oomtrace chose, and holds the first process's identity.
+ */
+#define UNNAMED_MARKER ".unnamed"
+
+/* How oomtrace-run tells its command the run's name, and that it will report at the end. */
+#define LAUNCH_VARIABLE "OOMTRACE_LAUNCH"
+
+/* NULL if unset or empty. */
+const char *setting(const char *name);
+
+/* The folder of runs, with a relative one taken from `directory`. False if too long. */
+bool settings_runs_folder(char path[PATH_MAX], const char *directory);
+
+bool settings_run_name_is_valid(const char *name);
+/* The name that the user or Slurm gave the run, if either did. */
+bool settings_given_run_name(char name[NAME_MAX]);
+void settings_dated_run_name(char name[NAME_MAX], time_t start, pid_t pid);
+
+/* Takes 512M, 1.5g, 24 GiB or a number of bytes. Every unit is a power of 1024. */
+bool parse_size(const char *text, uint64_t *bytes);
