@@ -1,27 +1,28 @@
 #include "cards.h"
 
+#include <ctype.h>
 #include <err.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/file.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
-enum { MAX_PROCESSES = 256, MIB = 1 << 20 };
+enum { MAX_PROCESSES = SIMGPU_MAX_PROCESSES, MIB = 1 << 20 };
 
 struct account {
     pid_t pid;
-    uint64_t bytes[1 + MAX_CARDS]; /* the host first */
+    uint64_t bytes[1 + MAX_CARDS];    /* by column: the host, then each physical card */
+    unsigned contexts[1 + MAX_CARDS]; /* how many; their cost is part of the bytes */
 };
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static struct account *accounts;
-static uint64_t capacities[1 + MAX_CARDS], contexts[1 + MAX_CARDS], context_cost;
-static int card_count;
+static uint64_t capacities[1 + MAX_CARDS], context_cost, spill;
+static int card_count, visible_count, visible[MAX_CARDS];
 
 static const char *setting(const char *name, const char *otherwise) {
     return getenv(name) ?: otherwise;
@@ -37,7 +38,36 @@ __attribute__((constructor)) static void read_settings(void) {
     }
     capacities[0] = mebibytes(setting("SIMGPU_PINNED_MIB", "65536"), NULL);
     context_cost = mebibytes(setting("SIMGPU_CONTEXT_MIB", "256"), NULL);
+    spill = mebibytes(setting("SIMGPU_SPILL_MIB", "0"), NULL);
 }
+
+/* As in the real driver, the list ends at the first entry that names no card. An empty list hides
+ * nothing here, because it is how one turns from a real GPU to this one. */
+static void choose_visible(void) {
+    char *next = (char *)setting("CUDA_VISIBLE_DEVICES", "");
+    if (!*next)
+        next = "0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15";
+    while (isdigit(*next) && visible_count < card_count) {
+        long card = strtol(next, &next, 10);
+        if (card >= card_count)
+            return;
+        visible[visible_count++] = (int)card;
+        next += *next == ',';
+    }
+}
+
+/* Programs set CUDA_VISIBLE_DEVICES for themselves, so it is not read until it is needed. */
+int cards_count(void) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, choose_visible);
+    return visible_count;
+}
+
+bool cards_exist(int ordinal) { return ordinal >= 0 && ordinal < cards_count(); }
+
+int cards_physical(int ordinal) { return cards_exist(ordinal) ? visible[ordinal] : -1; }
+
+static int column_of(int place) { return 1 + cards_physical(place); }
 
 static int lock_accounts(void) {
     pthread_mutex_lock(&mutex);
@@ -83,68 +113,67 @@ static struct account *own_account(void) {
     return own;
 }
 
-static uint64_t free_bytes(int place) {
-    uint64_t left = capacities[1 + place];
+static uint64_t left_of(uint64_t limit, int column) {
+    uint64_t used = 0;
     for (int i = 0; i < MAX_PROCESSES; i++)
-        left -= accounts[i].bytes[1 + place];
-    return left;
+        used += accounts[i].bytes[column];
+    return used < limit ? limit - used : 0;
 }
 
-int cards_count(void) { return card_count; }
+uint64_t simgpu_card_capacity(int card) { return capacities[1 + card]; }
 
-uint64_t cards_capacity(int place) { return capacities[1 + place]; }
-
-uint64_t cards_free(int place) {
+uint64_t simgpu_card_free(int card) {
     int fd = lock_accounts();
     own_account();
-    uint64_t bytes = free_bytes(place);
+    uint64_t bytes = left_of(capacities[1 + card], 1 + card);
     unlock_accounts(fd);
     return bytes;
 }
 
-bool cards_take(int place, uint64_t bytes) {
-    int fd = lock_accounts();
+static bool take(int place, uint64_t bytes, unsigned contexts) {
+    int column = column_of(place), fd = lock_accounts();
     struct account *own = own_account();
-    bool fits = bytes <= free_bytes(place);
-    if (fits)
-        own->bytes[1 + place] += bytes;
-    unlock_accounts(fd);
-    return fits;
-}
-
-void cards_give_back(int place, uint64_t bytes) {
-    int fd = lock_accounts();
-    own_account()->bytes[1 + place] -= bytes;
-    unlock_accounts(fd);
-}
-
-bool cards_open_context(int ordinal) {
-    int fd = lock_accounts();
-    struct account *own = own_account();
-    uint64_t cost = context_cost - contexts[1 + ordinal];
-    bool fits = cost <= free_bytes(ordinal);
+    bool fits = bytes <= left_of(capacities[column] + (column ? spill : 0), column);
     if (fits) {
-        own->bytes[1 + ordinal] += cost;
-        contexts[1 + ordinal] += cost;
+        own->bytes[column] += bytes;
+        own->contexts[column] += contexts;
     }
     unlock_accounts(fd);
     return fits;
 }
 
+static void give_back(int place, uint64_t bytes, unsigned contexts) {
+    int column = column_of(place), fd = lock_accounts();
+    struct account *own = own_account();
+    own->bytes[column] -= bytes;
+    own->contexts[column] -= contexts;
+    unlock_accounts(fd);
+}
+
+bool cards_take(int place, uint64_t bytes) { return take(place, bytes, 0); }
+void cards_give_back(int place, uint64_t bytes) { give_back(place, bytes, 0); }
+bool cards_open_context(int ordinal) { return take(ordinal, context_cost, 1); }
+void cards_close_context(int ordinal) { give_back(ordinal, context_cost, 1); }
+
 uint64_t simgpu_bytes_held(int place) {
-    int fd = lock_accounts();
-    uint64_t bytes = own_account()->bytes[1 + place] - contexts[1 + place];
+    if (place != SIMGPU_HOST && !cards_exist(place))
+        return 0;
+    int column = column_of(place), fd = lock_accounts();
+    const struct account *own = own_account();
+    uint64_t bytes = own->bytes[column] - own->contexts[column] * context_cost;
     unlock_accounts(fd);
     return bytes;
 }
 
-CUresult injected_error(const char *function) {
-    static _Atomic long calls;
-    const char *rule = setting("SIMGPU_FAIL", "");
-    size_t length = strlen(function);
-    if (strncmp(rule, function, length) != 0 || rule[length] != ':')
-        return CUDA_SUCCESS;
-    char *rest = NULL;
-    long nth = strtol(rule + length + 1, &rest, 10);
-    return ++calls == nth ? (CUresult)strtol(rest + 1, NULL, 10) : CUDA_SUCCESS;
+int simgpu_card_count(void) { return card_count; }
+
+unsigned simgpu_card_users(int card, struct simgpu_user users[SIMGPU_MAX_PROCESSES]) {
+    int fd = lock_accounts();
+    own_account();
+    unsigned count = 0;
+    for (struct account *account = accounts; account < accounts + MAX_PROCESSES; account++)
+        if (account->bytes[1 + card] || account->contexts[1 + card])
+            users[count++] = (struct simgpu_user){account->pid, account->bytes[1 + card]};
+    unlock_accounts(fd);
+    return count;
 }

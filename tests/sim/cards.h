@@ -1,10 +1,9 @@
 /* The simulated machine, whose settings docs/testing.md lists. Processes that name the same
- * SIMGPU_STATE file share it. */
+ * SIMGPU_STATE file share it. A place is a CUDA ordinal or SIMGPU_HOST. */
 #pragma once
 
 #include "simgpu.h"
 
-#include <cuda.h>
 #include <stdbool.h>
 
 #pragma GCC visibility push(hidden)
@@ -12,23 +11,11 @@
 enum { MAX_CARDS = 16 };
 
 int cards_count(void);
-uint64_t cards_capacity(int place);
-uint64_t cards_free(int place);
+bool cards_exist(int ordinal);
+int cards_physical(int ordinal);
 bool cards_take(int place, uint64_t bytes);
 void cards_give_back(int place, uint64_t bytes);
 bool cards_open_context(int ordinal);
-
-/* The error that SIMGPU_FAIL asks of this call, or CUDA_SUCCESS. */
-CUresult injected_error(const char *function);
-
-/* -1 on a thread with no context. */
-int current_card(void);
+void cards_close_context(int ordinal);
 
 #pragma GCC visibility pop
-
-#define FAIL_IF_ASKED()                                                                            \
-    do {                                                                                           \
-        CUresult injected = injected_error(__func__);                                              \
-        if (injected)                                                                              \
-            return injected;                                                                       \
-    } while (0)

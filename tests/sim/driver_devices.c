@@ -1,25 +1,35 @@
-/* The simulated driver's devices and contexts. A context is its card's ordinal plus one. */
-#include "cards.h"
+/* The simulated driver's devices. */
+#include "driver.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
-static __thread CUcontext current;
-static _Atomic bool active[MAX_CARDS];
+static int number_in(const char *setting, const char *otherwise) {
+    return (int)strtol(getenv(setting) ?: otherwise, NULL, 10);
+}
 
-int current_card(void) { return (int)(intptr_t)current - 1; }
+int driver_version(void) { return number_in("SIMGPU_VERSION", "13050"); }
 
-static bool exists(CUdevice device) { return device >= 0 && device < cards_count(); }
+/* The host's locations (2 to 4) have no names before CUDA 12.2. */
+CUresult place_of(CUmemLocation location, int *place) {
+    bool on_device = location.type == CU_MEM_LOCATION_TYPE_DEVICE;
+    *place = on_device ? location.id : SIMGPU_HOST;
+    bool valid = on_device ? cards_exist(location.id) : location.type >= 2 && location.type <= 4;
+    return valid ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+}
 
 CUresult cuInit(unsigned flags) { return cards_count() ? CUDA_SUCCESS : CUDA_ERROR_NO_DEVICE; }
 
 CUresult cuDriverGetVersion(int *version) {
-    *version = 13050;
+    *version = driver_version();
     return CUDA_SUCCESS;
 }
 
 CUresult cuGetErrorString(CUresult error, const char **text) {
-    *text = error == CUDA_ERROR_OUT_OF_MEMORY ? "out of memory" : "simulated error";
+    *text = error == CUDA_ERROR_OUT_OF_MEMORY     ? "out of memory"
+            : error == CUDA_ERROR_ILLEGAL_ADDRESS ? "an illegal memory access was encountered"
+                                                  : "simulated error";
     return CUDA_SUCCESS;
 }
 
@@ -30,7 +40,7 @@ CUresult cuDeviceGetCount(int *count) {
 
 CUresult cuDeviceGet(CUdevice *device, int ordinal) {
     *device = ordinal;
-    return exists(ordinal) ? CUDA_SUCCESS : CUDA_ERROR_INVALID_DEVICE;
+    return cards_exist(ordinal) ? CUDA_SUCCESS : CUDA_ERROR_INVALID_DEVICE;
 }
 
 CUresult cuDeviceGetName(char *name, int size, CUdevice device) {
@@ -39,14 +49,16 @@ CUresult cuDeviceGetName(char *name, int size, CUdevice device) {
 }
 
 CUresult cuDeviceGetUuid_v2(CUuuid *uuid, CUdevice device) {
-    memset(uuid, device + 1, sizeof *uuid);
-    return CUDA_SUCCESS;
+    memset(uuid, cards_physical(device) + 1, sizeof *uuid);
+    return cards_exist(device) ? CUDA_SUCCESS : CUDA_ERROR_INVALID_DEVICE;
 }
 
+CUresult cuDeviceGetUuid(CUuuid *uuid, CUdevice device) { return cuDeviceGetUuid_v2(uuid, device); }
+
 CUresult cuDeviceTotalMem_v2(size_t *bytes, CUdevice device) {
-    if (!exists(device))
+    if (!cards_exist(device))
         return CUDA_ERROR_INVALID_DEVICE;
-    *bytes = cards_capacity(device);
+    *bytes = simgpu_card_capacity(cards_physical(device));
     return CUDA_SUCCESS;
 }
 
@@ -63,55 +75,20 @@ CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice
         [CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK] = 49152,
         [CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN] = 101376,
         [CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED] = 1,
+        [CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED] = 1,
+        [CU_DEVICE_ATTRIBUTE_MANAGED_MEMORY] = 1,
     };
     *value = attribute < CU_DEVICE_ATTRIBUTE_MAX ? values[attribute] : 0;
+    if (attribute == CU_DEVICE_ATTRIBUTE_INTEGRATED)
+        *value = number_in("SIMGPU_INTEGRATED", "0");
     return CUDA_SUCCESS;
-}
-
-CUresult cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice device) {
-    if (!exists(device))
-        return CUDA_ERROR_INVALID_DEVICE;
-    if (!active[device] && !cards_open_context(device))
-        return CUDA_ERROR_OUT_OF_MEMORY;
-    active[device] = true;
-    *context = (CUcontext)(intptr_t)(device + 1);
-    return CUDA_SUCCESS;
-}
-
-CUresult cuDevicePrimaryCtxGetState(CUdevice device, unsigned *flags, int *is_active) {
-    *flags = 0;
-    *is_active = exists(device) && active[device];
-    return CUDA_SUCCESS;
-}
-
-CUresult cuCtxSetCurrent(CUcontext context) {
-    current = context;
-    return CUDA_SUCCESS;
-}
-
-CUresult cuCtxGetCurrent(CUcontext *context) {
-    *context = current;
-    return CUDA_SUCCESS;
-}
-
-CUresult cuCtxGetDevice(CUdevice *device) {
-    *device = current_card();
-    return current ? CUDA_SUCCESS : CUDA_ERROR_INVALID_CONTEXT;
 }
 
 CUresult cuMemGetInfo_v2(size_t *free_bytes, size_t *total) {
-    FAIL_IF_ASKED();
-    if (!current)
-        return CUDA_ERROR_INVALID_CONTEXT;
-    *free_bytes = cards_free(current_card());
-    *total = cards_capacity(current_card());
-    return CUDA_SUCCESS;
-}
-
-CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode *mode) {
-    static __thread CUstreamCaptureMode held;
-    CUstreamCaptureMode previous = held;
-    held = *mode;
-    *mode = previous;
+    ENTER;
+    TRY(context_error() ?: unsafe_call_error());
+    int card = cards_physical(current_context()->device);
+    *free_bytes = simgpu_card_free(card);
+    *total = simgpu_card_capacity(card);
     return CUDA_SUCCESS;
 }

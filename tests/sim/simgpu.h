@@ -3,10 +3,24 @@
 
 #include <stdint.h>
 
-enum { SIMGPU_HOST = -1 };
+enum { SIMGPU_HOST = -1, SIMGPU_MAX_PROCESSES = 256 };
 
-/* Bytes that this process holds on a device, its context aside, or has pinned. */
+/* Physical bytes that this process holds on a device, contexts aside, or has pinned. Pools and
+ * graphs count for what they have reserved. Borrowed and managed memory do not count. */
 uint64_t simgpu_bytes_held(int place);
+
+uint64_t simgpu_managed_bytes(void);
 
 /* The driver's own function of this exported name, whatever a preload would hand out. */
 void *simgpu_function(const char *symbol);
+
+/* NVML's view: physical cards, whatever CUDA_VISIBLE_DEVICES says. Each byte of a card's UUID is
+ * its number plus one. */
+struct simgpu_user {
+    int pid;
+    uint64_t bytes;
+};
+int simgpu_card_count(void);
+uint64_t simgpu_card_capacity(int card);
+uint64_t simgpu_card_free(int card);
+unsigned simgpu_card_users(int card, struct simgpu_user users[SIMGPU_MAX_PROCESSES]);
