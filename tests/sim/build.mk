@@ -4,9 +4,9 @@ $(SIM_DRIVER): tests/sim/cards.c $(wildcard tests/sim/driver_*.c tests/sim/*.h)
 	@mkdir -p $(@D)
 	$(CC) $(PROGRAM_FLAGS) -shared -fPIC -Wl,-Bsymbolic,-soname,$(@F) $(filter %.c,$^) -pthread -o $@
 
-$(SIM)/libruntime.so: tests/sim/runtime.c tests/sim/runtime_work.c
+$(SIM)/libruntime.so: $(wildcard tests/sim/runtime*.[ch])
 	@mkdir -p $(@D)
-	$(CC) $(WHEEL_FLAGS) -shared -fPIC -Wl,-soname,$(@F) $^ -ldl -pthread -o $@
+	$(CC) $(WHEEL_FLAGS) -shared -fPIC -Wl,-soname,$(@F) $(filter %.c,$^) -ldl -pthread -o $@
 
 $(SIM)/libnvidia-ml.so.1: tests/sim/nvml.c $(SIM_DRIVER)
 	$(CC) $(PROGRAM_FLAGS) -shared -fPIC -Wl,-soname,$(@F) $^ -o $@

@@ -1,13 +1,14 @@
 /* A stand-in for the CUDA runtime's devices and memory, preloaded over NVIDIA's, which needs
  * private tables from a real driver. It finds the driver the same way: dlopen, dlsym, resolver. */
-#include <cuda.h>
-#include <cudaTypedefs.h>
-#include <cuda_runtime_api.h>
+#include "runtime.h"
+
 #include <dlfcn.h>
 #include <err.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
+
+enum { MAX_DEVICES = 16 };
 
 static PFN_cuGetProcAddress_v12000 resolver;
 static __thread int device;
@@ -19,9 +20,10 @@ static void find_resolver(void) {
     if (!first)
         errx(EXIT_FAILURE, "stand-in runtime: %s", dlerror());
     first("cuGetProcAddress", (void **)&resolver, 12000, 0, NULL);
+    resolver = resolver ?: first; /* SIMGPU_VERSION may be older */
 }
 
-static void *resolve(const char *name, int version) {
+void *resolve(const char *name, int version) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, find_resolver);
     void *function = NULL;
@@ -29,28 +31,32 @@ static void *resolve(const char *name, int version) {
     return function;
 }
 
-#define DRIVER(name, version)                                                                      \
-    ({                                                                                             \
-        static void *_Atomic function;                                                             \
-        if (!function)                                                                             \
-            function = resolve(#name, version);                                                    \
-        (PFN_##name##_v##version) function;                                                        \
-    })
-
 /* The codes that the simulated driver returns have the same numbers in the runtime. */
-static cudaError_t remembered(CUresult status) {
+cudaError_t remembered(CUresult status) {
     if (status)
         last_error = (cudaError_t)status;
     return (cudaError_t)status;
 }
 
-static CUresult enter_context(int ordinal) {
-    CUcontext context = NULL;
-    return DRIVER(cuDevicePrimaryCtxRetain, 7000)(&context, ordinal)
-               ?: DRIVER(cuCtxSetCurrent, 4000)(context);
+/* Like NVIDIA's runtime, this retains each primary context once. */
+static CUresult enter_context_of(int ordinal) {
+    static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+    static _Atomic(CUcontext) contexts[MAX_DEVICES];
+    if (ordinal < 0 || ordinal >= MAX_DEVICES)
+        return CUDA_ERROR_INVALID_DEVICE;
+    CUresult status = CUDA_SUCCESS;
+    if (!contexts[ordinal]) {
+        pthread_mutex_lock(&mutex);
+        CUcontext context = contexts[ordinal];
+        if (!context)
+            status = DRIVER(cuDevicePrimaryCtxRetain, 7000)(&context, ordinal);
+        contexts[ordinal] = context;
+        pthread_mutex_unlock(&mutex);
+    }
+    return status ?: DRIVER(cuCtxSetCurrent, 4000)(contexts[ordinal]);
 }
 
-#define IN_CONTEXT(call) remembered(enter_context(device) ?: (call))
+CUresult enter_context(void) { return enter_context_of(device); }
 
 cudaError_t cudaPeekAtLastError(void) { return last_error; }
 
@@ -96,7 +102,7 @@ cudaError_t cudaGetDevice(int *ordinal) {
 }
 
 cudaError_t cudaSetDevice(int ordinal) {
-    CUresult status = enter_context(ordinal);
+    CUresult status = enter_context_of(ordinal);
     if (status == CUDA_SUCCESS)
         device = ordinal;
     return remembered(status);
@@ -133,8 +139,14 @@ cudaError_t cudaGetDeviceProperties(struct cudaDeviceProp *properties, int ordin
     return remembered(DRIVER(cuDeviceTotalMem, 3020)(&properties->totalGlobalMem, ordinal));
 }
 
+/* PyTorch calls this for an OOM's message even during a capture. The simulated driver forbids that
+ * only to keep the recorder careful, so the runtime excuses itself. */
 cudaError_t cudaMemGetInfo(size_t *free_bytes, size_t *total) {
-    return IN_CONTEXT(DRIVER(cuMemGetInfo, 3020)(free_bytes, total));
+    enum cudaStreamCaptureMode mode = cudaStreamCaptureModeRelaxed;
+    cudaThreadExchangeStreamCaptureMode(&mode);
+    cudaError_t error = IN_CONTEXT(DRIVER(cuMemGetInfo, 3020)(free_bytes, total));
+    cudaThreadExchangeStreamCaptureMode(&mode);
+    return error;
 }
 
 cudaError_t cudaMalloc(void **address, size_t bytes) {
@@ -154,6 +166,18 @@ cudaError_t cudaMallocHost(void **address, size_t bytes) {
 }
 
 cudaError_t cudaFreeHost(void *address) { return IN_CONTEXT(DRIVER(cuMemFreeHost, 2000)(address)); }
+
+cudaError_t cudaMallocManaged(void **address, size_t bytes, unsigned flags) {
+    return IN_CONTEXT(DRIVER(cuMemAllocManaged, 6000)((CUdeviceptr *)address, bytes, flags));
+}
+
+cudaError_t cudaHostRegister(void *address, size_t bytes, unsigned flags) {
+    return IN_CONTEXT(DRIVER(cuMemHostRegister, 6050)(address, bytes, flags));
+}
+
+cudaError_t cudaHostUnregister(void *address) {
+    return IN_CONTEXT(DRIVER(cuMemHostUnregister, 4000)(address));
+}
 
 cudaError_t cudaFuncGetAttributes(struct cudaFuncAttributes *attributes, const void *kernel) {
     *attributes = (struct cudaFuncAttributes){
