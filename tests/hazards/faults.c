@@ -1,0 +1,70 @@
+/* Fails calls that liboomtrace.so makes, and no one else's. FAULT is memory or file, which fail
+ * that kind's call number FAULT_AT, or disk, which fails that one and all later ones. The name of
+ * the function that failed is left as the target of the link "fault". */
+#include <dlfcn.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdarg.h>
+#include <stdbool.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* dlsym may allocate, so these three cannot be found with it. */
+void *__libc_malloc(size_t size);
+void *__libc_calloc(size_t count, size_t size);
+void *__libc_realloc(void *old, size_t size);
+
+static bool fails(const char *kind, int error, const char *function, const void *caller) {
+    static long calls;
+    Dl_info module;
+    if (strcmp(getenv("FAULT") ?: "", kind) != 0 || !dladdr(caller, &module) ||
+        !strstr(module.dli_fname, "liboomtrace.so"))
+        return false;
+    long past = ++calls - strtol(getenv("FAULT_AT") ?: "1", NULL, 10);
+    if (past < 0 || (past > 0 && error != ENOSPC))
+        return false;
+    if (past == 0 && symlink(function, "fault") != 0)
+        abort();
+    errno = error;
+    return true;
+}
+
+#define FAILS(kind, error) fails(kind, error, __func__, __builtin_return_address(0))
+#define NO_MEMORY FAILS("memory", ENOMEM)
+#define NO_FILE FAILS("file", EIO)
+#define NO_SPACE FAILS("disk", ENOSPC)
+#define NEXT(function) ((__typeof__(&function))dlsym(RTLD_NEXT, #function))
+
+void *malloc(size_t size) { return NO_MEMORY ? NULL : __libc_malloc(size); }
+void *calloc(size_t count, size_t size) { return NO_MEMORY ? NULL : __libc_calloc(count, size); }
+void *realloc(void *old, size_t size) { return NO_MEMORY ? NULL : __libc_realloc(old, size); }
+char *strdup(const char *text) { return NO_MEMORY ? NULL : NEXT(strdup)(text); }
+
+void *reallocarray(void *old, size_t count, size_t size) {
+    return NO_MEMORY ? NULL : NEXT(reallocarray)(old, count, size);
+}
+
+int open(const char *path, int flags, ...) {
+    va_list rest;
+    va_start(rest, flags);
+    mode_t mode = flags & O_CREAT ? va_arg(rest, mode_t) : 0;
+    va_end(rest);
+    return NO_FILE ? -1 : NEXT(open)(path, flags, mode);
+}
+
+int mkdir(const char *path, mode_t mode) { return NO_FILE ? -1 : NEXT(mkdir)(path, mode); }
+
+void *mmap(void *address, size_t size, int protection, int flags, int fd, off_t offset) {
+    return NO_FILE ? MAP_FAILED : NEXT(mmap)(address, size, protection, flags, fd, offset);
+}
+
+int posix_fallocate(int fd, off_t offset, off_t size) {
+    return NO_FILE || NO_SPACE ? errno : NEXT(posix_fallocate)(fd, offset, size);
+}
+
+ssize_t write(int fd, const void *data, size_t size) {
+    return fd > STDERR_FILENO && NO_SPACE ? -1 : NEXT(write)(fd, data, size);
+}

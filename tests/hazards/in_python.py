@@ -1,0 +1,35 @@
+"""Allocates through ctypes, then does what its argument names. Runs on Python 3.8 and later."""
+
+import ctypes
+import sys
+import threading
+
+driver = ctypes.CDLL("libcuda.so.1")
+
+
+def allocate(mib):
+    context, address = ctypes.c_void_p(), ctypes.c_void_p()
+    driver.cuDevicePrimaryCtxRetain(ctypes.byref(context), 0)
+    driver.cuCtxSetCurrent(context)
+    driver.cuMemAlloc_v2(ctypes.byref(address), ctypes.c_size_t(mib << 20))
+    return address
+
+
+def churn(busy, depth):
+    if depth:
+        churn(busy, depth - 1)
+    while True:
+        driver.cuMemFree_v2(allocate(2))
+        busy.set()
+
+
+allocate(1)
+if sys.argv[1] == "endings":
+    ctypes.CDLL("libendings.so").end_threads()
+elif sys.argv[1] == "daemons":
+    for _ in range(4):
+        busy = threading.Event()
+        # Deep stacks keep the recorder reading frames for most of the time.
+        threading.Thread(target=churn, args=(busy, 200), daemon=True).start()
+        busy.wait()
+sys.exit(3)

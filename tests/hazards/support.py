@@ -1,0 +1,59 @@
+"""Runs the programs in this folder, and reads and writes raw trace records."""
+
+import io
+import struct
+
+from harness import BUILD, MIB, TESTS, environment, run
+
+HAZARDS = BUILD / "hazards"
+IN_PYTHON = TESTS / "hazards/in_python.py"
+LIBRARY_PATH = f"{HAZARDS}:{environment('')['LD_LIBRARY_PATH']}"
+MODULE, CALL = 6, 32
+
+
+def run_hazard(folder, *command, **settings):
+    return run(folder, *command, **{"LD_LIBRARY_PATH": LIBRARY_PATH, **settings})
+
+
+def read_number(stream):
+    value = shift = 0
+    while (byte := stream.read(1)[0]) >= 0x80:
+        value |= (byte & 0x7F) << shift
+        shift += 7
+    return value | byte << shift
+
+
+def numbers(*values):
+    encoded = bytearray()
+    for value in values:
+        while value >= 0x80:
+            encoded.append(value & 0x7F | 0x80)
+            value >>= 7
+        encoded.append(value)
+    return bytes(encoded)
+
+
+def content(path):
+    """The trace without its padding."""
+    trace = path.read_bytes()
+    return trace[: struct.unpack_from("<Q", trace, 16)[0]]
+
+
+def records(trace, kind):
+    """The fields of each record of this kind."""
+    stream = io.BytesIO(trace[struct.unpack_from("<I", trace, 12)[0] :])
+    while found := stream.read(1):
+        read_number(stream)
+        fields = stream.read(read_number(stream))
+        if found[0] == kind:
+            yield fields
+
+
+def requests_mib(result):
+    """Each recorded request for memory. A report would hide a call that was recorded twice."""
+    sizes = []
+    for fields in map(io.BytesIO, records(content(result.file("*.oomtrace")), CALL)):
+        _, _, memory, _, size = (read_number(fields) for _ in range(5))
+        if memory:
+            sizes.append(size // MIB)
+    return sizes
