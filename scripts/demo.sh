@@ -19,6 +19,7 @@ if "$build/demo/has-gpu" 2>/dev/null; then
 else
     gpu="a simulated GPU, since no real one was found" usable='13.*'
     libraries+=":$build/sim"
+    unset CUDA_VISIBLE_DEVICES
     export SIMGPU_CARDS_MIB=22723
 fi
 

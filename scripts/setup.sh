@@ -99,7 +99,7 @@ gpu-kit)
     command -v nvcc >/dev/null || from_pypi nvcc "NVIDIA's compiler" make_wheel_folder
     ;;
 test)
-    system_packages g++ binutils git libcmocka-dev
+    system_packages g++ clang libclang-rt-dev binutils git libcmocka-dev
     cuda_wheels
     # 3.15 stands for a Python that oomtrace does not know.
     for release in 3.8 3.9 3.10 3.11 3.12 3.13 3.13t 3.14 3.14t 3.15; do

@@ -37,6 +37,16 @@ $(BUILD)/tests/libworkspace.so: tests/programs/workspace.cpp
 	@mkdir -p $(@D)
 	$(CXX) -std=c++20 -shared -fPIC -isystem $(TORCH)/include $< -L$(TORCH)/lib -lc10 -o $@
 
+LIBRARY_NAMES := libnccl.so.2 libcublasLt.so.13 libcudnn_ops.so.9 xla_cuda_plugin.so libother.so
+$(addprefix $(BUILD)/tests/named/,$(LIBRARY_NAMES)): tests/programs/library.c $(SIM_DRIVER)
+	@mkdir -p $(@D)
+	$(CC) $(PROGRAM_FLAGS) -shared -fPIC $^ -o $@
+
+$(BUILD)/tests/libfuture.so: tests/programs/gaps.c
+	@mkdir -p $(@D)
+	$(CC) $(PROGRAM_FLAGS) -shared -fPIC $^ -o $@
+$(BUILD)/tests/gaps: private PROGRAM_FLAGS += -DCALLER
+
 SANITIZE := -fsanitize=address,undefined -fno-sanitize-recover=all
 $(BUILD)/tests/unit: tests/unit/unit.c $(wildcard src/trace/*.[ch]) src/record/command_line.c \
 		src/record/python_layout.c
@@ -47,6 +57,7 @@ $(BUILD)/tests/unit: tests/unit/unit.c $(wildcard src/trace/*.[ch]) src/record/c
 .PHONY: demo-programs test-programs gpu-programs
 demo-programs: $(DEMO_PROGRAMS) $(SIM)/libnvidia-ml.so.1
 test-programs: demo-programs $(TEST_PROGRAMS) $(addprefix $(BUILD)/tests/, \
+	counting own_pool gaps libfuture.so $(addprefix named/,$(LIBRARY_NAMES)) \
 	unit steps runtime_user real_runtime_shared real_runtime_static libworkspace.so)
 gpu-programs: $(BUILD)/gpu/probe
 

@@ -13,6 +13,7 @@ BUILD = Path(os.environ.get("OOMTRACE_BUILD", ROOT / "build"))
 PYTHONS = Path(sys.base_prefix).parent
 LIBRARY = BUILD / "lib/liboomtrace.so"
 REPLAY = BUILD / "bin/oomtrace-replay"
+LAUNCHER = BUILD / "bin/oomtrace-run"
 PROGRAMS = BUILD / "tests"
 MIB = 1 << 20
 GIB = 1 << 30
@@ -79,8 +80,8 @@ class Run:
         (path,) = self.folder.glob(f"oomtrace-out/*/{pattern}")
         return path
 
-    def witness(self):
-        return json.loads((self.folder / "witness.json").read_text())
+    def witness(self, name="witness.json"):
+        return json.loads((self.folder / name).read_text())
 
 
 def run(folder, *command, preexec_fn=None, **settings):

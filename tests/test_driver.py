@@ -48,13 +48,19 @@ def test_nvidias_runtime_receives_the_wrappers(tmp_path, linkage):
         assert (sizes(traced.device()), sizes(traced.process()["pinned"])) == ([3], [5])
 
 
-@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize("seed", range(6))
 def test_random_calls_leave_the_model_equal_to_the_drivers_count(tmp_path, seed):
-    limits = {"SIMGPU_CARDS_MIB": "700,900", "SIMGPU_PINNED_MIB": 500}
-    result = run(tmp_path, PROGRAMS / "random_calls", seed, **limits)
+    steps = 15000 if seed % 2 else 1500  # the long ones are compacted many times
+    limits = {"OOMTRACE_MAX_SIZE": "1M", "SIMGPU_CARDS_MIB": "700,900", "SIMGPU_PINNED_MIB": 500}
+    result = run(tmp_path, PROGRAMS / "random_calls", seed, steps, **limits)
     assert (result.status, result.stderr) == (0, "")
     process = result.process()
-    held = [process["pinned"]["bytes"], *(d["ledger"]["libraries"] for d in process["devices"])]
+    own = ("libraries", "releasable", "private_pools")
+    held = [
+        process["pinned"]["bytes"],
+        *(sum(device["ledger"][line] for line in own) for device in process["devices"]),
+        sum(device["managed"] for device in process["devices"]),
+    ]
     assert held == [int(line) for line in result.stdout.split()]
     assert process["refusal_count"] > 0
     for device in process["devices"]:
@@ -124,11 +130,11 @@ def test_a_program_that_ends_after_a_refusal_leaves_its_report(tmp_path, ending,
         "alloc:5000 alloc:4000 free:0 alloc:4000",
         "alloc:5000 alloc:4000 free:0 alloc:4000 exit:1",
         "alloc:9000 alloc:100 abort",
-        "pin:99999",
+        "pin:200",
     ],
 )
 def test_a_refusal_that_the_program_gets_past_is_no_failure(tmp_path, steps):
-    result = run_steps(tmp_path, steps)
+    result = run_steps(tmp_path, steps, SIMGPU_PINNED_MIB=100)
     assert result.stderr == ""
     assert result.report()["failure"] is None
     assert result.process()["refusal_count"] == 1
@@ -145,7 +151,7 @@ def test_a_trace_survives_sigkill_and_claims_no_cause_of_death(tmp_path):
 
 def test_a_refused_pin_outside_wsl_does_not_mention_it(tmp_path):
     result = run_steps(tmp_path, "pin:900 unpin:0 pin:600 pin:600 exit:1", SIMGPU_PINNED_MIB=1000)
-    assert "refused a total of 1.17 GiB. The most that it had pinned is 900.00 MiB." in squeezed(
+    assert "pinned 1.17 GiB in all. The most that it ever had pinned is 900.00 MiB." in squeezed(
         result.stderr
     )
     assert "WSL" not in result.stderr
@@ -170,7 +176,9 @@ def test_a_refused_mapping_is_not_called_a_full_card(tmp_path):
 
 
 def test_free_memory_that_cannot_be_read_is_unknown(tmp_path):
-    result = run_steps(tmp_path, "alloc:9000 exit:1", SIMGPU_FAIL="cuMemGetInfo_v2:1:999")
+    result = run_steps(
+        tmp_path, "alloc:9000 exit:1", SIMGPU_FAIL="cuMemGetInfo_v2:1:999", preload=["libwsl.so"]
+    )
     assert (result.device()["ledger"]["free"], result.device()["capacity"]) == (None, 8 * GIB)
     assert "free memory could not be read" in result.stderr
 

@@ -5,7 +5,7 @@ import socket
 import subprocess
 
 import pytest
-from harness import MIB, PROGRAMS, environment, replay, replay_json, run, run_steps
+from harness import LAUNCHER, MIB, PROGRAMS, environment, replay, replay_json, run, run_steps
 
 FAIL = "alloc:100 alloc:9000 exit:1"
 
@@ -90,3 +90,69 @@ def test_colour_is_for_terminals_that_want_it(tmp_path, settings, coloured):
     assert b"ran out of memory" in shown
     assert (b"\x1b[" in shown) == coloured
     assert "\x1b" not in next(tmp_path.glob("oomtrace-out/*/report.txt")).read_text()
+
+
+def test_a_later_attempt_in_the_same_run_is_the_one_reported(tmp_path):
+    for size in (9000, 9001):
+        result = run_steps(tmp_path, f"alloc:{size} exit:1", SLURM_JOB_ID=7)
+        assert "Asked for 8.79 GiB" in result.stderr
+    assert result.report()["failure"]["bytes"] == 9001 * MIB
+    assert result.file("report.txt").read_text() == result.text()
+
+
+def runs_in(folder):
+    return {path.name for path in (folder / "oomtrace-out").glob("*/")}
+
+
+def test_only_old_unnamed_runs_that_ended_well_are_removed(tmp_path):
+    run_steps(tmp_path, "alloc:1")
+    (annotated,) = runs_in(tmp_path)
+    (tmp_path / "oomtrace-out" / annotated / "notes.txt").touch()
+    for steps in (FAIL, "alloc:1 exit:3", "alloc:1 signal:9"):
+        run_steps(tmp_path, steps)
+    run_steps(tmp_path, "alloc:1", OOMTRACE_RUN="20200101-000000-1")
+    protected = runs_in(tmp_path)
+
+    good = []
+    for _ in range(7):
+        run_steps(tmp_path, "alloc:1")
+        good += runs_in(tmp_path) - protected - set(good)
+    assert runs_in(tmp_path) == protected | set(good[-5:])
+    assert "not a whole number" in run_steps(tmp_path, "alloc:1", OOMTRACE_KEEP="all").stderr
+    assert len(runs_in(tmp_path) - protected) == 6
+    run_steps(tmp_path, "alloc:1", OOMTRACE_KEEP=" 1")
+    assert len(runs_in(tmp_path) - protected) == 1
+    assert protected < runs_in(tmp_path)
+
+
+@pytest.fixture
+def nfs(tmp_path):
+    (tmp_path / "local").mkdir()
+    return {
+        "preload": ["libhost.so"],
+        "SIMHOST_NFS": tmp_path / "oomtrace-out",
+        "TMPDIR": tmp_path / "local",
+    }
+
+
+def test_a_network_file_system_is_copied_to_and_never_mapped(tmp_path, nfs):
+    command = [PROGRAMS / "steps", "link", "alloc:7", "wait", "churn:40000", "alloc:9000", "exit:1"]
+    env = environment(tmp_path, OOMTRACE_MAX_SIZE="1M", **nfs)
+    pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
+    with subprocess.Popen(command, cwd=tmp_path, env=env, text=True, **pipes) as program:
+        program.stdout.readline()
+        with open(f"/proc/{program.pid}/maps") as maps:
+            assert "oomtrace-out" not in maps.read()
+        _, stderr = program.communicate("\n")
+    assert (program.returncode, stderr.count("oomtrace: ")) == (1, 1)
+    assert list((tmp_path / "local").iterdir()) == []
+    (saved,) = tmp_path.glob("oomtrace-out/*/report.txt")
+    assert replay(folder=tmp_path).stdout == saved.read_text()
+    assert replay_json(folder=tmp_path)["processes"][0]["devices"][0]["live"][0]["bytes"] == 7 * MIB
+
+
+@pytest.mark.parametrize("launcher", [[], [LAUNCHER]])
+def test_a_kill_on_a_network_file_system_loses_nothing(tmp_path, nfs, launcher):
+    result = run(tmp_path, *launcher, PROGRAMS / "steps", "link", "alloc:7", "signal:9", **nfs)
+    assert result.device()["ledger"]["libraries"] == 7 * MIB
+    assert len(list((tmp_path / "local").iterdir())) == (0 if launcher else 1)

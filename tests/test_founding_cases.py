@@ -77,7 +77,7 @@ def test_the_refused_pin_is_named_with_its_rounding(pinned):
 def test_wsl_is_blamed_and_the_gpu_is_not(pinned):
     screen = squeezed(pinned.stderr)
     assert "This is WSL's limit on pinned (page-locked) host memory, not the GPU." in screen
-    assert "refused a total of 8.50 GiB. The most that it had pinned is 512.00 MiB." in screen
+    assert "pinned 8.50 GiB in all. The most that it ever had pinned is 512.00 MiB." in screen
     assert "Documented, not measured here:" in screen
     assert "GPU 0 ran out" not in screen
 

@@ -95,7 +95,7 @@ def test_files_opened_on_reused_descriptors_stay_intact(tmp_path):
     traced = unharmed(tmp_path, HAZARDS / "descriptors")
     assert {path.read_bytes() for path in traced.folder.glob("file-*")} == {b"intact"}
     assert requests_mib(traced) == [1, 2]
-    assert "work" in [frame["function"] for frame in traced.device()["live"][0]["stack"]]
+    assert "the program closed libunwind's descriptors" in traced.report()["notes"][0]
 
 
 def test_a_plugin_loaded_in_anothers_place_gets_its_own_names(tmp_path):

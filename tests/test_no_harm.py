@@ -27,7 +27,7 @@ def test_the_library_needs_only_libc():
 def test_the_library_exports_only_its_hooks():
     listing = subprocess.check_output(["nm", "-DC", "--defined-only", LIBRARY], text=True)
     exported = {re.split(r"[(\[]", line[19:])[0] for line in listing.splitlines()}
-    assert {name for name in exported if not re.fullmatch("cu[A-Z]\\w+", name)} == {
+    assert {name for name in exported if not re.fullmatch(r"cu[A-Z]\w+|oomtrace_v1_\w+", name)} == {
         "dlsym",
         "_exit",
         "_Exit",
@@ -131,10 +131,29 @@ def test_without_libunwind_the_report_says_so(tmp_path):
     (tmp_path / "libunwind.so.8").write_text("not a library")
     path = f"{tmp_path}:{environment(tmp_path)['LD_LIBRARY_PATH']}"
     traced = assert_same_as_untraced(tmp_path, "errno:9000 exit:1", LD_LIBRARY_PATH=path)
-    assert "There are no native stacks" in traced.stderr
+    assert "Native stacks are missing" in traced.stderr
 
 
 def test_a_forked_child_keeps_its_own_trace(tmp_path):
     report = assert_same_as_untraced(tmp_path, "alloc:10 fork alloc:20").report()
     held = [process["devices"][0]["ledger"]["libraries"] for process in report["processes"]]
     assert held == [10 * MIB, 20 * MIB]
+
+
+def test_a_file_that_took_the_place_of_a_closed_stderr_is_not_written_to(tmp_path):
+    script = FAIL_WITH_A_FILE_OPEN
+    run(tmp_path, "sh", "-c", 'exec "$0" -c "$1" 2>&-', sys.executable, script)
+    assert (tmp_path / "results").read_text() == "2"
+    assert len(list(tmp_path.glob("oomtrace-out/*/report.txt"))) == 1
+
+
+FAIL_WITH_A_FILE_OPEN = """
+import ctypes, os
+fd = os.open("results", os.O_WRONLY | os.O_CREAT)
+os.set_inheritable(fd, True)
+os.write(fd, b"%d" % fd)
+driver, context = ctypes.CDLL("libcuda.so.1"), ctypes.c_void_p()
+driver.cuDevicePrimaryCtxRetain(ctypes.byref(context), 0)
+driver.cuCtxSetCurrent(context)
+exit(driver.cuMemAlloc_v2(ctypes.byref(context), ctypes.c_size_t(1 << 40)))
+"""

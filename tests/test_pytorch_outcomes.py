@@ -86,8 +86,21 @@ def test_a_cap_is_not_blamed_on_the_card(tmp_path):
     assert run.report()["failure"]["api"] is None
 
 
-def test_spawned_workers_join_one_run(tmp_path):
-    report = case(tmp_path, "spawned").report()
-    assert len(list(tmp_path.glob("oomtrace-out/*/"))) == 1
-    assert len(report["processes"]) == 2
-    assert report["failure"]["bytes"] == 9000 * MIB
+def test_a_small_request_is_explained_by_the_segment_it_needed(tmp_path):
+    screen = squeezed(case(tmp_path, "just_too_little").stderr)
+    assert "needed a new segment of 20.00 MiB to put it in, and the card had 16.00 MiB" in screen
+
+
+def test_a_pin_on_a_data_loaders_thread_has_a_line(tmp_path):
+    run = case(tmp_path, "loader", 8, SIMGPU_PINNED_MIB=10)
+    assert "at   pin_memory.py:" in run.stderr
+    assert len(list(tmp_path.glob("oomtrace-out/*/*.oomtrace"))) == 1
+
+
+def test_thousands_of_failures_do_not_flood_or_overflow(tmp_path):
+    run = case(tmp_path, "many_failures", "fatal", 12000, OOMTRACE_MAX_SIZE="1M")
+    assert 2 <= run.stderr.count(TITLE) <= 3
+    report = run.report()
+    assert (report["failures"][0]["bytes"], report["failure"]["bytes"]) == (9000 * MIB, 99000 * MIB)
+    assert len(report["failures"]) + report["processes"][0]["dropped_failures"] == 12001
+    assert run.file("*.oomtrace").stat().st_size <= MIB

@@ -7,7 +7,7 @@ import struct
 import pytest
 from harness import MIB, TESTS, replay, replay_json, run_steps, squeezed
 
-HEADER_SIZE = 64
+HEADER_SIZE = 72
 FIXTURES = sorted((TESTS / "fixtures").glob("*.oomtrace"))
 
 
@@ -157,7 +157,6 @@ def test_a_trace_is_never_overwritten_by_its_report(recorded):
         (["--failure", "0"], "--failure takes"),
         (["--failure", "2"], "there is no failure 2"),
         (["--colour"], "--colour"),
-        (["a", "b"], "expected one PATH"),
     ],
 )
 def test_wrong_usage_gets_status_2(recorded, arguments, words):

@@ -18,7 +18,6 @@ from hazards.support import (
 )
 
 FIXTURES = sorted((TESTS / "fixtures").glob("*.oomtrace"))
-HEADER_SIZE = 64
 
 
 @pytest.fixture(scope="module")
@@ -66,7 +65,8 @@ def test_a_trace_can_be_cut_anywhere(tmp_path, fuzz, small, path):
     (tmp_path / "trace").write_bytes(trace)
     assert not replay_json(tmp_path / "trace")["processes"][0]["partial"]
     reports = int(fuzz("trace", CUT_STEP=str(step)).stdout.split()[0])
-    assert reports == sum(cut >= HEADER_SIZE for cut in range(0, len(trace) + 1, step))
+    (header_size,) = struct.unpack_from("<I", trace, 12)
+    assert reports == sum(cut >= header_size for cut in range(0, len(trace) + 1, step))
 
 
 def test_mutated_traces_crash_nothing(tmp_path, fuzz, small):

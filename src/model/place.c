@@ -62,6 +62,7 @@ static enum frame_owner native_owner(const struct frame *frame) {
         g_str_has_suffix(function, "::apply"))
         return OWNER_LIBRARY;
     if (!*module || has_any_prefix(module, framework_modules) || strcmp(function, "_start") == 0 ||
+        g_str_has_prefix(function, "oomtrace_") ||
         (frame->file && strstr(frame->file, "/include/c++/")))
         return OWNER_FRAMEWORK;
     bool is_library = has_any_prefix(module, library_modules) || installed_path(frame->module);

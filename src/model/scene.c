@@ -183,9 +183,11 @@ struct scene *scene_new(const struct run *run, struct moment moment,
     scene->failure = failure;
     scene->broken = first_broken(run);
     scene->killed = find_killed(run);
-    scene->kind = moment.kind == AT_DEFAULT               ? default_kind(scene)
-                  : moment.kind == AT_FAILURE && !failure ? AT_END
-                                                          : moment.kind;
+    bool never_came =
+        (moment.kind == AT_FAILURE && !failure) || (moment.kind == AT_ERROR && !scene->broken);
+    scene->kind = moment.kind == AT_DEFAULT ? default_kind(scene)
+                  : never_came              ? AT_END
+                                            : moment.kind;
     struct anchor anchor = find_anchor(scene, moment);
     scene->time_us = anchor.wall_us - run_start_us(run);
     scene->states = g_ptr_array_new_with_free_func((GDestroyNotify)state_free);

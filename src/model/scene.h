@@ -34,7 +34,7 @@ struct scene {
     const struct holdings *lead;
 };
 
-/* With no `failure`, AT_FAILURE means the end. */
+/* A failure or an error that never came means the end. */
 struct scene *scene_new(const struct run *run, struct moment moment, const struct refusal *failure);
 void scene_free(struct scene *scene);
 

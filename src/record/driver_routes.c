@@ -22,6 +22,7 @@ struct hook {
     const char *name;
     int since;
     enum default_stream stream;
+    void *_Atomic *linked; /* what the exported wrapper calls */
     void *_Atomic *originals;
     void *wrappers[SLOT_COUNT];
 };
@@ -39,14 +40,15 @@ struct hook {
     DEFINE_SLOT(tag, 1, handle, parameters, arguments)                                             \
     DEFINE_SLOT(tag, 2, handle, parameters, arguments)                                             \
     DEFINE_SLOT(tag, 3, handle, parameters, arguments)                                             \
+    static void *_Atomic tag##_linked;                                                             \
     EXPORTED CUresult tag##_exported parameters __asm__(symbol);                                   \
     CUresult tag##_exported parameters {                                                           \
-        static void *_Atomic original;                                                             \
-        if (!original)                                                                             \
-            original = loader_find_original(symbol, "libcuda.so.1", __builtin_return_address(0));  \
-        if (!original)                                                                             \
+        if (!tag##_linked)                                                                         \
+            tag##_linked =                                                                         \
+                loader_find_original(symbol, "libcuda.so.1", __builtin_return_address(0));         \
+        if (!tag##_linked)                                                                         \
             return CUDA_ERROR_NOT_INITIALIZED;                                                     \
-        return handle(tag, ((CUresult(*) parameters)original), arguments);                         \
+        return handle(tag, ((CUresult(*) parameters)tag##_linked), arguments);                     \
     }
 
 #define CALL_HANDLER(tag, real, arguments) tag(real, UNPACK arguments)
@@ -82,10 +84,19 @@ RESULT_HOOKS(DEFINE_RESULT_HOOK)
      #name,                                                                                        \
      since,                                                                                        \
      stream,                                                                                       \
+     &on_##symbol##_linked,                                                                        \
      on_##symbol##_originals,                                                                      \
      {on_##symbol##_slot0, on_##symbol##_slot1, on_##symbol##_slot2, on_##symbol##_slot3}},
 static const struct hook hooks[] = {DRIVER_HOOKS(HOOK_ROW) RESULT_HOOKS(HOOK_ROW)};
 enum { HOOK_COUNT = sizeof hooks / sizeof *hooks };
+
+/* A look-up at first use would erase an error that the program has yet to read from dlerror. */
+__attribute__((constructor)) static void find_linked_driver(void) {
+    SHIELDED;
+    if (loader_find(RTLD_NEXT, "cuInit"))
+        for (int i = 0; i < HOOK_COUNT; i++)
+            *hooks[i].linked = loader_find(RTLD_NEXT, hooks[i].symbol);
+}
 
 static bool was_unloaded(void *function) {
     SHIELDED;

@@ -115,7 +115,9 @@ void sample_device(int ordinal, bool urgent) {
     uint64_t now = microseconds_since_startup();
     if (!urgent && now < next_device_us[ordinal])
         return;
-    next_device_us[ordinal] = now + INTERVAL_US;
+    /* A new context is not yet current, so the first allocation in it gets a sample too. */
+    if (!urgent)
+        next_device_us[ordinal] = now + INTERVAL_US;
 
     struct reading reading = read_device(ordinal);
     write_device(ordinal, reading.capacity);

@@ -21,7 +21,7 @@ int main(void) {
         }
         /* Taking its first page proves that it has gone, and sends the next load elsewhere. */
         Dl_info module;
-        REQUIRE(dladdr(retain, &module) && !dlclose(driver));
+        REQUIRE(dladdr(set_current, &module) && !dlclose(driver));
         REQUIRE(mmap(module.dli_fbase, 1, PROT_NONE,
                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0) == module.dli_fbase);
     }

@@ -54,6 +54,6 @@ def requests_mib(result):
     sizes = []
     for fields in map(io.BytesIO, records(content(result.file("*.oomtrace")), CALL)):
         _, _, memory, _, size = (read_number(fields) for _ in range(5))
-        if memory:
+        if memory and size:  # making a context has no size
             sizes.append(size // MIB)
     return sizes

@@ -12,7 +12,9 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-enum { THREADS = 4, DEVICES = 2, SLOTS = 24, STEPS = 1500, PIECE = 2 << 20, MAX_PIECES = 32 };
+enum { THREADS = 4, DEVICES = 2, SLOTS = 24, PIECE = 2 << 20, MAX_PIECES = 32 };
+
+static long steps;
 
 /* CUDA 12.0 has no name for it. */
 #define HOST_NUMA ((CUmemLocationType)3)
@@ -322,7 +324,7 @@ static void *work(void *first_seed) {
         must(cuCtxSetCurrent(primaries[device]));
         must(cuStreamCreate(&streams[device], CU_STREAM_NON_BLOCKING));
     }
-    for (int step = 0; step < STEPS; step++) {
+    for (int step = 0; step < steps; step++) {
         CUdevice device = (CUdevice)below(DEVICES);
         CUcontext context = NULL;
         must(cuDevicePrimaryCtxRetain(&context, device));
@@ -339,6 +341,7 @@ static void *work(void *first_seed) {
 }
 
 int main(int count, char **arguments) {
+    steps = strtol(arguments[2], NULL, 10);
     uintptr_t first_seed = strtoul(arguments[1], NULL, 10) * THREADS;
     pthread_t threads[THREADS];
     must(cuInit(0));

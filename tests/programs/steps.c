@@ -84,6 +84,21 @@ static CUresult churn(size_t times) {
     return status;
 }
 
+static CUresult hoard(size_t count) {
+    CUresult status = CUDA_SUCCESS;
+    while (count-- && !status)
+        status = cuMemAlloc(&(CUdeviceptr){0}, 1);
+    return status;
+}
+
+static CUresult launch(size_t unused) {
+    return DRIVER(cuLaunchKernel, 4000)(NULL, 1, 1, 1, 1, 1, 1, 0, NULL, NULL, NULL);
+}
+
+static CUresult copy(size_t unused) {
+    return DRIVER(cuMemcpyAsync, 4000)(held[0], held[0], 0, NULL);
+}
+
 static CUresult keeps_errno_and_dlerror(size_t mib) {
     PFN_cuMemAlloc_v3020 take = DRIVER(cuMemAlloc, 3020);
     dlerror();
@@ -134,6 +149,9 @@ static void take_step(char *step) {
         {"unpin", unpin},
         {"map", map},
         {"churn", churn},
+        {"hoard", hoard},
+        {"launch", launch},
+        {"copy", copy},
         {"errno", keeps_errno_and_dlerror},
         {"fork", fork_and_wait},
         {"wait", wait_for_input},

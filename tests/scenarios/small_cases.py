@@ -68,12 +68,12 @@ def pin_caught_in_python():
         mark("caught")
 
 
-def many_failures(last="caught"):
-    for extra in range(200):
+def many_failures(last="caught", count=200):
+    for extra in range(int(count)):
         with contextlib.suppress(torch.cuda.OutOfMemoryError):
             take(9000 + extra)
     if last == "fatal":
-        take(10000)
+        take(99000)
 
 
 def in_backward():
@@ -145,18 +145,29 @@ def shapes():
     os._exit(0)
 
 
-def worker(rank):
-    kept = take(3000)
-    if rank == 1:
-        take(9000)
+def pins_too_much():
+    shape = (1024, 4096, 5120)
+    inputs = torch.empty(shape, dtype=torch.bfloat16, pin_memory=True)
+    outputs = torch.empty(shape, dtype=torch.bfloat16, pin_memory=True)  # dies here
+    return inputs, outputs
+
+
+def loader(mib):
+    kept = take(1)
+    batches = [torch.zeros(int(mib) * MIB, dtype=torch.uint8)] * 4
+    return kept, list(torch.utils.data.DataLoader(batches, num_workers=2, pin_memory=True))
+
+
+def just_too_little():
+    kept = take(7920)
+    take(3)
     return kept
 
 
-def spawned():
-    torch.multiprocessing.spawn(worker, nprocs=2)
+def dtype_error():
+    take(1).add_(0.5)
 
 
 if __name__ == "__main__":
-    if sys.argv[1] != "spawned":
-        torch.cuda.mem_get_info()  # makes the context
+    torch.cuda.mem_get_info()  # makes the context
     globals()[sys.argv[1]](*sys.argv[2:])

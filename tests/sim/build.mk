@@ -11,8 +11,8 @@ $(SIM)/libruntime.so: $(wildcard tests/sim/runtime*.[ch])
 $(SIM)/libnvidia-ml.so.1: tests/sim/nvml.c $(SIM_DRIVER)
 	$(CC) $(PROGRAM_FLAGS) -shared -fPIC -Wl,-soname,$(@F) $^ -o $@
 
-$(SIM)/libwsl.so: tests/sim/wsl.c
+$(SIM)/libwsl.so $(SIM)/libhost.so: $(SIM)/lib%.so: tests/sim/%.c
 	@mkdir -p $(@D)
 	$(CC) $(PROGRAM_FLAGS) -shared -fPIC $< -o $@
 
-TEST_PROGRAMS += $(SIM)/libruntime.so $(SIM)/libwsl.so $(BUILD)/tests/random_calls
+TEST_PROGRAMS += $(SIM)/libhost.so $(SIM)/libruntime.so $(SIM)/libwsl.so $(BUILD)/tests/random_calls

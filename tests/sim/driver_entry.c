@@ -2,6 +2,7 @@
  */
 #include "driver.h"
 
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -36,6 +37,8 @@ CUresult injected_error(const char *function) {
     if (++calls != strtol(rule + length + 1, &rest, 10))
         return CUDA_SUCCESS;
     long code = strtol(rest + 1, NULL, 10);
+    if (code < 0)
+        (void)raise((int)-code);
     if (is_sticky(code))
         sticky = (CUresult)code;
     return (CUresult)code;

@@ -2,6 +2,7 @@
 #include "record/command_line.h"
 #include "record/python_layout.h"
 #include "trace/reader.h"
+#include "trace/settings.h"
 #include "trace/writer.h"
 
 #include <errno.h>
@@ -104,9 +105,24 @@ static void only_final_pythons_of_known_layout_are_read(void **state) {
     assert_null(python_layout_for(""));
 }
 
+static void sizes_are_taken_as_people_type_them(void **state) {
+    const char *same[] = {"1536M", "1.5G",     "1.5g",       " 1.5 GiB ",
+                          "1.5gb", "1572864k", "1610612736", "1610612736 B"};
+    const char *bad[] = {"",    "G",   "-1G", "1,5G", "1.5.0G",
+                         "1 2", "12X", "1Gx", "1iB",  "99999999999T"};
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < G_N_ELEMENTS(same); i++) {
+        assert_true(parse_size(same[i], &bytes));
+        assert_int_equal(bytes, 1536ULL << 20);
+    }
+    for (size_t i = 0; i < G_N_ELEMENTS(bad); i++)
+        assert_false(parse_size(bad[i], &bytes));
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_trace_cut_at_any_byte_gives_a_prefix),
+        cmocka_unit_test(sizes_are_taken_as_people_type_them),
         cmocka_unit_test(credentials_are_masked),
         cmocka_unit_test(only_final_pythons_of_known_layout_are_read),
     };

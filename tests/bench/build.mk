@@ -1,0 +1,12 @@
+$(BUILD)/bench/bound: tests/bench/bound.c include/oomtrace.h $(SIM_DRIVER)
+	@mkdir -p $(@D)
+	$(CC) $(PROGRAM_FLAGS) $< $(SIM_DRIVER) -ldl -o $@
+
+TEST_PROGRAMS += $(BUILD)/bench/bound
+
+BENCH_EVENTS ?= 100000000
+.PHONY: bench
+bench: all $(BUILD)/bench/bound
+	rm -rf $(BUILD)/bench/out
+	OOMTRACE_DIR=$(BUILD)/bench/out LD_LIBRARY_PATH=$(SIM) LD_PRELOAD=$(LIBRARY) \
+		$(BUILD)/bench/bound $(BENCH_EVENTS) '$(BUILD)/bench/out/*/*.oomtrace'
