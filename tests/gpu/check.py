@@ -109,7 +109,7 @@ def each_runtime_call_gives_one_event(machine):
     sizes = live_mib(*machine.report()[1:])
     calls = ["cudaMalloc", "cudaMallocHost", "cudaHostAlloc", "cudaHostRegister", "cudaMallocAsync"]
     counts = {call: sizes.count(size) for size, call in enumerate(calls, 11)}
-    assert all(counts[call] == 1 for call in calls[:3]), counts
+    assert all(counts[call] == 1 for call in calls), counts
     return f"events: {counts}; others, from CUDA itself: {len(sizes) - sum(counts.values())}"
 
 
@@ -127,7 +127,9 @@ def a_sticky_error_is_undisturbed(machine):
 
 def what_a_device_reset_frees(machine):
     survivors = machine.probe("reset")
-    return f"{survivors}; the trace still shows {live_mib(*machine.report()[1:])} MiB"
+    sizes = live_mib(*machine.report()[1:])
+    assert (11 in sizes, 13 in sizes) == tuple(value == "1" for value in survivors.values()), sizes
+    return str(survivors)
 
 
 def a_static_runtime_program_gets_a_report(machine):

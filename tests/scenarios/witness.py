@@ -7,7 +7,7 @@ import torch
 
 
 def watch():
-    torch.cuda.init()
+    torch.cuda.mem_get_info()  # makes the context
     torch._C._cuda_attach_out_of_memory_observer(lambda device, *_: save(device))
 
 
