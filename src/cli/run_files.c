@@ -53,10 +53,11 @@ bool copy_home(const struct process *process, bool for_good) {
         return true;
     if (!append_to_copy(process, home)) {
         /* The mapped header may have moved on since it was read. */
-        g_autofree char *whole = g_malloc(process->start.end);
-        memcpy(whole, g_bytes_get_data(process->content, NULL), process->start.end);
-        memcpy(whole, &process->start.header, sizeof process->start.header);
-        if (!g_file_set_contents(home, whole, (gssize)process->start.end, NULL))
+        g_autoptr(GString) whole =
+            g_string_new_len(g_bytes_get_data(process->content, NULL), (gssize)process->start.end);
+        g_string_overwrite_len(whole, 0, (const char *)&process->start.header,
+                               sizeof process->start.header);
+        if (!g_file_set_contents(home, whole->str, (gssize)whole->len, NULL))
             return false;
     }
     return !for_good || unlink(process->path) == 0;

@@ -144,6 +144,9 @@ static void see_outcome(struct thread *thread, const struct trace_record *record
         refusal->site.python_stack = record->outcome.python_stack;
 }
 
+/* PyTorch and NCCL try kinds of memory that the machine may not permit (800) or support (801). */
+static bool is_probe_result(uint32_t status) { return status == 800 || status == 801; }
+
 void refusal_tracker_see(struct refusal_tracker *tracker, const struct trace_record *record) {
     struct process *process = tracker->process;
     if (record->type == RECORD_OUTCOME)
@@ -167,7 +170,7 @@ void refusal_tracker_see(struct refusal_tracker *tracker, const struct trace_rec
         uint32_t status = thread->last.call.memory == MEMORY_NONE ? 0 : record->result.status;
         if (status == TRACE_STATUS_OUT_OF_MEMORY) {
             see_driver_refusal(tracker, thread, origin, record);
-        } else if (status && !process->other_error.status) {
+        } else if (status && !is_probe_result(status) && !process->other_error.status) {
             process->other_error.status = status;
             process->other_error.api = thread->last.call.api;
         }

@@ -1,0 +1,138 @@
+#include "record/event_parts.h"
+
+#include "record/events.h"
+#include "record/facts.h"
+#include "record/intern.h"
+#include "record/native_stack.h"
+#include "record/python_stack.h"
+#include "record/refusals.h"
+#include "record/samples.h"
+
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { MAX_GAPS = 32 };
+
+static __thread pid_t cached_thread_id;
+
+/* Look-ups come before the trace begins. The session's lock covers these. */
+static const char *gaps[MAX_GAPS];
+static size_t gap_count;
+
+pid_t thread_id(void) {
+    if (!cached_thread_id)
+        cached_thread_id = gettid();
+    return cached_thread_id;
+}
+
+static void write_gaps(void) {
+    char names[MAX_GAPS * 48] = "";
+    for (size_t i = 0, used = 0; i < gap_count; i++)
+        used += (size_t)snprintf(names + used, sizeof names - used, "%s%s", i ? ", " : "", gaps[i]);
+    if (gap_count)
+        facts_write("gaps", names);
+}
+
+void start_if_needed(void) {
+    if (session_is_recording())
+        return;
+    const struct python *python = python_find();
+    session_lock();
+    if (session_start()) {
+        facts_write_process();
+        write_gaps();
+        if (python->version[0]) {
+            facts_write("python", python->version);
+            facts_write("python_stacks", python->layout ? "yes" : "no");
+        }
+    }
+    session_unlock();
+}
+
+static uint32_t intern_origin(int device, uint64_t stream) {
+    struct encoder *fields = intern_begin(RECORD_ORIGIN);
+    encode_number(fields, (uint64_t)thread_id());
+    encode_number(fields, device >= 0 && device < TRACE_MAX_DEVICES ? (uint64_t)device + 1 : 0);
+    encode_number(fields, stream + 1);
+    return intern_end(NULL);
+}
+
+struct site lock_with_site(uint64_t bytes, enum tensor_fit fit, bool always_unwind) {
+    const struct python *python = python_find();
+    start_if_needed();
+    sample_host_if_due();
+    struct native_stack native;
+    native.depth = 0;
+    bool unwind = always_unwind || !python_stack_exists(python);
+    const char *no_unwinding =
+        unwind && session_is_recording() ? native_stack_capture(&native) : NULL;
+    session_lock();
+    if (no_unwinding)
+        facts_write("no_native_stacks", no_unwinding);
+    struct site site;
+    site.shape = pending_tensor_claim(bytes, fit);
+    site.python_stack = python_stack_intern(python);
+    site.native_stack = native_stack_intern(&native);
+    return site;
+}
+
+void encode_site(struct encoder *fields, struct site site) {
+    encode_number(fields, site.shape);
+    encode_number(fields, site.python_stack);
+    encode_number(fields, site.native_stack);
+}
+
+struct encoder *begin_event(int device, uint64_t stream) {
+    uint32_t origin = intern_origin(device, stream);
+    struct encoder *fields = session_fields();
+    encode_number(fields, origin);
+    return fields;
+}
+
+static void write_outcome(pid_t thread, enum trace_outcome outcome, uint32_t python_stack) {
+    struct encoder *fields = session_fields();
+    encode_number(fields, (uint64_t)thread);
+    encode_number(fields, outcome);
+    encode_number(fields, python_stack);
+    session_write(RECORD_OUTCOME);
+}
+
+void note_recovery(void) {
+    if (refusals_close(thread_id()))
+        write_outcome(thread_id(), OUTCOME_RECOVERED, 0);
+}
+
+void record_gap(const char *function) {
+    SHIELDED;
+    session_lock();
+    size_t known = 0;
+    while (known < gap_count && strcmp(gaps[known], function) != 0)
+        known++;
+    if (known == gap_count && gap_count < MAX_GAPS) {
+        gaps[gap_count++] = function;
+        write_gaps();
+    }
+    session_unlock();
+}
+
+void record_fact(const char *name, const char *value) {
+    SHIELDED;
+    session_lock();
+    facts_write(name, value);
+    session_unlock();
+}
+
+bool record_raised(void) {
+    SHIELDED;
+    const struct python *python = python_find();
+    session_lock();
+    /* An error in the backward pass is raised on the thread that called backward(). */
+    pid_t refused = refusals_close(thread_id()) ? thread_id() : refusals_close_newest();
+    if (refused)
+        write_outcome(refused, OUTCOME_RAISED, python_stack_intern(python));
+    session_unlock();
+    return refused && session_is_recording();
+}
+
+void events_forget(void) { cached_thread_id = 0; }

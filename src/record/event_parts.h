@@ -1,0 +1,25 @@
+/* What the events of the driver and of pools have in common. */
+#pragma once
+
+#include "record/pending_tensor.h"
+#include "record/session.h"
+
+/* Unwinding is the main cost, and a small block's Python stack says enough. */
+enum { MIN_UNWOUND_BLOCK = 1 << 20 };
+
+struct site {
+    uint32_t shape, python_stack, native_stack;
+};
+
+pid_t thread_id(void);
+
+/* The trace begins at the first attempt to allocate or to make a context. */
+void start_if_needed(void);
+
+/* Takes the session's lock, once the work that cannot be done under it is over. */
+struct site lock_with_site(uint64_t bytes, enum tensor_fit fit, bool always_unwind);
+
+/* These need the lock. */
+struct encoder *begin_event(int device, uint64_t stream);
+void encode_site(struct encoder *fields, struct site site);
+void note_recovery(void);

@@ -1,0 +1,19 @@
+/* JSON for requests, blocks and devices. */
+#pragma once
+
+#include "report/json_values.h"
+#include "report/report.h"
+
+struct scope {
+    const struct scene *scene;
+    struct report_options options;
+    const struct process *process;
+};
+
+json_object *moment(const struct scope *scope, uint64_t time_us);
+json_object *stack_array(const GArray *stack);
+void set_request(json_object *object, const struct scope *scope, uint64_t bytes,
+                 struct trace_site site, bool maybe_rounded);
+bool pins_are_rounded(const struct scope *scope);
+void set_contents(json_object *object, const struct scope *scope, const struct holdings *holdings);
+json_object *device_object(const struct scope *scope, const struct holdings *device);
