@@ -77,9 +77,9 @@ cuda_wheels() { from_pypi cuda "NVIDIA's CUDA headers and runtime (3 MB)" make_w
 
 python_release() {
     local number=${1%t} spec
-    spec="python=$number"
+    spec="python $number.*"
     # From 3.13 each release has two builds, with and without the GIL.
-    ((${number#3.} < 13)) || spec+=".*=*_cp${1/./}"
+    ((${number#3.} < 13)) || spec+=" *_cp${1/./}"
     installer
     cached "python/$1" "$spec" "Python $1 from conda-forge" make_python "$spec"
 }

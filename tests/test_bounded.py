@@ -1,6 +1,8 @@
 """Traces that outgrow OOMTRACE_MAX_SIZE, and traces cut short by SIGKILL."""
 
+import os
 import random
+import signal
 import struct
 import subprocess
 import time
@@ -112,3 +114,20 @@ def test_after_sigkill_the_trace_has_every_returned_call_and_names_the_next(tmp_
             following = ("cuMemAlloc", live[0] + 1) if len(live) == 1 else ("cuMemFree", None)
             assert (call["api"], call["bytes"]) == following
     assert named >= 20
+
+
+def test_signals_to_the_jobs_group_do_not_spoil_compaction(tmp_path):
+    def prepare():
+        os.setsid()
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGUSR1, signal.SIGINT])
+
+    command = [PROGRAMS / "steps", "link", "churn:60000", "exit:3"]
+    env = environment(tmp_path, OOMTRACE_MAX_SIZE="1M")
+    with subprocess.Popen(command, cwd=tmp_path, env=env, preexec_fn=prepare) as program:
+        while program.poll() is None:
+            os.killpg(program.pid, signal.SIGUSR1)
+            os.killpg(program.pid, signal.SIGINT)
+            time.sleep(0.002)
+    (process,) = replay_json(folder=tmp_path)["processes"]
+    assert (process["partial"], process["exit_status"]) == (False, 3)
+    assert process["detail_from"] is not None

@@ -158,3 +158,17 @@ def test_the_header_is_strict_c_and_cxx(compiler):
     flags = ["-fsyntax-only", "-Wall", "-Wextra", "-pedantic", "-Werror"]
     source = f'#include "{ROOT}/include/oomtrace.h"\n'
     assert subprocess.run([*compiler, *flags, "-"], input=source, text=True).returncode == 0
+
+
+def test_an_ignored_refusal_is_the_cause_of_the_fault_that_follows(tmp_path):
+    fault = {"SIMGPU_FAIL": "cuLaunchKernel:1:700"}
+    screen = run_steps(tmp_path, "alloc:9000 launch exit:1", **fault).stderr
+    assert "oomtrace: GPU 0 ran out of memory" in screen
+    assert "CUDA error 700 (illegal memory access) was first seen" in screen
+    screen = run_steps(tmp_path, "alloc:9000 alloc:1 launch exit:1", **fault).stderr
+    assert "Earlier, 8.79 GiB was refused at steps.c:" in screen
+
+
+def test_freeing_an_arena_frees_its_blocks(tmp_path):
+    ledger = run_steps(tmp_path, "alloc:3000 block:0 free:0 alloc:7000").device()["ledger"]
+    assert (ledger["tensors"], ledger["libraries"], ledger["free"]) == (0, 7000 * MIB, 936 * MIB)

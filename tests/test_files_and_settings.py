@@ -24,6 +24,7 @@ def test_a_run_has_a_dated_folder_that_git_ignores(tmp_path):
 def test_the_folder_may_be_written_in_any_usual_way(tmp_path, form):
     setting = form.format(tmp_path)
     run_steps(tmp_path, FAIL, OOMTRACE_DIR=setting, OOMTRACE_RUN="trial")
+    assert [path.name for path in (tmp_path / "läufe 1").iterdir()] == ["a"]
     saved = (tmp_path / "läufe 1/a/trial/report.txt").read_text()
     assert replay(folder=tmp_path, OOMTRACE_DIR=setting, HOME=tmp_path).stdout == saved
 
@@ -108,6 +109,9 @@ def test_only_old_unnamed_runs_that_ended_well_are_removed(tmp_path):
     run_steps(tmp_path, "alloc:1")
     (annotated,) = runs_in(tmp_path)
     (tmp_path / "oomtrace-out" / annotated / "notes.txt").touch()
+    run_steps(tmp_path, "alloc:1")
+    (renamed,) = runs_in(tmp_path) - {annotated}
+    (tmp_path / "oomtrace-out" / renamed).rename(tmp_path / "oomtrace-out/baseline")
     for steps in (FAIL, "alloc:1 exit:3", "alloc:1 signal:9"):
         run_steps(tmp_path, steps)
     run_steps(tmp_path, "alloc:1", OOMTRACE_RUN="20200101-000000-1")

@@ -151,3 +151,57 @@ def test_its_own_errors_take_one_line(tmp_path, arguments, status, words):
     result = run(tmp_path, LAUNCHER, *arguments, traced=False)
     (line,) = result.stderr.splitlines()
     assert (result.status, words in line) == (status, True)
+
+
+GROUP = """
+import os, signal, time
+seen = []
+signal.signal(signal.SIGUSR1, lambda *_: seen.append(1))
+os.killpg(0, signal.SIGUSR1)
+while not seen:
+    time.sleep(0.01)
+signal.signal(signal.SIGUSR2, lambda *_: exit(len(seen)))
+os.kill(os.getppid(), signal.SIGUSR2)  # passed on after any second SIGUSR1
+time.sleep(60)
+"""
+
+
+def test_a_signal_to_the_whole_group_is_not_doubled():
+    assert subprocess.call([LAUNCHER, sys.executable, "-c", GROUP], start_new_session=True) == 1
+
+
+def start_together(folder, *commands, **settings):
+    """Each waits for a line of input, once all are running."""
+    pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
+    env = environment(folder, traced=False, **settings)
+    programs = [subprocess.Popen(c, cwd=folder, env=env, text=True, **pipes) for c in commands]
+    for program in programs:
+        program.stdout.readline()
+    return [program.communicate("\n")[1] for program in programs]
+
+
+def test_launchers_that_share_a_run_print_one_screen(tmp_path):
+    healthy = [LAUNCHER, PROGRAMS / "steps", "link", "alloc:1", "wait"]
+    failing = [*healthy, "alloc:9000", "exit:1"]
+    *failed, quiet = start_together(tmp_path, failing, failing, failing, healthy, SLURM_JOB_ID=7)
+    assert [text.count("Asked for") for text in failed] == [1, 0, 0]
+    assert quiet == ""
+    assert "3 of 4 processes failed" in (tmp_path / "oomtrace-out/slurm-7/report.txt").read_text()
+
+
+CASES = [LAUNCHER, sys.executable, TESTS / "scenarios/small_cases.py"]
+
+
+def test_a_failure_that_was_survived_does_not_hide_the_fatal_one(tmp_path):
+    settings = {"preload": ["libruntime.so"], "OOMTRACE_RUN": "job"}
+    fatal = [LAUNCHER, PROGRAMS / "steps", "link", "alloc:1", "wait", "alloc:9999", "exit:1"]
+    start_together(tmp_path, [*CASES, "probes_and_waits"], fatal, **settings)
+    report = replay_json(folder=tmp_path)
+    assert [failure["bytes"] // MIB for failure in report["failures"]] == [9000, 9999]
+    assert report["failure"]["bytes"] == 9999 * MIB
+
+
+def test_a_failure_that_was_survived_is_not_blamed_for_a_later_kill(tmp_path):
+    result = run(tmp_path, *CASES, "probes_and_is_killed", traced=False, preload=["libruntime.so"])
+    assert "was ended by signal 9" in result.stderr
+    assert "Asked for" not in result.stderr

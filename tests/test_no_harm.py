@@ -157,3 +157,8 @@ driver.cuDevicePrimaryCtxRetain(ctypes.byref(context), 0)
 driver.cuCtxSetCurrent(context)
 exit(driver.cuMemAlloc_v2(ctypes.byref(context), ctypes.c_size_t(1 << 40)))
 """
+
+
+def test_a_signal_handler_may_exit_and_free_while_the_recorder_is_at_work(tmp_path):
+    for microseconds in range(500, 5500, 500):
+        assert run_steps(tmp_path, f"alloc:1 exit-from-handler:{microseconds}").status == 0

@@ -166,3 +166,20 @@ def test_a_unified_memory_machine_is_noted(tmp_path):
     result = run_steps(tmp_path, "alloc:9000 exit:1", SIMGPU_INTEGRATED=1)
     assert result.device()["integrated"]
     assert "shares the host's RAM" in result.stderr
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        '"$0" link alloc:5 signal:11; echo oom_kill 5 >"$1"; exit 139',
+        'p="$(dirname "$1")/pipe"; mkfifo "$p"; "$0" link alloc:5 wait pin:16 signal:9 <"$p" | '
+        '{ exec 3>"$p"; read -r _; echo oom_kill 5 >"$1"; echo >&3; cat; }; exit 137',
+    ],
+    ids=["another signal", "a kill that it outlived"],
+)
+def test_the_kill_counter_is_not_blamed_for_other_deaths(tmp_path, script):
+    events = tmp_path / "host/sys/fs/cgroup/job/step/memory.events"
+    settings = host(tmp_path, 150, CGROUP_V2)
+    result = run(tmp_path, LAUNCHER, "sh", "-c", script, PROGRAMS / "steps", events, **settings)
+    assert events.read_text() == "oom_kill 5\n"
+    assert (result.report()["findings"], result.process()["ended"]) == ([], "unknown")

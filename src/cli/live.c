@@ -17,13 +17,13 @@ struct live {
     const char *folder;
 };
 
-/* The recorder hands over with every signal blocked. A closed stderr must not cost the files. */
-static void reset_signals(void) {
-    (void)signal(SIGPIPE, SIG_IGN);
-    (void)signal(SIGXFSZ, SIG_IGN);
-    sigset_t none;
-    sigemptyset(&none);
-    sigprocmask(SIG_SETMASK, &none, NULL);
+/* The recorder hands over with every signal blocked, and they stay so: one that is sent to the
+ * job's group is the job's business. Only Ctrl-C may cut a report short. */
+static void allow_interrupt(void) {
+    sigset_t interrupt;
+    sigemptyset(&interrupt);
+    sigaddset(&interrupt, SIGINT);
+    sigprocmask(SIG_UNBLOCK, &interrupt, NULL);
 }
 
 /* The files cover the whole run, as oomtrace-replay does. */
@@ -43,7 +43,9 @@ static bool save_whole_run(const struct live *live, const struct scene *own) {
 static bool announce(const struct live *live) {
     struct scene *scene = scene_new(live->run, (struct moment){0}, run_main_failure(live->run));
     if (scene->kind != AT_END) {
-        bool prints = !setting(LAUNCH_VARIABLE) && claim_screen(live->folder, live->process);
+        bool prints =
+            !setting(LAUNCH_VARIABLE) && claim_screen(live->folder, live->process->start.header.pid,
+                                                      process_wall_us(live->process, 0));
         if (prints)
             print_report(scene, wants_full_report());
         bool saved = save_whole_run(live, scene);
@@ -112,9 +114,9 @@ int live_task(const char *task, const char *trace) {
                  {"now", report_now},
                  {"pin", warn_of_pin},
                  {"finish", finish}};
-    reset_signals();
     if (strcmp(task, "compact") == 0)
         return !compact_trace(trace);
+    allow_interrupt();
     struct run *run = run_load(trace, NULL);
     if (!run)
         return EXIT_FAILURE;

@@ -85,13 +85,15 @@ struct old_run {
     bool may_go_on;
 };
 
-/* A folder with a report, or with any file of the user's, is not ours to remove. */
+/* A folder that was renamed, or has a report or any file of the user's, is not ours to remove. */
 static bool ended_well(struct old_run *run) {
     g_autofree char *marker = g_build_filename(run->folder, UNNAMED_MARKER, NULL);
-    g_autofree char *first_process = NULL;
+    g_autofree char *note = NULL;
+    g_autofree char *own_name = g_path_get_basename(run->folder);
+    g_autofree char *first_line = g_strconcat(own_name, "\n", NULL);
     g_autoptr(GDir) directory = g_dir_open(run->folder, 0, NULL);
     if (!directory || g_file_test(run->folder, G_FILE_TEST_IS_SYMLINK) ||
-        !g_file_get_contents(marker, &first_process, NULL, NULL))
+        !g_file_get_contents(marker, &note, NULL, NULL) || !g_str_has_prefix(note, first_line))
         return false;
     for (const char *name = NULL; (name = g_dir_read_name(directory));) {
         g_autofree char *path = g_build_filename(run->folder, name, NULL);
@@ -102,7 +104,7 @@ static bool ended_well(struct old_run *run) {
     char identity[PROCESS_IDENTITY_SIZE];
     const char *pid = strrchr(run->folder, '-');
     run->may_go_on = pid && process_identity((pid_t)strtol(pid + 1, NULL, 10), identity) &&
-                     strcmp(identity, first_process) == 0;
+                     strcmp(identity, note + strlen(first_line)) == 0;
     return run->start_ns > 0;
 }
 
@@ -142,7 +144,7 @@ void remove_old_runs(const char *folder) {
             remove_run(g_array_index(runs, struct old_run, i).folder);
 }
 
-bool claim_screen(const char *folder, const struct process *process) {
+bool claim_screen(const char *folder, uint32_t pid, uint64_t start_us) {
     /* One file for each host, since each has its own screen and its own clock. */
     g_autofree char *path = g_strdup_printf("%s/.printed-%s", folder, g_get_host_name());
     int fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0666);
@@ -151,11 +153,10 @@ bool claim_screen(const char *folder, const struct process *process) {
     flock(fd, LOCK_EX);
     struct {
         uint64_t pid, time_us;
-    } last = {0}, own = {process->start.header.pid, (uint64_t)g_get_real_time()};
+    } last = {0}, own = {pid, (uint64_t)g_get_real_time()};
     /* A process that began after that report is a new attempt, not a sibling. */
     bool is_taken = read(fd, &last, sizeof last) == sizeof last && last.pid != own.pid &&
-                    own.time_us < last.time_us + QUIET_US &&
-                    process_wall_us(process, 0) < last.time_us;
+                    own.time_us < last.time_us + QUIET_US && start_us < last.time_us;
     if (!is_taken && pwrite(fd, &own, sizeof own, 0) != sizeof own)
         unlink(path);
     close(fd);

@@ -15,5 +15,5 @@ bool copy_home(const struct process *process, bool for_good);
 /* Of the runs beside `folder` that oomtrace named and that ended well, keeps OOMTRACE_KEEP. */
 void remove_old_runs(const char *folder);
 
-/* False if another process of this run has just printed its report. */
-bool claim_screen(const char *folder, const struct process *process);
+/* False if another process of this run has just printed its report. The start is since 1970. */
+bool claim_screen(const char *folder, uint32_t pid, uint64_t start_us);

@@ -2,7 +2,6 @@
 #include "cli/command.h"
 #include "cli/run_files.h"
 #include "cli/terminal.h"
-#include "diagnose/findings.h"
 #include "trace/settings.h"
 
 #include <fcntl.h>
@@ -76,10 +75,21 @@ static char *choose_folder(void) {
     return g_build_filename(runs, settings_given_run_name(given) ? given : dated, NULL);
 }
 
+/* Under srun, each task's launcher shares the run with the others. */
+static bool is_own(const struct process *process) {
+    return process_is_on_this_host(process) &&
+           g_strcmp0(catalog_fact(process->catalog, "launch"), setting(LAUNCH_VARIABLE)) == 0;
+}
+
+/* A shell turns its child's signal into 128 plus the number. Zero or less means no signal. */
+static int fatal_signal(int wait_status) {
+    return WIFSIGNALED(wait_status) ? WTERMSIG(wait_status) : WEXITSTATUS(wait_status) - 128;
+}
+
 /* A killed process cannot note its own ending. */
 static void note_ending(const struct process *process, pid_t command, int wait_status) {
     struct trace_header header = process->start.header;
-    if (header.ending != ENDING_NONE || process->running || !process_is_on_this_host(process))
+    if (header.ending != ENDING_NONE || process->running || !is_own(process))
         return;
     if (header.pid == (uint32_t)command) {
         header.ending = WIFEXITED(wait_status) ? ENDING_EXITED : ENDING_KILLED;
@@ -87,7 +97,8 @@ static void note_ending(const struct process *process, pid_t command, int wait_s
             WIFEXITED(wait_status) ? WEXITSTATUS(wait_status) : WTERMSIG(wait_status);
         header.ended_us = (uint64_t)g_get_monotonic_time() - header.start_monotonic_ns / 1000;
     }
-    header.oom_kills_after = (uint32_t)(host_memory_read().oom_kills + 1);
+    if (fatal_signal(wait_status) <= 0 || fatal_signal(wait_status) == SIGKILL)
+        header.oom_kills_after = (uint32_t)(host_memory_read().oom_kills + 1);
     int fd = open(process->path, O_WRONLY | O_CLOEXEC);
     if (fd < 0)
         return;
@@ -110,31 +121,30 @@ static struct run *load_since(const char *folder, uint64_t start_ns) {
     return run;
 }
 
-/* A shell or a launcher turns its child's signal into 128 plus the number. */
-static bool died_unasked(const struct run *run, int wait_status) {
-    int number = WIFSIGNALED(wait_status) ? WTERMSIG(wait_status) : WEXITSTATUS(wait_status) - 128;
-    if (wait_status == 0 || number == SIGINT || number == SIGTERM || number == SIGHUP ||
-        number == SIGPIPE)
-        return false;
-    for (guint i = 0; i < run->processes->len; i++) {
-        const struct process *process = run->processes->pdata[i];
-        if (process->start.header.ending != ENDING_EXITED && !process->running)
+static bool had_trouble(const struct process *process, int wait_status) {
+    for (guint i = 0; i < process->refusals->len; i++)
+        if (refusal_is_failure(process->refusals->pdata[i]))
             return true;
-    }
-    return false;
+    bool died_unasked = wait_status != 0 && !signal_asks_to_stop(fatal_signal(wait_status)) &&
+                        process->start.header.ending != ENDING_EXITED && !process->running;
+    return died_unasked || process->sticky.status;
 }
 
-static void report(const struct run *run, const char *folder, int wait_status) {
+static void report(const struct run *run, const char *folder, int wait_status, uint64_t start_ns) {
+    bool is_due = false;
+    for (guint i = 0; i < run->processes->len; i++)
+        is_due |=
+            is_own(run->processes->pdata[i]) && had_trouble(run->processes->pdata[i], wait_status);
+    if (!is_due)
+        return;
     struct scene *scene = scene_new(run, (struct moment){0}, run_main_failure(run));
-    g_autoptr(GArray) findings = findings_for(scene);
     g_autoptr(GError) error = NULL;
-    if (findings->len || died_unasked(run, wait_status)) {
+    if (claim_screen(folder, (uint32_t)getpid(), start_ns / 1000))
         print_report(scene, wants_full_report());
-        if (save_reports(folder, scene, &error))
-            say("  Full report: %s/report.txt", folder);
-        else
-            say("oomtrace: the report was not saved: %s", error->message);
-    }
+    if (save_reports(folder, scene, &error))
+        say("  Full report: %s/report.txt", folder);
+    else
+        say("oomtrace: the report was not saved: %s", error->message);
     scene_free(scene);
 }
 
@@ -153,7 +163,7 @@ int main(int count, char **arguments) {
     g_clear_pointer(&run, run_free);
     run = load_since(folder, start_ns);
     if (run)
-        report(run, folder, wait_status);
+        report(run, folder, wait_status, start_ns);
     g_clear_pointer(&run, run_free);
     command_end_alike(wait_status);
 }

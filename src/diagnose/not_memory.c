@@ -2,16 +2,38 @@
 #include "diagnose/findings.h"
 #include "diagnose/phrases.h"
 
+/* PyTorch checks every result; other code may not. */
+static const struct refusal *last_unnoticed_refusal(const struct process *process) {
+    for (guint i = process->refusals->len; i-- > 0;) {
+        const struct refusal *refusal = process->refusals->pdata[i];
+        const char *caller =
+            library_in(catalog_native_stack(process->catalog, refusal->driver_stack));
+        if (refusal->bytes && !refusal->from_pool && refusal->outcome != REFUSAL_RAISED &&
+            refusal->offset < process->sticky.offset && g_strcmp0(caller, "PyTorch") != 0)
+            return refusal;
+    }
+    return NULL;
+}
+
 bool diagnose_not_memory(const struct scene *scene, struct finding *finding) {
     if (scene->kind != AT_ERROR)
         return false;
     const struct process *process = scene->broken;
-    finding->summary = "This is not about free memory. Kernels run in the background, so the one "
-                       "at fault was most likely launched before this call.";
-    finding_add(finding->evidence, process->refusals->len
-                                       ? phrase("The program had got past %s.",
-                                                phrase_count(process->refusals->len, "refusal"))
-                                       : "No request for memory was refused.");
+    const struct refusal *unchecked = last_unnoticed_refusal(process);
+    finding->summary = "Kernels run in the background, so the one at fault was most likely "
+                       "launched before this call.";
+    if (unchecked) {
+        struct place place =
+            place_of(process->catalog, catalog_stack(process->catalog, unchecked->site));
+        finding_add(finding->evidence, phrase("Earlier, %s was refused at %s.",
+                                              phrase_bytes(unchecked->bytes), phrase_place(place)));
+        finding_add(finding->advice, "Check that the program tests that call's result: using "
+                                     "memory that was refused gives this error.");
+    } else {
+        finding_add(finding->evidence, process->refusals->len
+                                           ? "The program had dealt with each refusal of memory."
+                                           : "No request for memory was refused.");
+    }
     for (guint i = 0; i < scene->lead_state->devices->len; i++) {
         const struct holdings *device = scene->lead_state->devices->pdata[i];
         if (device->card->capacity)

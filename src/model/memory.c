@@ -34,8 +34,7 @@ struct range *memory_pool_marker(const struct memory *memory, struct range *rang
     return reservation ?: range;
 }
 
-static void remove_block(struct memory *memory, const struct trace_record *record) {
-    void *address = GSIZE_TO_POINTER(record->block.address);
+static void remove_block(struct memory *memory, void *address, const struct trace_record *record) {
     const struct allocation *block = g_hash_table_lookup(memory->blocks, address);
     if (!block)
         return;
@@ -44,13 +43,23 @@ static void remove_block(struct memory *memory, const struct trace_record *recor
     memory->changes++;
 }
 
+void memory_drop_blocks_in(struct memory *memory, const struct range *range,
+                           const struct trace_record *record) {
+    g_autoptr(GList) addresses =
+        memory->has_own_pool ? g_hash_table_get_keys(memory->blocks) : NULL;
+    for (const GList *next = addresses; next; next = next->next)
+        if (GPOINTER_TO_SIZE(next->data) - range->address < range->bytes)
+            remove_block(memory, next->data, record);
+}
+
 /* A program's own pool does not say which device, so its blocks are where their segment is. */
 static void add_block(struct memory *memory, struct trace_origin origin,
                       const struct trace_record *record) {
-    remove_block(memory, record);
+    remove_block(memory, GSIZE_TO_POINTER(record->block.address), record);
     struct range *range = ranges_overlapping(memory->ranges, record->block.address, 1);
     if (range && range->backing->allocation.managed)
         return;
+    memory->has_own_pool |= origin.device == TRACE_NO_DEVICE;
     struct allocation *block = g_new(struct allocation, 1);
     *block = (struct allocation){.address = record->block.address,
                                  .bytes = record->block.bytes,
@@ -162,7 +171,7 @@ void memory_apply(struct memory *memory, const struct trace_record *record) {
     if (record->type == RECORD_BLOCK) {
         add_block(memory, origin, record);
     } else if (record->type == RECORD_BLOCK_FREE) {
-        remove_block(memory, record);
+        remove_block(memory, GSIZE_TO_POINTER(record->block.address), record);
     } else if (record->type == RECORD_CALL) {
         struct pending_call *pending = g_new(struct pending_call, 1);
         *pending = (struct pending_call){record->call, record->offset};

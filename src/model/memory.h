@@ -81,7 +81,8 @@ struct memory {
     struct host_memory host;
     const char *phase;
     size_t host_offset, phase_offset;
-    uint64_t changes; /* counts the changes to things that already existed */
+    bool has_own_pool; /* described through oomtrace.h */
+    uint64_t changes;  /* counts the changes to things that already existed */
 };
 
 struct pending_call {

@@ -13,3 +13,7 @@ static inline void timeline_change(struct timeline *timeline, uint64_t by,
 
 void memory_apply_success(struct memory *memory, const struct pending_call *pending,
                           struct trace_origin origin, const struct trace_record *record);
+
+/* A program's own pool may free an arena without reporting each block in it. */
+void memory_drop_blocks_in(struct memory *memory, const struct range *range,
+                           const struct trace_record *record);

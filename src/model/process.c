@@ -7,6 +7,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -143,10 +144,15 @@ const char *process_rank(const struct process *process) {
 }
 
 uint64_t process_oom_kills(const struct process *process) {
-    uint64_t before = process->first_host.oom_kills, after = process->last_host.oom_kills;
-    if (process->start.header.oom_kills_after)
-        after = process->start.header.oom_kills_after - 1;
-    return process->has_host && after != HOST_UNKNOWN && after > before ? after - before : 0;
+    uint64_t before = process->last_host.oom_kills,
+             after_plus_one = process->start.header.oom_kills_after;
+    return process->has_host && before != HOST_UNKNOWN && after_plus_one > before
+               ? after_plus_one - 1 - before
+               : 0;
+}
+
+bool signal_asks_to_stop(int number) {
+    return number == SIGINT || number == SIGTERM || number == SIGHUP || number == SIGPIPE;
 }
 
 const char *process_call_name(const struct process *process, uint32_t native_stack,

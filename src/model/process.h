@@ -55,9 +55,11 @@ char *process_source_line(const struct process *process, const struct frame *fra
 bool process_is_on_this_host(const struct process *process);
 /* Its rank as the launcher gave it, or NULL. */
 const char *process_rank(const struct process *process);
-/* How many processes of its cgroup the kernel killed for memory while it ran, as far as is known.
- */
+/* How many processes of its cgroup the kernel killed for memory after its last sign of life. */
 uint64_t process_oom_kills(const struct process *process);
 /* A failed call as the user knows it. */
 const char *process_call_name(const struct process *process, uint32_t native_stack,
                               const char *driver_name);
+
+/* As a person or a scheduler sends. */
+bool signal_asks_to_stop(int number);

@@ -8,7 +8,7 @@
 struct thread {
     struct unreturned_call last;
     bool has_returned;
-    struct refusal *open;
+    struct refusal *open, *raised;
     GPtrArray *since_last_block; /* PyTorch may yet turn out to have been behind these */
 };
 
@@ -140,6 +140,8 @@ static void see_outcome(struct thread *thread, const struct trace_record *record
         return;
     refusal->outcome = record->outcome.kind == OUTCOME_RAISED ? REFUSAL_RAISED : REFUSAL_RECOVERED;
     g_array_append_vals(refusal->offsets, &record->offset, 1);
+    if (refusal->outcome == REFUSAL_RAISED)
+        thread->raised = refusal;
     if (!refusal->site.python_stack)
         refusal->site.python_stack = record->outcome.python_stack;
 }
@@ -155,6 +157,10 @@ void refusal_tracker_see(struct refusal_tracker *tracker, const struct trace_rec
         return;
     struct trace_origin origin = catalog_origin(process->catalog, record->origin);
     struct thread *thread = thread_of(tracker, origin.thread);
+    bool tries_again = record->type == RECORD_BLOCK || record->type == RECORD_POOL_OOM ||
+                       (record->type == RECORD_CALL && record->call.memory != MEMORY_NONE);
+    if (tries_again && thread->raised)
+        g_steal_pointer(&thread->raised)->survived = true;
     if (record->type == RECORD_CALL) {
         thread->last =
             (struct unreturned_call){record->call, origin, record->offset, record->time_us};
@@ -229,6 +235,10 @@ void refusal_tracker_finish(struct refusal_tracker *tracker) {
         }
         if (thread_of(tracker, refusal->origin.thread)->open == refusal)
             judge_by_ending(tracker->process, refusal);
+        const struct trace_header *header = &tracker->process->start.header;
+        if (refusal->outcome == REFUSAL_RAISED)
+            refusal->survived |= (header->ending == ENDING_EXITED && header->exit_status == 0) ||
+                                 refusal->time_us < tracker->process->dropped_until_us;
         g_ptr_array_add(tracker->process->refusals, refusal);
     }
     g_hash_table_unref(tracker->threads);

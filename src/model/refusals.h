@@ -22,6 +22,7 @@ struct refusal {
     uint64_t bytes; /* 0 if the call gives no size */
     struct trace_site site;
     enum refusal_outcome outcome;
+    bool survived; /* it was raised, and the program is seen to have gone on */
 
     unsigned driver_refusals; /* retries included; 0 if PyTorch refused on its own */
     const char *function;     /* the driver's */

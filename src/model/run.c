@@ -152,11 +152,15 @@ struct run *run_load(const char *path, GError **error) {
     return run_load_all(&path, 1, error);
 }
 
+static bool ended_before(const struct process *process, uint64_t wall_us) {
+    uint64_t end_us = MAX(process->last_us, process->start.header.ended_us);
+    return !process->running && process_wall_us(process, end_us) < wall_us;
+}
+
 void run_keep_since(struct run *run, uint64_t realtime_ns) {
     for (guint i = run->processes->len; i-- > 0;) {
         const struct process *process = run->processes->pdata[i];
-        if (process_is_on_this_host(process) &&
-            process->start.header.start_realtime_ns < realtime_ns)
+        if (process_is_on_this_host(process) && ended_before(process, realtime_ns / 1000))
             g_ptr_array_remove_index(run->processes, i);
     }
     list_failures(run);
@@ -169,19 +173,21 @@ void run_free(struct run *run) {
     g_free(run);
 }
 
-static bool ended_before(const struct process *process, const struct process *other) {
-    uint64_t end_us = MAX(process->last_us, process->start.header.ended_us);
-    return !process->running && process_wall_us(process, end_us) < process_wall_us(other, 0);
-}
-
 const struct refusal *run_main_failure(const struct run *run) {
-    const struct refusal *chosen = NULL;
-    for (guint i = 0; i < run->failures->len; i++) {
+    if (run->failures->len == 0)
+        return NULL;
+    const struct refusal *latest = run->failures->pdata[run->failures->len - 1];
+    const struct refusal *chosen = NULL, *first_fatal = NULL;
+    g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL); /* each process's last failure */
+    for (guint i = run->failures->len; i-- > 0;) {
         const struct refusal *failure = run->failures->pdata[i];
-        const struct refusal *latest = run->failures->pdata[run->failures->len - 1];
-        if (chosen ? failure->process == chosen->process
-                   : !ended_before(failure->process, latest->process))
-            chosen = failure;
+        if (ended_before(failure->process, process_wall_us(latest->process, 0)))
+            continue;
+        if (!g_hash_table_contains(seen, failure->process)) {
+            g_hash_table_insert(seen, failure->process, (void *)failure);
+            first_fatal = failure->survived ? first_fatal : failure;
+        }
+        chosen = g_hash_table_lookup(seen, failure->process);
     }
-    return chosen;
+    return first_fatal ?: chosen;
 }

@@ -12,12 +12,13 @@ struct run {
 /* Each path is a trace, a run's folder, or a folder of runs, of which the newest is taken. */
 struct run *run_load_all(const char *const *paths, size_t count, GError **error);
 struct run *run_load(const char *path, GError **error);
-/* Forgets this host's processes that began earlier. The run may then have none. */
+/* Forgets this host's processes that were over by then. The run may then have none. */
 void run_keep_since(struct run *run, uint64_t realtime_ns);
 void run_free(struct run *run);
 
-/* The last failure of the process that failed first, or NULL. Processes that were over before the
- * last one to fail began are earlier attempts, and do not count. */
+/* The first failure that a process did not get past; failing that, the last one of the process that
+ * failed first; or NULL. Processes that were over before the last one to fail began are earlier
+ * attempts, and do not count. */
 const struct refusal *run_main_failure(const struct run *run);
 
 /* The paths in a folder that end this way, sorted, hidden ones aside. */

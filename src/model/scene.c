@@ -85,14 +85,26 @@ static const struct process *find_killed(const struct run *run) {
     return candidates == 1 ? killed : NULL;
 }
 
-/* A failure that the program survived is not why it then broke or was killed. */
+static bool any_crashed(const struct run *run) {
+    for (guint i = 0; i < run->processes->len; i++) {
+        const struct trace_header *header =
+            &((const struct process *)run->processes->pdata[i])->start.header;
+        if (header->ending == ENDING_KILLED && !signal_asks_to_stop((int)header->exit_status))
+            return true;
+    }
+    return false;
+}
+
+/* A failure that the program survived is not why it then broke or was killed. One that it ignored
+ * may well be: a kernel that is given a null pointer faults. */
 static enum moment_kind default_kind(const struct scene *scene) {
     const struct refusal *failure = scene->failure;
     if (scene->broken &&
-        (!failure || failure->process == scene->broken ||
+        (!failure || failure->survived ||
+         (failure->process == scene->broken && failure->outcome == REFUSAL_RAISED) ||
          sticky_wall_us(scene->broken) < process_wall_us(failure->process, failure->time_us)))
         return AT_ERROR;
-    if (!failure || (scene->killed && failure->outcome == REFUSAL_RAISED))
+    if (!failure || (failure->survived && (scene->killed || any_crashed(scene->run))))
         return AT_END;
     return AT_FAILURE;
 }

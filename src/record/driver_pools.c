@@ -24,6 +24,7 @@ static size_t index_of(CUmemoryPool pool) {
 }
 
 void driver_pools_add(CUmemoryPool pool, int where) {
+    SHIELDED;
     pthread_mutex_lock(&lock);
     if (index_of(pool) == pool_count && pool_count < MAX_POOLS) {
         pools[pool_count].handle = pool;
@@ -33,6 +34,9 @@ void driver_pools_add(CUmemoryPool pool, int where) {
 }
 
 void driver_pools_remove(CUmemoryPool pool) {
+    if (shield_is_up())
+        return;
+    SHIELDED;
     pthread_mutex_lock(&lock);
     size_t index = index_of(pool);
     if (index < pool_count)

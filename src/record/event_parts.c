@@ -104,6 +104,8 @@ void note_recovery(void) {
 }
 
 void record_gap(const char *function) {
+    if (shield_is_up())
+        return;
     SHIELDED;
     session_lock();
     size_t known = 0;

@@ -45,7 +45,7 @@ static void note_if_first_sticky(const char *function, CUresult status) {
 }
 
 void record_error(const char *function, CUresult status) {
-    if (inside_call || !session_is_recording())
+    if (inside_call || shield_is_up() || !session_is_recording())
         return;
     SHIELDED;
     note_if_first_sticky(function, status);
@@ -68,7 +68,8 @@ static bool exceeds_host_room(const struct driver_call *call) {
 
 void record_call(struct driver_call *call) {
     bool takes_memory = call->memory != MEMORY_NONE;
-    if (inside_call || (takes_memory ? session_has_stopped() : !session_is_recording()))
+    if (inside_call || shield_is_up() ||
+        (takes_memory ? session_has_stopped() : !session_is_recording()))
         return;
     SHIELDED;
     call->recorded = inside_call = true;

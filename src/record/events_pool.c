@@ -10,7 +10,7 @@
 enum { MAX_TEXT = 255 };
 
 void record_block(const struct pool_request *request, uint64_t address) {
-    if (session_has_stopped())
+    if (shield_is_up() || session_has_stopped())
         return;
     SHIELDED;
     struct site site =
@@ -25,7 +25,7 @@ void record_block(const struct pool_request *request, uint64_t address) {
 }
 
 void record_block_free(int device, uint64_t address) {
-    if (!session_is_recording())
+    if (shield_is_up() || !session_is_recording())
         return;
     SHIELDED;
     session_lock();
@@ -36,7 +36,7 @@ void record_block_free(int device, uint64_t address) {
 }
 
 void record_pool_oom(const struct pool_request *request, uint64_t allocated, uint64_t reserved) {
-    if (session_has_stopped())
+    if (shield_is_up() || session_has_stopped())
         return;
     SHIELDED;
     start_if_needed();
@@ -53,6 +53,8 @@ void record_pool_oom(const struct pool_request *request, uint64_t allocated, uin
 }
 
 void record_label(uint64_t address, const char *text) {
+    if (shield_is_up())
+        return;
     SHIELDED;
     session_lock();
     struct encoder *fields = session_fields();
@@ -63,6 +65,8 @@ void record_label(uint64_t address, const char *text) {
 }
 
 void record_phase(const char *text) {
+    if (shield_is_up())
+        return;
     SHIELDED;
     start_if_needed();
     session_lock();
@@ -72,7 +76,7 @@ void record_phase(const char *text) {
 }
 
 void record_present_state(void) {
-    if (!session_is_recording())
+    if (shield_is_up() || !session_is_recording())
         return;
     SHIELDED;
     sample_device(driver_current_device(), true);

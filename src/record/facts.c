@@ -4,6 +4,7 @@
 #include "record/intern.h"
 #include "record/startup.h"
 #include "trace/process_stat.h"
+#include "trace/settings.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -63,6 +64,8 @@ void facts_write_process(void) {
         facts_write("home_path", session_file()->home);
         facts_write("local_path", session_file()->writer.path);
     }
+    if (setting(LAUNCH_VARIABLE))
+        facts_write("launch", setting(LAUNCH_VARIABLE));
     write_limit("address_space_limit", RLIMIT_AS);
     write_limit("locked_memory_limit", RLIMIT_MEMLOCK);
     struct utsname system;

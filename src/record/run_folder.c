@@ -111,14 +111,15 @@ static void leave_note(const char *folder, const char *name, const char *text) {
     close(directory);
 }
 
-static int make_folders(char *path) {
+/* Folders above the folder of runs may come to hold the user's files, so git still sees those. */
+static int make_folders(char *path, size_t runs_length) {
     for (char *end = path + 1;; end++) {
         char separator = *end;
         if (separator != '/' && separator != '\0')
             continue;
         *end = '\0';
         int error = mkdir(path, 0777) == 0 ? 0 : errno;
-        if (!error)
+        if (!error && end >= path + runs_length)
             leave_note(path, ".gitignore", "*\n");
         else if (access(path, F_OK) == 0)
             error = 0;
@@ -137,10 +138,11 @@ int run_folder_make(char path[PATH_MAX], bool *is_unnamed) {
     bool fits = settings_runs_folder(runs, launch);
     if (snprintf(path, PATH_MAX, "%s/%s", runs, name) >= PATH_MAX || !fits)
         return ENAMETOOLONG;
-    int error = make_folders(path);
-    char identity[PROCESS_IDENTITY_SIZE] = "";
+    int error = make_folders(path, strlen(runs));
+    char identity[PROCESS_IDENTITY_SIZE] = "", note[NAME_MAX + sizeof identity + 1];
     process_identity(first, identity);
+    (void)snprintf(note, sizeof note, "%s\n%s", name, identity);
     if (!error && *is_unnamed)
-        leave_note(path, UNNAMED_MARKER, identity);
+        leave_note(path, UNNAMED_MARKER, note);
     return error;
 }

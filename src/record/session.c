@@ -16,7 +16,12 @@ static struct trace_file file;
 static uint32_t forks;
 static struct encoder fields;
 
+static __thread volatile int shields;
+
+bool shield_is_up(void) { return shields > 0; }
+
 struct shield shield_raise(void) {
+    shields++;
     struct shield shield = {.saved_errno = errno};
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &shield.cancel_state);
     return shield;
@@ -25,6 +30,7 @@ struct shield shield_raise(void) {
 void shield_lower(const struct shield *shield) {
     pthread_setcancelstate(shield->cancel_state, NULL);
     errno = shield->saved_errno;
+    shields--;
 }
 
 bool session_is_recording(void) { return state == RECORDING; }

@@ -11,6 +11,9 @@ struct shield {
 };
 struct shield shield_raise(void);
 void shield_lower(const struct shield *shield);
+/* True in a signal handler that has interrupted the recorder. One that calls exit, and so frees GPU
+ * memory, would otherwise wait for a lock that its own thread holds. */
+bool shield_is_up(void);
 #define SHIELDED                                                                                   \
     __attribute__((cleanup(shield_lower), unused)) const struct shield shield = shield_raise()
 

@@ -121,7 +121,10 @@ static json_object *host_object(const struct process_state *state) {
     set(object, "cgroup_limit", nonzero(host->cgroup_limit));
     set(object, "cgroup_used", host->cgroup_limit ? number(host->cgroup_used) : NULL);
     set(object, "oom_kills",
-        host->oom_kills == HOST_UNKNOWN ? NULL : number(process_oom_kills(state->process)));
+        host->oom_kills == HOST_UNKNOWN
+            ? NULL
+            : number(host->oom_kills - MIN(host->oom_kills, state->process->first_host.oom_kills) +
+                     process_oom_kills(state->process)));
     set(object, "shared_total", nonzero(host->shared_total));
     set(object, "shared_used", host->shared_total ? number(host->shared_used) : NULL);
     set(object, "resident", nonzero(host->resident));

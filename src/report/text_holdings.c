@@ -2,7 +2,7 @@
 
 #include "diagnose/phrases.h"
 
-enum { FIRST_SCREEN_ROWS = 5, SHORT_SPARKLINE = 16, NOTE_COLUMN = 53, STALE_SAMPLE_US = 1000000 };
+enum { FIRST_SCREEN_ROWS = 5, SHORT_SPARKLINE = 16, NOTE_COLUMN = 53, STALE_SAMPLE_US = 100000 };
 
 static uint64_t full_scale(const struct holdings *holdings) {
     return MAX(holdings->card->capacity, holdings->usage->held.peak);

@@ -67,9 +67,10 @@ void put_who_failed(struct page *page, const struct scene *scene) {
                              firsts->len > 1 ? ", in this order" : ""));
     for (guint i = 0; i < MIN(firsts->len, FIRST_SCREEN_PROCESSES); i++) {
         const struct refusal *failure = firsts->pdata[i];
-        page_line(page, PLAIN, "    at %-9s %s, from %s",
+        page_line(page, PLAIN, "    at %-9s %s, from %s%s",
                   phrase_duration(scene_time_us(scene, failure->process, failure->time_us)),
-                  phrase_process(failure->process), place_of_site(failure->process, failure->site));
+                  phrase_process(failure->process), place_of_site(failure->process, failure->site),
+                  failure->survived ? ", and went on" : "");
     }
 }
 

@@ -6,7 +6,7 @@
 #include <stdint.h>
 #include <sys/types.h>
 
-/* In a run's folder, it marks a name that oomtrace chose, and holds the first process's identity.
+/* In a run's folder, it holds the name that oomtrace chose, and then the first process's identity.
  */
 #define UNNAMED_MARKER ".unnamed"
 

@@ -7,6 +7,7 @@
 #include <dlfcn.h>
 #include <err.h>
 #include <errno.h>
+#include <oomtrace.h>
 #include <signal.h>
 #include <stdbool.h>
 #include <stdio.h>
@@ -91,6 +92,27 @@ static CUresult hoard(size_t count) {
     return status;
 }
 
+static CUresult report_block(size_t index) {
+    oomtrace_block_alloc((const void *)held[index], MIB);
+    return CUDA_SUCCESS;
+}
+
+static void free_first(void) { cuMemFree(held[0]); }
+
+static void exit_at_once(int signal_number) {
+    exit(0);
+} /* NOLINT(bugprone-signal-handler,cert-sig30-c) */
+
+/* Nearly all of this loop's time is spent inside the recorder. */
+static CUresult exit_from_handler(size_t microseconds) {
+    (void)signal(SIGALRM, exit_at_once);
+    (void)atexit(free_first);
+    ualarm((useconds_t)microseconds, 0);
+    for (long i = 0; i < 1000000000; i++)
+        oomtrace_block_free(held);
+    return CUDA_ERROR_TIMEOUT;
+}
+
 static CUresult launch(size_t unused) {
     return DRIVER(cuLaunchKernel, 4000)(NULL, 1, 1, 1, 1, 1, 1, 0, NULL, NULL, NULL);
 }
@@ -150,6 +172,8 @@ static void take_step(char *step) {
         {"map", map},
         {"churn", churn},
         {"hoard", hoard},
+        {"block", report_block},
+        {"exit-from-handler", exit_from_handler},
         {"launch", launch},
         {"copy", copy},
         {"errno", keeps_errno_and_dlerror},

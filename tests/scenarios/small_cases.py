@@ -55,6 +55,17 @@ def caught_in_python(ending="return"):
     take(1)
 
 
+def probes_and_waits():
+    caught_in_python()
+    print("ready", flush=True)
+    input()
+
+
+def probes_and_is_killed():
+    caught_in_python()
+    os.kill(os.getpid(), signal.SIGKILL)
+
+
 def caught_on_a_thread():
     thread = threading.Thread(target=caught_in_python)
     thread.start()
