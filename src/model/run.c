@@ -127,8 +127,9 @@ static void list_failures(struct run *run) {
 
 struct run *run_load_all(const char *const *paths, size_t count, GError **error) {
     struct run *run = g_new(struct run, 1);
-    *run = (struct run){g_ptr_array_new_with_free_func((GDestroyNotify)process_free),
-                        g_ptr_array_new(), g_ptr_array_new_with_free_func(g_free)};
+    *run =
+        (struct run){g_ptr_array_new_with_free_func((GDestroyNotify)process_free),
+                     g_ptr_array_new(), g_ptr_array_new_with_free_func(g_free), g_get_real_time()};
     GError *problem = NULL;
     for (size_t i = 0; i < count && !problem; i++) {
         g_autoptr(GPtrArray) traces = find_traces(paths[i], &problem);

@@ -7,6 +7,7 @@ struct run {
     GPtrArray *processes; /* of struct process, in the order they began */
     GPtrArray *failures;  /* of struct refusal, in the order they happened */
     GPtrArray *unread;    /* why each trace that could not be read was left out */
+    int64_t read_at_us;   /* since 1970 */
 };
 
 /* Each path is a trace, a run's folder, or a folder of runs, of which the newest is taken. */
