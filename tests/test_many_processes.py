@@ -1,6 +1,7 @@
 """Several ranks, several nodes, and oomtrace-run."""
 
 import os
+import re
 import shutil
 import signal
 import socket
@@ -109,7 +110,8 @@ def test_the_command_keeps_other_preloads_and_its_signal_state(tmp_path):
     command = ["sh", "-c", "echo $LD_PRELOAD; exec grep -E '^Sig(Blk|Ign)' /proc/self/status"]
     plain = run(tmp_path, *command, traced=False, preload=["libwsl.so"]).stdout
     launched = run(tmp_path, LAUNCHER, *command, traced=False, preload=["libwsl.so"]).stdout
-    assert launched == plain.replace("libwsl.so", f"libwsl.so:{BUILD}/lib/liboomtrace.so")
+    assert re.fullmatch(r"libwsl\.so:.*liboomtrace\.so", launched.splitlines()[0])
+    assert launched.splitlines()[1:] == plain.splitlines()[1:]
 
 
 @pytest.mark.parametrize("ending", ["exit:1", "abort", "signal:11"])

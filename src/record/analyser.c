@@ -16,6 +16,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+/* glibc's other name for clone. ThreadSanitizer intercepts the usual one, and takes it for a fork.
+ */
+int __clone(int (*function)(void *), void *stack, int flags, void *argument, ...);
+
 enum { TIME_LIMIT_S = 30, STACK_SIZE = 64 << 10, MAX_VARIABLES = 4096 };
 
 struct job {
@@ -51,8 +55,8 @@ static int become_analyser(void *context) {
 static int supervise(void *context) {
     struct job *job = context;
     sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL, .sa_flags = SA_NOCLDSTOP}, NULL);
-    pid_t analyser = clone(become_analyser, job->analyser_stack + STACK_SIZE,
-                           CLONE_VM | CLONE_VFORK | SIGCHLD, job);
+    pid_t analyser = __clone(become_analyser, job->analyser_stack + STACK_SIZE,
+                             CLONE_VM | CLONE_VFORK | SIGCHLD, job);
     if (analyser < 0)
         return EXIT_FAILURE;
     sigset_t finished;
@@ -102,7 +106,7 @@ bool analyser_run(const char *command, const char *trace) {
             running = 0;
         running++;
         pid_t supervisor =
-            clone(supervise, job->supervisor_stack + STACK_SIZE, CLONE_VM | CLONE_VFORK, job);
+            __clone(supervise, job->supervisor_stack + STACK_SIZE, CLONE_VM | CLONE_VFORK, job);
         if (supervisor > 0)
             waitpid(supervisor, &status, (int)__WCLONE);
         running--;
