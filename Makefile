@@ -87,7 +87,8 @@ lint:
 	@$(MAKE) -s $(SUBMAKE_FLAGS) lint-all
 
 format:
-	clang-format -i $(C_FILES)
+	@scripts/setup.sh lint
+	$(CLANG)/bin/clang-format -i $(C_FILES)
 	$(TOOLS)/bin/ruff format
 
 gpu-kit:
@@ -104,6 +105,7 @@ clean:
 	rm -rf $(BUILD)
 
 TOOLS := $(OOMTRACE_CACHE)/tools
+CLANG := $(OOMTRACE_CACHE)/clang
 C_FILES = $(shell find src include tests demo -name '*.[ch]' -o -name '*.cpp' -o -name '*.cu')
 TIDY_TARGETS = $(addprefix tidy/,$(filter %.c,$(C_FILES)))
 
@@ -111,7 +113,7 @@ TIDY_TARGETS = $(addprefix tidy/,$(filter %.c,$(C_FILES)))
 lint-all: lint-format lint-python lint-shell $(TIDY_TARGETS)
 
 lint-format:
-	clang-format --dry-run --Werror $(C_FILES)
+	$(CLANG)/bin/clang-format --dry-run --Werror $(C_FILES)
 
 lint-python:
 	$(TOOLS)/bin/ruff check
@@ -122,5 +124,5 @@ lint-shell:
 	shellcheck .ci/run scripts/*.sh
 
 tidy/%:
-	@out=$$(clang-tidy --quiet $* -- $(BASE_FLAGS) $(ANALYSER_FLAGS) -Itests -Iinclude \
-		-isystem $(CUDA_WHEELS)/include 2>&1) || { echo "$$out"; exit 1; }
+	@out=$$($(CLANG)/bin/clang-tidy --quiet $* -- $(BASE_FLAGS) $(ANALYSER_FLAGS) -Itests -Iinclude \
+		-isystem $(CUDA_WHEELS)/include --sysroot=/ --target=x86_64-linux-gnu 2>&1) || { echo "$$out"; exit 1; }

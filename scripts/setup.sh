@@ -60,11 +60,13 @@ make_environment() {
     uv pip install -p "$2" --compile-bytecode -r "scripts/requirements/$1.txt"
 }
 
-make_python() {
+# make_conda SPEC... FOLDER
+make_conda() {
+    local folder=${*: -1} specs=("${@:1:$#-1}")
     if command -v micromamba >/dev/null; then
-        micromamba create -q -y -p "$2" --override-channels -c conda-forge "$1" >/dev/null
+        micromamba create -q -y -p "$folder" --override-channels -c conda-forge "${specs[@]}" >/dev/null
     else
-        "$cache/installer/bin/python" scripts/install_python.py "$1" "$2"
+        "$cache/installer/bin/python" scripts/install_conda.py "$folder" "${specs[@]}"
     fi
 }
 
@@ -81,7 +83,7 @@ python_release() {
     # From 3.13 each release has two builds, with and without the GIL.
     ((${number#3.} < 13)) || spec+=" *_cp${1/./}"
     installer
-    cached "python/$1" "$spec" "Python $1 from conda-forge" make_python "$spec"
+    cached "python/$1" "$spec" "Python $1 from conda-forge" make_conda "$spec"
 }
 
 for_build() {
@@ -108,9 +110,12 @@ test)
     from_pypi test "PyTorch for CUDA, transformers and pytest (about 5 GB)" make_environment
     ;;
 lint)
-    system_packages clang-format clang-tidy shellcheck libcmocka-dev
+    system_packages shellcheck libcmocka-dev
     cuda_wheels
     python_release 3.12
+    # Each release formats and warns differently, so the distribution's own will not do.
+    cached clang 14 "clang-format and clang-tidy 14 from conda-forge" \
+        make_conda "clang-tools 14.*" "clang 14.*"
     from_pypi tools "ruff and mypy" make_environment
     ;;
 *)
