@@ -100,8 +100,8 @@ static CUresult report_block(size_t index) {
 static void free_first(void) { cuMemFree(held[0]); }
 
 static void exit_at_once(int signal_number) {
-    exit(0);
-} /* NOLINT(bugprone-signal-handler,cert-sig30-c) */
+    exit(0); /* NOLINT(bugprone-signal-handler,cert-sig30-c): unsafe, but programs do it */
+}
 
 /* Nearly all of this loop's time is spent inside the recorder. */
 static CUresult exit_from_handler(size_t microseconds) {
