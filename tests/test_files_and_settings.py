@@ -46,6 +46,13 @@ def test_children_join_their_parents_run_wherever_they_start(tmp_path):
     assert len(result.report()["processes"]) == 2
 
 
+def test_a_notebook_kernel_starts_its_own_run(tmp_path):
+    script = '"$0" link alloc:1; "$0" link alloc:2 -- "$KERNEL"; :'
+    result = run(tmp_path, "sh", "-c", script, PROGRAMS / "steps", KERNEL="ipykernel_launcher")
+    assert len(list(tmp_path.glob("oomtrace-out/*/*.oomtrace"))) == 2
+    assert result.device()["ledger"]["libraries"] == 2 * MIB
+
+
 def test_replay_takes_the_newest_run(tmp_path):
     for name, size in [("b", 1), ("c", 2), ("a", 3)]:
         result = run_steps(tmp_path, f"alloc:{size}", OOMTRACE_RUN=name)
