@@ -61,7 +61,7 @@ def test_the_peak_is_exact(long_job):
 def test_the_timeline_still_covers_the_whole_run(long_job):
     points = long_job.device()["timeline"]["tensors"]["points"]
     assert max(points) == long_job.witness()["peak"]
-    assert sum(point > 5000 * MIB for point in points) <= 6
+    assert points[-1] < 1000 * MIB
     assert min(points[len(points) // 2 :]) > 450 * MIB
 
 

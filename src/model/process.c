@@ -86,6 +86,8 @@ static void read_through(struct process *process) {
     process->problem = reader.problem;
     process->problem_offset = reader.offset;
     process->running = is_running(process);
+    if (process->running && process->problem == TRACE_CUT) /* it grew while it was being opened */
+        process->problem = TRACE_SOUND;
     refusal_tracker_finish(tracker);
 }
 
