@@ -31,7 +31,7 @@ static bool save_whole_run(const struct live *live, const struct scene *own) {
     g_autoptr(GError) error = NULL;
     g_autoptr(GPtrArray) traces = folder_entries(live->folder, TRACE_SUFFIX, NULL);
     struct run *run = traces->len > 1 ? run_load(live->folder, NULL) : NULL;
-    struct scene *whole = run ? scene_new(run, (struct moment){0}, run_main_failure(run)) : NULL;
+    struct scene *whole = run ? scene_new_default(run) : NULL;
     bool saved = save_reports(live->folder, whole ?: own, &error);
     if (!saved)
         say("oomtrace: the report was not saved: %s", error->message);
@@ -41,7 +41,7 @@ static bool save_whole_run(const struct live *live, const struct scene *own) {
 }
 
 static bool announce(const struct live *live) {
-    struct scene *scene = scene_new(live->run, (struct moment){0}, run_main_failure(live->run));
+    struct scene *scene = scene_new_default(live->run);
     if (scene->kind != AT_END) {
         bool prints =
             !setting(LAUNCH_VARIABLE) && claim_screen(live->folder, live->process->start.header.pid,
@@ -60,7 +60,7 @@ static bool announce(const struct live *live) {
 }
 
 static bool refresh(const struct live *live) {
-    struct scene *scene = scene_new(live->run, (struct moment){0}, run_main_failure(live->run));
+    struct scene *scene = scene_new_default(live->run);
     if (scene->kind != AT_END && save_whole_run(live, scene))
         say("oomtrace: this program caught %s. The latest: %s/report.txt",
             phrase_count(live->run->failures->len + live->process->dropped_failures,
@@ -91,8 +91,7 @@ static bool warn_of_pin(const struct live *live) {
     g_autofree char *folder = g_shell_quote(live->folder);
     say("oomtrace: about to pin %s at %s, but %s. If the process is killed, run: oomtrace-replay "
         "%s",
-        phrase_bytes(largest->bytes),
-        phrase_place(place_of(process->catalog, catalog_stack(process->catalog, largest->site))),
+        phrase_bytes(largest->bytes), phrase_site(process->catalog, largest->site),
         phrase_host_room(&process->last_host), folder);
     return true;
 }

@@ -137,7 +137,7 @@ static void report(const struct run *run, const char *folder, int wait_status, u
             is_own(run->processes->pdata[i]) && had_trouble(run->processes->pdata[i], wait_status);
     if (!is_due)
         return;
-    struct scene *scene = scene_new(run, (struct moment){0}, run_main_failure(run));
+    struct scene *scene = scene_new_default(run);
     g_autoptr(GError) error = NULL;
     if (claim_screen(folder, (uint32_t)getpid(), start_ns / 1000))
         print_report(scene, wants_full_report());

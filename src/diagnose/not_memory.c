@@ -23,10 +23,9 @@ bool diagnose_not_memory(const struct scene *scene, struct finding *finding) {
     finding->summary = "Kernels run in the background, so the one at fault was most likely "
                        "launched before this call.";
     if (unchecked) {
-        struct place place =
-            place_of(process->catalog, catalog_stack(process->catalog, unchecked->site));
-        finding_add(finding->evidence, phrase("Earlier, %s was refused at %s.",
-                                              phrase_bytes(unchecked->bytes), phrase_place(place)));
+        finding_add(finding->evidence,
+                    phrase("Earlier, %s was refused at %s.", phrase_bytes(unchecked->bytes),
+                           phrase_site(process->catalog, unchecked->site)));
         finding_add(finding->advice, "Check that the program tests that call's result: using "
                                      "memory that was refused gives this error.");
     } else {

@@ -64,6 +64,10 @@ const char *phrase_place(struct place place) {
     return only ? phrase_frame(only) : "an unknown line";
 }
 
+const char *phrase_site(struct catalog *catalog, struct trace_site site) {
+    return phrase_place(place_of(catalog, catalog_stack(catalog, site)));
+}
+
 const char *phrase_process(const struct process *process) {
     const char *rank = process_rank(process);
     return phrase("%spid %u on %s", rank ? phrase("rank %s, ", rank) : "",

@@ -8,10 +8,11 @@ __attribute__((format(printf, 1, 2))) const char *phrase(const char *format, ...
 const char *phrase_bytes(uint64_t bytes);           /* 6.00 GiB */
 const char *phrase_duration(uint64_t microseconds); /* 54 s */
 const char *phrase_count(uint64_t count, const char *noun);
-const char *phrase_shape(const struct shape *shape);       /* float32[3, 4095]; empty for NULL */
-const char *phrase_device(int ordinal);                    /* GPU 3 */
-const char *phrase_frame(const struct frame *frame);       /* train.py:94 */
-const char *phrase_place(struct place place);              /* train.py:94 via modeling.py:1047 */
+const char *phrase_shape(const struct shape *shape); /* float32[3, 4095]; empty for NULL */
+const char *phrase_device(int ordinal);              /* GPU 3 */
+const char *phrase_frame(const struct frame *frame); /* train.py:94 */
+const char *phrase_place(struct place place);        /* train.py:94 via modeling.py:1047 */
+const char *phrase_site(struct catalog *catalog, struct trace_site site); /* its place */
 const char *phrase_process(const struct process *process); /* rank 2, pid 77 on node1 */
 const char *phrase_holders(const struct usage *usage); /* pid 77 (python) 3.00 GiB, and 2 more */
 const char *phrase_host_room(const struct host_memory *host);

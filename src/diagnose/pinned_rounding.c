@@ -15,7 +15,7 @@ void advise_on_pinned_rounding(const struct scene *scene, struct finding *findin
     const struct refusal *failure = scene->failure;
     const struct catalog *catalog = failure->process->catalog;
     uint64_t wanted = wanted_bytes(catalog, failure->site);
-    bool is_torch = catalog_has_module(catalog, "/libtorch");
+    bool is_torch = catalog_uses_pytorch(catalog);
     if (wanted < failure->bytes)
         finding_add(finding->evidence,
                     phrase("The tensor needs %s; PyTorch rounds that up to a power of two, %s.",

@@ -165,6 +165,10 @@ bool catalog_has_module(const struct catalog *catalog, const char *part_of_name)
     return false;
 }
 
+bool catalog_uses_pytorch(const struct catalog *catalog) {
+    return catalog_has_module(catalog, "/libtorch");
+}
+
 static void add_python_frame(struct catalog *catalog, struct trace_frame raw, GArray *stack) {
     const struct trace_code *code = look_up(catalog, RECORD_PYTHON_CODE, raw.owner);
     struct frame frame = {0};

@@ -79,7 +79,7 @@ static const struct process *find_killed(const struct run *run) {
             continue;
         if (header->ending == ENDING_KILLED && header->exit_status == SIGKILL)
             return process;
-        if (header->ending == ENDING_NONE && header->oom_kills_after && candidates++ == 0)
+        if (header->ending == ENDING_NONE && candidates++ == 0)
             killed = process;
     }
     return candidates == 1 ? killed : NULL;
@@ -209,6 +209,10 @@ struct scene *scene_new(const struct run *run, struct moment moment,
         consider_for_lead(scene, state);
     }
     return scene;
+}
+
+struct scene *scene_new_default(const struct run *run) {
+    return scene_new(run, (struct moment){AT_DEFAULT, 0}, run_main_failure(run));
 }
 
 void scene_free(struct scene *scene) {

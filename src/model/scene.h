@@ -36,6 +36,8 @@ struct scene {
 
 /* A failure or an error that never came means the end. */
 struct scene *scene_new(const struct run *run, struct moment moment, const struct refusal *failure);
+/* At whatever went wrong. */
+struct scene *scene_new_default(const struct run *run);
 void scene_free(struct scene *scene);
 
 /* A process's time as microseconds since the run's first process began. */

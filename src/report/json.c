@@ -46,7 +46,7 @@ static json_object *refusal_object(struct scope scope, const struct refusal *ref
     set(object, "stream", stream(refusal->origin.stream));
     set(object, "pool", NULL);
     set_request(object, &scope, refusal->bytes, refusal->site,
-                refusal->from_pool || (is_pin && pins_are_rounded(&scope)));
+                refusal->from_pool || (is_pin && catalog_uses_pytorch(scope.process->catalog)));
     return object;
 }
 
@@ -83,7 +83,7 @@ static void set_ending(json_object *object, const struct scope *scope) {
         set(entry, "memory", text(memory_name(call->memory)));
         set(entry, "address", call->address ? hex(call->address) : NULL);
         set_request(entry, scope, call->bytes, call->site,
-                    call->memory == MEMORY_PINNED && pins_are_rounded(scope));
+                    call->memory == MEMORY_PINNED && catalog_uses_pytorch(scope->process->catalog));
         append(calls, entry);
     }
     set(object, "in_flight", calls);

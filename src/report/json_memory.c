@@ -44,10 +44,6 @@ void set_request(json_object *object, const struct scope *scope, uint64_t bytes,
         set(object, "native_stack", stack_array(catalog_native_stack(catalog, site.native_stack)));
 }
 
-bool pins_are_rounded(const struct scope *scope) {
-    return catalog_has_module(scope->process->catalog, "/libtorch");
-}
-
 static json_object *block_object(const struct scope *scope, const struct allocation *block) {
     json_object *object = json_object_new_object();
     set(object, "address", block->address ? hex(block->address) : NULL);
@@ -64,7 +60,7 @@ static json_object *block_object(const struct scope *scope, const struct allocat
     set(object, "role", NULL);
     set_request(object, scope, block->bytes, block->site,
                 block->pooled || block->api == API_MEM_ALLOC_PITCH ||
-                    (block->where == ON_HOST && pins_are_rounded(scope)));
+                    (block->where == ON_HOST && catalog_uses_pytorch(scope->process->catalog)));
     return object;
 }
 

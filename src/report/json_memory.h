@@ -14,6 +14,5 @@ json_object *moment(const struct scope *scope, uint64_t time_us);
 json_object *stack_array(const GArray *stack);
 void set_request(json_object *object, const struct scope *scope, uint64_t bytes,
                  struct trace_site site, bool maybe_rounded);
-bool pins_are_rounded(const struct scope *scope);
 void set_contents(json_object *object, const struct scope *scope, const struct holdings *holdings);
 json_object *device_object(const struct scope *scope, const struct holdings *device);

@@ -99,17 +99,12 @@ static void put_pinned_totals(struct page *page, const struct process_state *sta
     page_put(page, STRONG, "  Pinned host memory");
     put_trend(page, pinned);
     put_ledger_line(page, pinned, "held", pinned->usage->owned,
-                    catalog_has_module(state->process->catalog, "/libtorch") && pinned->usage->owned
+                    catalog_uses_pytorch(state->process->catalog) && pinned->usage->owned
                         ? "in use or cached: PyTorch reuses it unseen"
                         : "");
     if (pinned->rounding)
         put_ledger_line(page, pinned, "rounding", pinned->rounding,
                         "of that, added to reach powers of two");
-}
-
-static const char *place_of_allocation(struct catalog *catalog,
-                                       const struct allocation *allocation) {
-    return phrase_place(place_of(catalog, catalog_stack(catalog, allocation->site)));
 }
 
 static void put_heading(struct page *page, const char *title, guint shown, guint total) {
@@ -136,7 +131,7 @@ static size_t put_largest(struct page *page, struct catalog *catalog,
         const struct allocation *allocation = holdings->live->pdata[i];
         page_put(page, PLAIN, "    %11s  %-*s%s", phrase_bytes(allocation->bytes), shape_width,
                  phrase_shape(catalog_shape(catalog, allocation->site.shape)),
-                 place_of_allocation(catalog, allocation));
+                 phrase_site(catalog, allocation->site));
         page_line(page, STRONG, "%s%s", allocation->name ? phrase("  %s", allocation->name) : "",
                   allocation->managed ? "  (managed)" : "");
         if (i < FIRST_SCREEN_ROWS)
@@ -170,7 +165,7 @@ static void put_stranding(struct page *page, struct catalog *catalog, const stru
         const char *shape = phrase_shape(catalog_shape(catalog, block->site.shape));
         page_line(
             page, FAINT, "                 held by %s %s%sfrom %s%s", phrase_bytes(block->bytes),
-            shape, *shape ? " " : "", place_of_allocation(catalog, block),
+            shape, *shape ? " " : "", phrase_site(catalog, block->site),
             segment->block_count > 1 ? phrase(", and %u more", segment->block_count - 1) : "");
     }
 }

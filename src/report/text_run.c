@@ -25,10 +25,6 @@ const char *ending_of(const struct scene *scene, const struct process *process) 
     return process->running ? "is still running" : "left no record of how it ended";
 }
 
-static const char *place_of_site(const struct process *process, struct trace_site site) {
-    return phrase_place(place_of(process->catalog, catalog_stack(process->catalog, site)));
-}
-
 void put_abrupt_endings(struct page *page, const struct scene *scene) {
     guint shown = 0;
     for (guint i = 0; i < scene->run->processes->len && shown < FIRST_SCREEN_PROCESSES; i++) {
@@ -47,7 +43,7 @@ void put_abrupt_endings(struct page *page, const struct scene *scene) {
                 process_call_name(process, call->site.native_stack, trace_api_name(call->api)));
             if (call->memory != MEMORY_NONE)
                 page_put(page, PLAIN, ", for %s, from %s", phrase_bytes(call->bytes),
-                         place_of_site(process, call->site));
+                         phrase_site(process->catalog, call->site));
             page_line(page, PLAIN, ".");
         }
     }
@@ -69,7 +65,8 @@ void put_who_failed(struct page *page, const struct scene *scene) {
         const struct refusal *failure = firsts->pdata[i];
         page_line(page, PLAIN, "    at %-9s %s, from %s%s",
                   phrase_duration(scene_time_us(scene, failure->process, failure->time_us)),
-                  phrase_process(failure->process), place_of_site(failure->process, failure->site),
+                  phrase_process(failure->process),
+                  phrase_site(failure->process->catalog, failure->site),
                   failure->survived ? ", and went on" : "");
     }
 }
@@ -122,7 +119,7 @@ static void put_other_refusals(struct page *page, const struct scene *scene,
                   : refusal->memory == MEMORY_ADDRESSES
                       ? "of addresses"
                       : phrase("on %s", phrase_device(refusal->origin.device)),
-                  phrase_duration(refusal->time_us), place_of_site(process, refusal->site),
+                  phrase_duration(refusal->time_us), phrase_site(process->catalog, refusal->site),
                   outcome_of(refusal));
     }
 }
