@@ -26,7 +26,7 @@ bool diagnose_pinned_limit(const struct scene *scene, struct finding *finding) {
 
     finding_add(finding->advice,
                 "Leave this buffer unpinned (in PyTorch, pin_memory=False, in a DataLoader too). "
-                "Copies to the GPU get slower, and nothing else changes.");
+                "Copies to the GPU get slower, and may no longer overlap other work.");
     advise_on_pinned_rounding(scene, finding);
     if (under_wsl)
         finding_add(finding->evidence,
