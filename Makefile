@@ -23,8 +23,7 @@ ANALYSER_LIBS = $(shell pkg-config --libs $(ANALYSER_PACKAGES)) -l:libstdc++.so.
 
 RECORDER_SOURCES := $(wildcard src/record/*.[cS]) \
 	$(addprefix src/trace/,dtype.c encoder.c host_memory.c process_stat.c settings.c writer.c)
-ANALYSER_SOURCES := $(filter-out src/cli/run_main.c,\
-	$(wildcard $(addprefix src/,trace/*.c model/*.c compact/*.c diagnose/*.c report/*.c cli/*.c)))
+ANALYSER_SOURCES := $(filter-out src/record/% src/cli/run_main.c,$(wildcard src/*/*.c src/*/*/*.c))
 RECORDER_OBJECTS := $(RECORDER_SOURCES:%=$(BUILD)/obj/recorder/%.o)
 ANALYSER_OBJECTS := $(ANALYSER_SOURCES:%=$(BUILD)/obj/analyser/%.o)
 
@@ -64,7 +63,7 @@ $(REPLAY) $(RUN):
 	$(CC) $(LDFLAGS) $^ $(ANALYSER_LIBS) -o $@
 
 -include $(RECORDER_OBJECTS:.o=.d) $(ANALYSER_OBJECTS:.o=.d) $(RUN_OBJECT:.o=.d)
-include tests/build.mk
+include $(wildcard src/*/build.mk src/*/*/build.mk) tests/build.mk
 
 # Each second make sees what the set-up has just installed.
 SUBMAKE_FLAGS = --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
@@ -80,7 +79,8 @@ test:
 	@scripts/setup.sh test
 	@$(MAKE) -s $(SUBMAKE_FLAGS) all test-programs
 	$(BUILD)/tests/unit
-	OOMTRACE_BUILD="$$(realpath $(BUILD))" $(TEST_ENV)/bin/python -m pytest $(PYTEST_FLAGS)
+	OOMTRACE_BUILD="$$(realpath $(BUILD))" $(TEST_ENV)/bin/python -m pytest -n auto \
+		--dist loadfile $(PYTEST_FLAGS)
 
 lint:
 	@scripts/setup.sh lint

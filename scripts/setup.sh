@@ -55,8 +55,11 @@ make_wheel_folder() {
     uv pip install -p "$cache/installer" --no-deps -r "scripts/requirements/$1.txt" --target "$2"
 }
 
+# NAME-3.10 is made with that Python, and a plain NAME with 3.12.
 make_environment() {
-    uv venv -p "$cache/python/3.12/bin/python" "$2"
+    local release=3.12
+    [[ $1 != *-* ]] || release=${1#*-}
+    uv venv -p "$cache/python/$release/bin/python" "$2"
     uv pip install -p "$2" --compile-bytecode -r "scripts/requirements/$1.txt"
 }
 
@@ -108,6 +111,7 @@ test)
         python_release "$release"
     done
     from_pypi test "PyTorch for CUDA, transformers and pytest (about 5 GB)" make_environment
+    from_pypi test-3.10 "PyTorch for Python 3.10 (about 4 GB)" make_environment
     ;;
 lint)
     system_packages shellcheck libcmocka-dev
