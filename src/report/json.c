@@ -1,8 +1,8 @@
 /* The fields are described in docs/json.md. None may be renamed or removed. */
 #include "diagnose/caveats.h"
-#include "diagnose/findings.h"
 #include "diagnose/phrases.h"
 #include "model/cards.h"
+#include "report/json_findings.h"
 #include "report/json_memory.h"
 #include "report/report.h"
 #include "trace/api_names.h"
@@ -10,13 +10,6 @@
 #include <signal.h>
 
 enum { SCHEMA = 1 };
-
-static json_object *sentences(const GPtrArray *list) {
-    json_object *array = json_object_new_array();
-    for (guint i = 0; i < list->len; i++)
-        append(array, text(list->pdata[i]));
-    return array;
-}
 
 static const char *memory_name(enum trace_memory memory) {
     static const char *const names[] = {[MEMORY_DEVICE] = "device",
@@ -167,21 +160,6 @@ static json_object *process_object(struct scope scope, const struct process_stat
     set(object, "pinned", pinned);
     set(object, "devices", devices);
     return object;
-}
-
-static json_object *findings_array(const struct scene *scene) {
-    g_autoptr(GArray) findings = findings_for(scene);
-    json_object *array = json_object_new_array();
-    for (guint i = 0; i < findings->len; i++) {
-        const struct finding *finding = &g_array_index(findings, struct finding, i);
-        json_object *object = json_object_new_object();
-        set(object, "cause", text(finding->cause));
-        set(object, "summary", text(finding->summary));
-        set(object, "evidence", sentences(finding->evidence));
-        set(object, "advice", sentences(finding->advice));
-        append(array, object);
-    }
-    return array;
 }
 
 static json_object *cards_array(const struct scene *scene) {

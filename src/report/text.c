@@ -1,13 +1,11 @@
 /* The answer comes first and fits one screen; the evidence follows. A report on a failure tells
  * nothing that happened later, so the live one and a replayed one read the same. */
-#include "diagnose/caveats.h"
 #include "diagnose/findings.h"
 #include "diagnose/phrases.h"
+#include "report/text_findings.h"
 #include "report/text_holdings.h"
 #include "report/text_run.h"
 #include "report/text_stacks.h"
-
-enum { TEXT_COLUMN = 8 };
 
 static void put_title(struct page *page, const struct scene *scene) {
     guint count = scene->run->failures->len, index = 0;
@@ -60,33 +58,6 @@ static void put_error(struct page *page, const struct process *process) {
                              process_call_name(process, error->site.native_stack, error->function),
                              phrase_device(error->origin.device)));
     put_key_frames(page, process, catalog_stack(process->catalog, error->site));
-}
-
-static void put_labelled(struct page *page, const char *label, const char *number,
-                         const char *text) {
-    page_put(page, STRONG, "  %s", label);
-    page_move_to(page, TEXT_COLUMN);
-    page_put(page, PLAIN, "%s", number);
-    page_paragraph(page, text);
-}
-
-static void put_findings(struct page *page, const struct scene *scene) {
-    g_autoptr(GArray) findings = findings_for(scene);
-    for (guint i = 0; i < findings->len; i++) {
-        const struct finding *finding = &g_array_index(findings, struct finding, i);
-        page_end_line(page);
-        put_labelled(page, i == 0 ? "Why" : "Also", "", finding->summary);
-        for (guint j = 0; j < finding->evidence->len; j++)
-            put_labelled(page, "", "", finding->evidence->pdata[j]);
-        for (guint j = 0; j < finding->advice->len; j++)
-            put_labelled(page, j == 0 ? "Try" : "", phrase("%u. ", j + 1),
-                         finding->advice->pdata[j]);
-    }
-    g_autoptr(GPtrArray) caveats = caveats_for(scene);
-    if (findings->len == 0 && caveats->len)
-        page_end_line(page);
-    for (guint i = 0; i < caveats->len; i++)
-        put_labelled(page, i == 0 ? "Note" : "", "", caveats->pdata[i]);
 }
 
 static void put_site(struct page *page, const char *title, const struct process *process,
