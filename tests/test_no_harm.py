@@ -38,6 +38,8 @@ def test_the_library_exports_only_its_hooks():
         "c10::reportOutOfMemoryToProfiler",
         "at::detail::empty_generic",
         "at::detail::empty_strided_generic",
+        "torch::autograd::Engine::execute",
+        "torch::autograd::Engine::thread_init",
         "torch::processErrorMsg",
         "torch::get_cpp_stacktraces_enabled",
     }

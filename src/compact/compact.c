@@ -28,6 +28,7 @@ struct rewrite {
     GArray *definitions[RECORD_DEFINITION_END];
     GHashTable *written; /* the fields of facts and devices, which recorders repeat */
     uint64_t time_us, block_address;
+    bool keeps_naming; /* the one under way */
     int error;
 };
 
@@ -114,6 +115,12 @@ static void write_sample(struct rewrite *rewrite, const struct selection *select
 static void see(struct rewrite *rewrite, const struct selection *selection,
                 const struct trace_record *record) {
     bool is_recent = record->offset >= selection->recent_offset;
+    bool is_kept =
+        is_recent || g_hash_table_contains(selection->kept, GSIZE_TO_POINTER(record->offset));
+    if (record->type == RECORD_NAMING_START)
+        rewrite->keeps_naming = is_kept;
+    else if (record->type == RECORD_NAME || record->type == RECORD_NAMING_END)
+        is_kept = rewrite->keeps_naming;
     if (record->type == RECORD_FACT || record->type == RECORD_DEVICE) {
         if (g_hash_table_add(rewrite->written,
                              g_bytes_new_static(record->fields.data, record->fields.length)))
@@ -121,8 +128,7 @@ static void see(struct rewrite *rewrite, const struct selection *selection,
     } else if (record->type < RECORD_DEFINITION_END) {
         g_array_append_vals(rewrite->definitions[record->type],
                             &(struct definition){record->fields, 0}, 1);
-    } else if (is_recent ||
-               g_hash_table_contains(selection->kept, GSIZE_TO_POINTER(record->offset))) {
+    } else if (is_kept) {
         if (record->type == RECORD_FREE_MEMORY && !is_recent)
             write_sample(rewrite, selection, record);
         else

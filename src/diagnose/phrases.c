@@ -111,3 +111,23 @@ const char *phrase_error(uint32_t status) {
     const char *meaning = status < G_N_ELEMENTS(meanings) ? meanings[status] : NULL;
     return phrase("CUDA error %u%s", status, meaning ? phrase(" (%s)", meaning) : "");
 }
+
+const char *phrase_operation(struct operation operation) {
+    if (operation.op && operation.node)
+        return phrase("%s in %s", operation.op, operation.node);
+    return operation.op ?: operation.node ?: "";
+}
+
+const char *phrase_keeper(const struct keeper *keeper) {
+    return phrase("%s%s%s%s%s", keeper->through_graph ? "the autograd graph behind " : "",
+                  keeper->through_traceback ? "the traceback of " : "", keeper->path,
+                  keeper->scope ? phrase(", in %s", keeper->scope) : "",
+                  keeper->in_cycle ? ", in a cycle that only gc.collect() frees" : "");
+}
+
+const char *phrase_block(const struct process_state *state, const struct allocation *block) {
+    struct identity identity = identify(state->identifier, block);
+    return phrase("%s %s%s%sfrom %s", phrase_bytes(block->bytes), phrase_shape(identity.shape),
+                  identity.shape ? " " : "", identity.name ? phrase("%s ", identity.name) : "",
+                  phrase_site(state->process->catalog, block->site));
+}

@@ -1,7 +1,7 @@
 /* Figures and places in words. Results are interned, so they can go straight into a format. */
 #pragma once
 
-#include "model/holdings.h"
+#include "model/scene.h"
 
 __attribute__((format(printf, 1, 2))) const char *phrase(const char *format, ...);
 
@@ -17,3 +17,7 @@ const char *phrase_process(const struct process *process); /* rank 2, pid 77 on 
 const char *phrase_holders(const struct usage *usage); /* pid 77 (python) 3.00 GiB, and 2 more */
 const char *phrase_host_room(const struct host_memory *host);
 const char *phrase_error(uint32_t status); /* CUDA error 700 (illegal memory access) */
+const char *phrase_operation(struct operation operation); /* aten::bmm in BmmBackward0 */
+const char *phrase_keeper(const struct keeper *keeper);   /* history[*], in train() at a.py:9 */
+/* 4.00 MiB float32[1024, 1024] cache[3] from a.py:9 */
+const char *phrase_block(const struct process_state *state, const struct allocation *block);

@@ -145,8 +145,9 @@ static uint64_t cost_of_contexts(const struct memory *memory, int ordinal) {
     return total;
 }
 
-struct holdings *holdings_new(const struct process *process, const struct memory *memory, int where,
+struct holdings *holdings_new(const struct memory *memory, struct identifier *identifier, int where,
                               bool cache_was_flushed) {
+    const struct process *process = memory->process;
     struct holdings *holdings = g_new0(struct holdings, 1);
     holdings->where = where;
     holdings->card = catalog_card(process->catalog, where);
@@ -181,12 +182,14 @@ struct holdings *holdings_new(const struct process *process, const struct memory
     holdings->ledger = make_ledger(holdings, direct, cache_was_flushed);
     holdings->lines = total_by_line(process->catalog, holdings->live);
     holdings->libraries = total_by_library(process->catalog, holdings->live);
+    holdings->census = census_take(identifier, holdings->live);
     holdings->contexts = cost_of_contexts(memory, where);
     return holdings;
 }
 
 void holdings_free(struct holdings *holdings) {
     pool_clear(&holdings->pool);
+    census_clear(&holdings->census);
     g_ptr_array_unref(holdings->live);
     g_array_unref(holdings->lines);
     g_array_unref(holdings->libraries);

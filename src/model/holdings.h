@@ -1,6 +1,7 @@
 /* What a process holds in one place, a device or pinned host memory, added up for reports. */
 #pragma once
 
+#include "model/census.h"
 #include "model/place.h"
 #include "model/pool.h"
 
@@ -34,12 +35,13 @@ struct holdings {
     GPtrArray *live;   /* struct allocation: blocks and direct allocations, largest first */
     GArray *lines;     /* struct source_line_total, largest first */
     GArray *libraries; /* struct library_total for the direct allocations, largest first */
+    struct census census;
     uint64_t contexts; /* their cost, which is part of `unattributed`; or UNKNOWN_BYTES */
     uint64_t rounding; /* granted beyond what was wanted, where that is known */
 };
 
 /* `cache_was_flushed` says that PyTorch has just given back all that it could. */
-struct holdings *holdings_new(const struct process *process, const struct memory *memory, int where,
+struct holdings *holdings_new(const struct memory *memory, struct identifier *identifier, int where,
                               bool cache_was_flushed);
 void holdings_free(struct holdings *holdings);
 

@@ -34,11 +34,40 @@ struct range *memory_pool_marker(const struct memory *memory, struct range *rang
     return reservation ?: range;
 }
 
+bool memory_holds(const struct memory *memory, const struct allocation *block) {
+    const struct allocation *live =
+        g_hash_table_lookup(memory->blocks, GSIZE_TO_POINTER(block->address));
+    return live && live->offset == block->offset;
+}
+
+/* A stack that the trace never defined counts as none. */
+static struct line_history *line_of(const struct memory *memory, uint32_t python_stack) {
+    return &g_array_index(memory->lines, struct line_history,
+                          python_stack < memory->lines->len ? python_stack : 0);
+}
+
+const struct line_history *memory_line(const struct memory *memory, uint32_t python_stack) {
+    return line_of(memory, python_stack);
+}
+
+static void note_made(struct memory *memory, const struct allocation *block) {
+    struct line_history *line = line_of(memory, block->site.python_stack);
+    line->made++;
+    line->last_offset = block->offset;
+    if (block->site.shape < memory->first_stacks->len) {
+        uint32_t *first = &g_array_index(memory->first_stacks, uint32_t, block->site.shape);
+        *first = *first ?: block->site.python_stack;
+    }
+}
+
 static void remove_block(struct memory *memory, void *address, const struct trace_record *record) {
     const struct allocation *block = g_hash_table_lookup(memory->blocks, address);
     if (!block)
         return;
     timeline_change(&memory_usage(memory, block->where)->tensors, -block->bytes, record);
+    struct line_history *line = line_of(memory, block->site.python_stack);
+    if (line->freed++ == 0)
+        line->first_free_offset = record->offset;
     g_hash_table_remove(memory->blocks, address);
     memory->changes++;
 }
@@ -71,6 +100,7 @@ static void add_block(struct memory *memory, struct trace_origin origin,
                                  .pooled = true,
                                  .offset = record->offset};
     g_hash_table_insert(memory->blocks, GSIZE_TO_POINTER(block->address), block);
+    note_made(memory, block);
     timeline_change(&memory_usage(memory, block->where)->tensors, block->bytes, record);
 
     struct range *marker = range ? memory_pool_marker(memory, range) : NULL;
@@ -128,6 +158,12 @@ static void add_history(struct memory *memory, const struct trace_record *record
 static void apply_sample(struct memory *memory, const struct trace_record *record) {
     struct usage *usage = NULL;
     switch (record->type) {
+    case RECORD_PYTHON_STACK:
+        g_array_set_size(memory->lines, memory->lines->len + 1);
+        break;
+    case RECORD_SHAPE:
+        g_array_set_size(memory->first_stacks, memory->first_stacks->len + 1);
+        break;
     case RECORD_DEVICE:
         memory_usage(memory, record->device.ordinal);
         break;
@@ -199,6 +235,11 @@ void memory_complete_timelines(struct memory *memory, uint64_t time_us) {
 
 static GHashTable *owning_table(void) { return g_hash_table_new_full(NULL, NULL, NULL, g_free); }
 
+/* Definitions are numbered from 1. */
+static GArray *by_definition(guint element_size) {
+    return g_array_set_size(g_array_new(false, true, element_size), 1);
+}
+
 struct memory *memory_new(const struct process *process, uint64_t start_us, uint64_t end_us) {
     struct memory *memory = g_new(struct memory, 1);
     *memory = (struct memory){.process = process,
@@ -210,6 +251,8 @@ struct memory *memory_new(const struct process *process, uint64_t start_us, uint
                               .reservations = g_tree_new_full(by_address, NULL, NULL, g_free),
                               .usages = owning_table(),
                               .in_flight = owning_table(),
+                              .lines = by_definition(sizeof(struct line_history)),
+                              .first_stacks = by_definition(sizeof(uint32_t)),
                               .start_us = start_us,
                               .end_us = end_us};
     memory_usage(memory, ON_HOST);
@@ -236,5 +279,7 @@ void memory_free(struct memory *memory) {
     g_hash_table_unref(memory->contexts);
     g_hash_table_unref(memory->usages);
     g_hash_table_unref(memory->in_flight);
+    g_array_unref(memory->lines);
+    g_array_unref(memory->first_stacks);
     g_free(memory);
 }

@@ -68,6 +68,12 @@ struct context {
     size_t offset;
 };
 
+/* The blocks that one Python stack has made. */
+struct line_history {
+    uint64_t made, freed;
+    size_t last_offset, first_free_offset;
+};
+
 struct memory {
     const struct process *process;
     GHashTable *blocks;   /* struct allocation, by address */
@@ -77,6 +83,8 @@ struct memory {
     GHashTable *contexts;  /* struct context, by handle */
     GHashTable *usages;    /* struct usage, by `where` */
     GHashTable *in_flight; /* struct pending_call, by thread */
+    GArray *lines;         /* struct line_history, by Python stack */
+    GArray *first_stacks;  /* by shape: the Python stack of the first block to have it */
     uint64_t start_us, end_us;
     struct host_memory host;
     const char *phase;
@@ -98,6 +106,10 @@ void memory_complete_timelines(struct memory *memory, uint64_t time_us);
 /* Takes in every record up to `last_offset` and `end_us`. */
 struct memory *memory_replay(const struct process *process, size_t last_offset, uint64_t end_us);
 void memory_free(struct memory *memory);
+
+/* Whether a block from any replay of this process is live here. */
+bool memory_holds(const struct memory *memory, const struct allocation *block);
+const struct line_history *memory_line(const struct memory *memory, uint32_t python_stack);
 
 /* The range that decides whether `range` is in the pool: its reservation if it is a mapping. */
 struct range *memory_pool_marker(const struct memory *memory, struct range *range);

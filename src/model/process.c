@@ -71,6 +71,20 @@ static void note_surroundings(struct process *process, const struct trace_record
     }
 }
 
+static void note_naming(struct process *process, const struct trace_record *record) {
+    GPtrArray *namings = process->namings;
+    if (record->type == RECORD_NAMING_START) {
+        struct naming *naming = g_new(struct naming, 1);
+        *naming = (struct naming){.start_offset = record->offset, .start_us = record->time_us};
+        g_ptr_array_add(namings, naming);
+    } else if (record->type == RECORD_NAMING_END && namings->len) {
+        struct naming *naming = namings->pdata[namings->len - 1];
+        if (!naming->has_ended && record->naming_shortfall.length)
+            naming->shortfall = trace_text(record->naming_shortfall);
+        naming->has_ended = true;
+    }
+}
+
 static void read_through(struct process *process) {
     struct refusal_tracker *tracker = refusal_tracker_new(process);
     struct trace_reader reader = process->start;
@@ -80,6 +94,7 @@ static void read_through(struct process *process) {
             process->first_us = record.time_us;
         catalog_add(process->catalog, &record);
         note_surroundings(process, &record);
+        note_naming(process, &record);
         refusal_tracker_see(tracker, &record);
     }
     process->last_us = reader.time_us;
@@ -108,6 +123,7 @@ struct process *process_load(const char *path, GError **error) {
     process->start = reader;
     process->catalog = catalog_new(reader.header.start_realtime_ns);
     process->refusals = g_ptr_array_new_with_free_func((GDestroyNotify)refusal_free);
+    process->namings = g_ptr_array_new_with_free_func(g_free);
     process->in_flight = g_array_new(false, false, sizeof(struct unreturned_call));
     read_through(process);
     return process;
@@ -115,6 +131,7 @@ struct process *process_load(const char *path, GError **error) {
 
 void process_free(struct process *process) {
     g_ptr_array_unref(process->refusals);
+    g_ptr_array_unref(process->namings);
     g_array_unref(process->in_flight);
     catalog_free(process->catalog);
     g_bytes_unref(process->content);

@@ -27,6 +27,7 @@ struct process {
     struct trace_reader start; /* at the first record */
     struct catalog *catalog;
     GPtrArray *refusals; /* of struct refusal, in order */
+    GPtrArray *namings;  /* of struct naming, in order */
     uint64_t first_us, last_us;
     enum trace_problem problem; /* what stopped the reading early, and where */
     size_t problem_offset;

@@ -146,6 +146,17 @@ static void see_outcome(struct thread *thread, const struct trace_record *record
         refusal->site.python_stack = record->outcome.python_stack;
 }
 
+/* A naming serves each failure that was raised just before it began, or while it ran. */
+static void attach_naming(void *id, void *value, void *naming) {
+    enum { SOON_US = 2 * 1000 * 1000 };
+    struct refusal *raised = ((struct thread *)value)->raised;
+    const struct naming *latest = naming;
+    if (!raised || raised->naming || latest->start_us > raised->time_us + SOON_US)
+        return;
+    raised->naming = latest;
+    g_array_append_vals(raised->offsets, &latest->start_offset, 1);
+}
+
 /* PyTorch and NCCL try kinds of memory that the machine may not permit (800) or support (801). */
 static bool is_probe_result(uint32_t status) { return status == 800 || status == 801; }
 
@@ -153,6 +164,10 @@ void refusal_tracker_see(struct refusal_tracker *tracker, const struct trace_rec
     struct process *process = tracker->process;
     if (record->type == RECORD_OUTCOME)
         see_outcome(thread_of(tracker, record->outcome.thread), record);
+    if ((record->type == RECORD_NAMING_START || record->type == RECORD_NAMING_END) &&
+        process->namings->len)
+        g_hash_table_foreach(tracker->threads, attach_naming,
+                             process->namings->pdata[process->namings->len - 1]);
     if (!record->origin || record->type == RECORD_BLOCK_FREE)
         return;
     struct trace_origin origin = catalog_origin(process->catalog, record->origin);

@@ -1,7 +1,7 @@
 /* Follows each refused request to its outcome. */
 #pragma once
 
-#include "model/catalog.h"
+#include "model/names.h"
 
 enum refusal_outcome {
     REFUSAL_OPEN,      /* nothing shows that it mattered */
@@ -29,7 +29,8 @@ struct refusal {
     uint64_t driver_bytes;
     uint32_t driver_stack;
 
-    GArray *offsets; /* of every record that tells its story */
+    const struct naming *naming; /* the one that followed it at once, or NULL */
+    GArray *offsets;             /* of every record that tells its story */
 
     bool from_pool; /* PyTorch's allocator gave up, with these totals */
     uint64_t pool_allocated, pool_reserved;

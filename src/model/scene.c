@@ -140,11 +140,13 @@ static struct process_state *state_new(const struct scene *scene, const struct p
     state->process = process;
     state->memory = memory_replay(process, anchor.process == process ? anchor.offset : SIZE_MAX,
                                   MIN(end_us, process->last_us));
-    state->pinned = holdings_new(process, state->memory, ON_HOST, false);
+    bool has_failed = scene->kind == AT_FAILURE && scene->failure->process == process;
+    state->identifier = identifier_new(state->memory, has_failed ? scene->failure->naming : NULL);
+    state->pinned = holdings_new(state->memory, state->identifier, ON_HOST, false);
     state->devices = g_ptr_array_new_with_free_func((GDestroyNotify)holdings_free);
     for (int ordinal = TRACE_NO_DEVICE; ordinal < TRACE_MAX_DEVICES; ordinal++)
         if (g_hash_table_contains(state->memory->usages, GINT_TO_POINTER(ordinal)))
-            g_ptr_array_add(state->devices, holdings_new(process, state->memory, ordinal,
+            g_ptr_array_add(state->devices, holdings_new(state->memory, state->identifier, ordinal,
                                                          flushed_cache(scene, process, ordinal)));
     return state;
 }
@@ -152,8 +154,15 @@ static struct process_state *state_new(const struct scene *scene, const struct p
 static void state_free(struct process_state *state) {
     g_ptr_array_unref(state->devices);
     holdings_free(state->pinned);
+    identifier_free(state->identifier);
     memory_free(state->memory);
     g_free(state);
+}
+
+const struct process_state *scene_state(const struct scene *scene, const struct process *process) {
+    guint index = 0;
+    g_ptr_array_find(scene->run->processes, process, &index);
+    return scene->states->pdata[index];
 }
 
 const struct holdings *state_device(const struct process_state *state, int ordinal) {

@@ -16,6 +16,7 @@ struct moment {
 struct process_state {
     const struct process *process;
     struct memory *memory;
+    struct identifier *identifier;
     GPtrArray *devices; /* struct holdings, by ordinal */
     struct holdings *pinned;
 };
@@ -43,4 +44,5 @@ void scene_free(struct scene *scene);
 /* A process's time as microseconds since the run's first process began. */
 uint64_t scene_time_us(const struct scene *scene, const struct process *process, uint64_t time_us);
 
+const struct process_state *scene_state(const struct scene *scene, const struct process *process);
 const struct holdings *state_device(const struct process_state *state, int ordinal);

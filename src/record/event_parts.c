@@ -1,5 +1,6 @@
 #include "record/event_parts.h"
 
+#include "record/backward.h"
 #include "record/events.h"
 #include "record/facts.h"
 #include "record/intern.h"
@@ -64,7 +65,7 @@ struct site lock_with_site(uint64_t bytes, enum tensor_fit fit, bool always_unwi
     sample_host_if_due();
     struct native_stack native;
     native.depth = 0;
-    bool unwind = always_unwind || !python_stack_exists(python);
+    bool unwind = always_unwind || !(python_innermost_frame(python) || backward_is_lending());
     const char *no_unwinding =
         unwind && session_is_recording() ? native_stack_capture(&native) : NULL;
     session_lock();
@@ -72,7 +73,7 @@ struct site lock_with_site(uint64_t bytes, enum tensor_fit fit, bool always_unwi
         facts_write("no_native_stacks", no_unwinding);
     struct site site;
     site.shape = pending_tensor_claim(bytes, fit);
-    site.python_stack = python_stack_intern(python);
+    site.python_stack = python_stack_intern(python, backward_caller());
     site.native_stack = native_stack_intern(&native);
     return site;
 }
@@ -132,7 +133,7 @@ bool record_raised(void) {
     /* An error in the backward pass is raised on the thread that called backward(). */
     pid_t refused = refusals_close(thread_id()) ? thread_id() : refusals_close_newest();
     if (refused)
-        write_outcome(refused, OUTCOME_RAISED, python_stack_intern(python));
+        write_outcome(refused, OUTCOME_RAISED, python_stack_intern(python, backward_caller()));
     session_unlock();
     return refused && session_is_recording();
 }

@@ -47,4 +47,18 @@ void record_present_state(void);
 /* An out-of-memory error is on its way to Python code. Returns whether a refusal explains it. */
 bool record_raised(void);
 
+/* A naming's records. The sizes count only if the dtype is not empty. */
+struct tensor_naming {
+    uint64_t address;
+    unsigned flags;
+    size_t rank;
+    uint64_t sizes[TRACE_MAX_RANK];
+    const char *texts[NAME_TEXT_COUNT];
+};
+
+void record_naming_start(void);
+/* Returns false once the naming has had its share of the trace. */
+bool record_name(const struct tensor_naming *name);
+void record_naming_end(const char *shortfall);
+
 void events_forget(void);

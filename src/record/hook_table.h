@@ -175,6 +175,13 @@ enum { DRIVER_HOOKS_CHECKED_UP_TO = 13050 };
       (void *result, const int64_t *sizes, size_t rank, const int64_t *strides, \
        size_t stride_count, void *allocator, uint64_t keys, uint64_t dtype), \
       (result, sizes, rank, strides, stride_count, allocator, keys, dtype)) \
+    X(backward, "libtorch_cpu.so", TORCH_BACKWARD_SYMBOL "b", void *, \
+      (TORCH_BACKWARD_PARAMETERS, bool is_strict), (TORCH_BACKWARD_ARGUMENTS, is_strict)) \
+    X(backward_older, "libtorch_cpu.so", TORCH_BACKWARD_SYMBOL, void *, \
+      (TORCH_BACKWARD_PARAMETERS), (TORCH_BACKWARD_ARGUMENTS)) \
+    X(engine_thread, "libtorch_cpu.so", \
+      "_ZN5torch8autograd6Engine11thread_initEiRKSt10shared_ptrINS0_10ReadyQueueEEb", void, \
+      (void *engine, int device, void *queue, bool counts), (engine, device, queue, counts)) \
     X(error_message, "libtorch_python.so", \
       "_ZN5torch15processErrorMsgENSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEE", void *, \
       (void *result, const struct std_string *message), (result, message)) \
@@ -182,6 +189,13 @@ enum { DRIVER_HOOKS_CHECKED_UP_TO = 13050 };
       (void *result, const struct std_string *message), (result, message)) \
     X(wants_stack_trace, "libtorch_cpu.so", "_ZN5torch27get_cpp_stacktraces_enabledEv", bool, \
       (void), ())
+
+#define TORCH_BACKWARD_SYMBOL \
+    "_ZN5torch8autograd6Engine7executeERKSt6vectorINS0_4EdgeESaIS3_EERKS2_IN2at6TensorESaIS9_EEbbbS7_"
+#define TORCH_BACKWARD_PARAMETERS \
+    void *result, void *engine, void *roots, void *inputs, bool keeps, bool creates, \
+    bool accumulates, void *outputs
+#define TORCH_BACKWARD_ARGUMENTS result, engine, roots, inputs, keeps, creates, accumulates, outputs
 
 #define TORCH_EMPTY_PARAMETERS \
     (void *result, const int64_t *sizes, size_t rank, void *allocator, uint64_t keys, \

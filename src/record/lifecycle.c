@@ -1,5 +1,6 @@
 /* The process's start, its forks and its end. */
 #include "record/analyser.h"
+#include "record/backward.h"
 #include "record/driver_pools.h"
 #include "record/events.h"
 #include "record/hook_table.h"
@@ -7,6 +8,7 @@
 #include "record/live_report.h"
 #include "record/loader.h"
 #include "record/modules.h"
+#include "record/naming.h"
 #include "record/native_stack.h"
 #include "record/refusals.h"
 #include "record/samples.h"
@@ -38,6 +40,8 @@ static void in_forked_child(void) {
     events_forget();
     intern_forget();
     refusals_forget();
+    backward_forget();
+    naming_forget();
     live_report_forget();
     driver_pools_forget();
     native_stack_in_child(was_recording);

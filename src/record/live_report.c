@@ -1,6 +1,7 @@
 #include "record/live_report.h"
 
 #include "record/analyser.h"
+#include "record/naming.h"
 #include "record/notice.h"
 #include "record/python.h"
 #include "record/refusals.h"
@@ -65,6 +66,13 @@ void live_report_failure(void) {
     if (microseconds_since_startup() < next_report_us || atomic_exchange(&reporting, true))
         return;
     python_without_gil(announce_and_pause);
+}
+
+void live_report_out_of_memory(void) {
+    SHIELDED;
+    if (naming_is_due() && python_holds_gil())
+        python_without_gil(naming_run);
+    live_report_failure();
 }
 
 void live_report_sticky_error(void) {

@@ -6,6 +6,8 @@
 /* A failure has reached the user's code. The first is reported at once, and repeats now and then.
  */
 void live_report_failure(void);
+/* The same, once the tensors have been named. */
+void live_report_out_of_memory(void);
 
 /* A sticky error is reported when it reaches Python code, or at a bad ending. */
 void live_report_sticky_error(void);

@@ -44,7 +44,8 @@ const struct python *python_find(void) {
     return &storage;
 }
 
-static bool can_release_gil(const struct python *python) {
+bool python_holds_gil(void) {
+    const struct python *python = python_find();
     if (!python->this_thread || !python->attached_thread || !python->is_finalizing ||
         !python->save_thread || !python->restore_thread || python->is_finalizing())
         return false;
@@ -54,7 +55,7 @@ static bool can_release_gil(const struct python *python) {
 
 void python_without_gil(void (*work)(void)) {
     const struct python *python = python_find();
-    if (!can_release_gil(python)) {
+    if (!python_holds_gil()) {
         work();
         return;
     }

@@ -18,5 +18,8 @@ struct python {
 /* Never NULL. Uses the loader. */
 const struct python *python_find(void);
 
+/* False too once the interpreter has begun to shut down. */
+bool python_holds_gil(void);
+
 /* Calls `work` with the GIL released, if this thread holds it. */
 void python_without_gil(void (*work)(void));

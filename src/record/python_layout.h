@@ -20,6 +20,8 @@ struct python_layout {
     size_t frame_instruction;
     int instruction_unit; /* bytes per step of an int index; 0 where it is a pointer */
     size_t frame_owner;
+    size_t frame_locals;        /* up to 3.12, where f_locals has side effects */
+    size_t frame_object_data;   /* where a frame object points to its frame; 0 if they are one */
     size_t frame_bytecode_copy; /* which thread's copy of the bytecode runs; 0 if there is one */
 
     size_t code_file;

@@ -101,7 +101,7 @@ static const char *code_of(const struct python *python, const char *frame) {
     return code && type_of(layout, code) == python->code_type ? code : NULL;
 }
 
-static const char *innermost_frame(const struct python *python) {
+const char *python_innermost_frame(const struct python *python) {
     /* Finalisation frees the frames of daemon threads under them. */
     if (!python->layout || python->is_finalizing())
         return NULL;
@@ -112,20 +112,25 @@ static const char *innermost_frame(const struct python *python) {
     return frame;
 }
 
-bool python_stack_exists(const struct python *python) { return innermost_frame(python); }
+static struct {
+    uint32_t code;
+    int64_t offset;
+} frames[TRACE_MAX_FRAMES];
 
-uint32_t python_stack_intern(const struct python *python) {
-    static struct {
-        uint32_t code;
-        int64_t offset;
-    } frames[TRACE_MAX_FRAMES];
-    size_t depth = 0;
-    for (const char *frame = innermost_frame(python); frame && depth < TRACE_MAX_FRAMES;
+static size_t add_frames(const struct python *python, const char *frame, size_t depth) {
+    for (; frame && depth < TRACE_MAX_FRAMES;
          frame = pointer_at(frame, python->layout->frame_previous)) {
         const char *code = code_of(python, frame);
         if (code && find_offset(python->layout, frame, code, &frames[depth].offset))
             frames[depth++].code = intern_code(python, code);
     }
+    return depth;
+}
+
+uint32_t python_stack_intern(const struct python *python, const char *outer_frames) {
+    size_t depth = add_frames(python, python_innermost_frame(python), 0);
+    if (outer_frames && !python->is_finalizing())
+        depth = add_frames(python, outer_frames, depth);
     if (depth == 0)
         return 0;
 

@@ -2,7 +2,9 @@
 
 #include "record/python.h"
 
-/* The number of this thread's Python stack, or 0 if it has none. Needs the session's lock. */
-uint32_t python_stack_intern(const struct python *python);
+/* Of the calling thread, or NULL. */
+const char *python_innermost_frame(const struct python *python);
 
-bool python_stack_exists(const struct python *python);
+/* The number of this thread's stack, or 0 if there is none. It goes on into `outer_frames`, if
+ * given, which belong to a thread that cannot return meanwhile. Needs the session's lock. */
+uint32_t python_stack_intern(const struct python *python, const char *outer_frames);

@@ -1,5 +1,6 @@
 /* The second feed: blocks, shapes and errors from inside PyTorch, whose libraries call each of
  * these functions through the dynamic linker. A PyTorch without them is simply not seen. */
+#include "record/backward.h"
 #include "record/events.h"
 #include "record/hook_table.h"
 #include "record/live_report.h"
@@ -93,13 +94,44 @@ static void *on_empty_strided(empty_strided_function real, const void *caller, v
     return pending_tensor_during(stride_count == rank ? &call.tensor : NULL, make_strided, &call);
 }
 
+struct backward_call {
+    backward_function real;
+    void *result, *engine, *roots, *inputs;
+    bool keeps, creates, accumulates;
+    void *outputs;
+    bool is_strict;
+};
+
+static void *run_backward(const void *arguments) {
+    const struct backward_call *call = arguments;
+    return call->real(call->result, call->engine, call->roots, call->inputs, call->keeps,
+                      call->creates, call->accumulates, call->outputs, call->is_strict);
+}
+
+static void *on_backward(backward_function real, const void *caller, TORCH_BACKWARD_PARAMETERS,
+                         bool is_strict) {
+    return backward_during(run_backward,
+                           &(struct backward_call){real, TORCH_BACKWARD_ARGUMENTS, is_strict});
+}
+
+/* A function ignores an argument too many. */
+static void *on_backward_older(void *real, const void *caller, TORCH_BACKWARD_PARAMETERS) {
+    return on_backward(real, caller, TORCH_BACKWARD_ARGUMENTS, false);
+}
+
+static void on_engine_thread(engine_thread_function real, const void *caller, void *engine,
+                             int device, void *queue, bool counts) {
+    backward_adopt_thread();
+    real(engine, device, queue, counts);
+}
+
 /* PyTorch calls the remaining functions as it turns a C++ exception into a Python one, so they
  * never see an error that C++ code has caught and dealt with. */
 
 static void report_if_out_of_memory(const char *message) {
     bool is_about_memory = strstr(message, "out of memory") || strstr(message, "_ALLOC_FAILED");
     if (is_about_memory && record_raised())
-        live_report_failure();
+        live_report_out_of_memory();
 }
 
 static void *on_error_message(error_message_function real, const void *caller, void *result,

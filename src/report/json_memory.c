@@ -1,5 +1,11 @@
 #include "report/json_memory.h"
 
+#include "report/json_identity.h"
+
+static struct identifier *identifier_of(const struct scope *scope) {
+    return scene_state(scope->scene, scope->process)->identifier;
+}
+
 json_object *moment(const struct scope *scope, uint64_t time_us) {
     return seconds(scene_time_us(scope->scene, scope->process, time_us));
 }
@@ -30,15 +36,12 @@ void set_request(json_object *object, const struct scope *scope, uint64_t bytes,
                  struct trace_site site, bool maybe_rounded) {
     struct catalog *catalog = scope->process->catalog;
     const struct shape *shape = catalog_shape(catalog, site.shape);
-    json_object *sizes = shape ? json_object_new_array() : NULL;
-    for (size_t i = 0; shape && i < shape->rank; i++)
-        append(sizes, number(shape->sizes[i]));
     set(object, "bytes", bytes ? json_object_new_uint64(bytes) : NULL);
     set(object, "requested",
         number(shape || maybe_rounded || !bytes ? wanted_bytes(catalog, site) : bytes));
-    set(object, "shape", sizes);
+    set(object, "shape", sizes_array(shape));
     set(object, "dtype", text(shape ? shape->dtype : NULL));
-    set(object, "op", NULL);
+    set_operation(object, identify_operation(identifier_of(scope), site));
     set(object, "stack", stack_array(catalog_stack(catalog, site)));
     if (scope->options.native)
         set(object, "native_stack", stack_array(catalog_native_stack(catalog, site.native_stack)));
@@ -56,11 +59,15 @@ static json_object *block_object(const struct scope *scope, const struct allocat
         block->pooled ? NULL
                       : text(library_in(catalog_native_stack(scope->process->catalog,
                                                              block->site.native_stack))));
-    set(object, "name", text(block->name));
-    set(object, "role", NULL);
+    struct identity identity = identify(identifier_of(scope), block);
+    set_identity(object, &identity);
     set_request(object, scope, block->bytes, block->site,
                 block->pooled || block->api == API_MEM_ALLOC_PITCH ||
                     (block->where == ON_HOST && catalog_uses_pytorch(scope->process->catalog)));
+    if (!block->site.shape && identity.view) {
+        set(object, "shape", sizes_array(identity.view));
+        set(object, "dtype", text(identity.view->dtype));
+    }
     return object;
 }
 
@@ -105,6 +112,7 @@ void set_contents(json_object *object, const struct scope *scope, const struct h
         set(library, "bytes", number(total->bytes));
         append(libraries, library);
     }
+    set_census(object, &holdings->census, scope->options);
     set(object, "libraries", libraries);
     set(object, "lines", lines);
     set(object, "live_count", number(holdings->live->len));

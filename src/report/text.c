@@ -41,6 +41,9 @@ static void put_request(struct page *page, const struct scene *scene) {
         page_put(page, STRONG, "  Asked for an unknown amount");
     if (shape)
         page_put(page, PLAIN, "  %s", phrase_shape(shape));
+    struct operation operation = identify_operation(scene->lead_state->identifier, failure->site);
+    if (operation.op || operation.node)
+        page_put(page, PLAIN, "  %s", phrase_operation(operation));
     if (!failure->from_pool)
         page_put(page, PLAIN, "  with %s", refusal_api_name(failure));
     if (scene->lead_state->memory->phase)

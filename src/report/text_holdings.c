@@ -1,8 +1,9 @@
 #include "report/text_holdings.h"
 
 #include "diagnose/phrases.h"
+#include "report/text_tensors.h"
 
-enum { FIRST_SCREEN_ROWS = 5, SHORT_SPARKLINE = 16, NOTE_COLUMN = 53, STALE_SAMPLE_US = 100000 };
+enum { SHORT_SPARKLINE = 16, NOTE_COLUMN = 53, STALE_SAMPLE_US = 100000 };
 
 static uint64_t full_scale(const struct holdings *holdings) {
     return MAX(holdings->card->capacity, holdings->usage->held.peak);
@@ -107,39 +108,6 @@ static void put_pinned_totals(struct page *page, const struct process_state *sta
                         "of that, added to reach powers of two");
 }
 
-static void put_heading(struct page *page, const char *title, guint shown, guint total) {
-    page_end_line(page);
-    page_put(page, STRONG, "  %s", title);
-    page_line(page, FAINT, "%s", shown < total ? phrase(" (of %u)", total) : "");
-}
-
-static size_t put_largest(struct page *page, struct catalog *catalog,
-                          const struct holdings *holdings, guint rows) {
-    const char *title =
-        holdings->where == ON_HOST ? "Largest pinned buffers, and what each was first pinned for"
-        : holdings->has_pool && catalog_shape(catalog, 1) ? "Largest live tensors"
-                                                          : "Largest live allocations";
-    put_heading(page, title, MIN(rows, FIRST_SCREEN_ROWS), holdings->live->len);
-    int shape_width = 0;
-    for (guint i = 0; i < rows; i++) {
-        const struct allocation *allocation = holdings->live->pdata[i];
-        int width = printable_width(phrase_shape(catalog_shape(catalog, allocation->site.shape)));
-        shape_width = MAX(shape_width, width ? width + 2 : 0);
-    }
-    size_t first_screen = 0;
-    for (guint i = 0; i < rows; i++) {
-        const struct allocation *allocation = holdings->live->pdata[i];
-        page_put(page, PLAIN, "    %11s  %-*s%s", phrase_bytes(allocation->bytes), shape_width,
-                 phrase_shape(catalog_shape(catalog, allocation->site.shape)),
-                 phrase_site(catalog, allocation->site));
-        page_line(page, STRONG, "%s%s", allocation->name ? phrase("  %s", allocation->name) : "",
-                  allocation->managed ? "  (managed)" : "");
-        if (i < FIRST_SCREEN_ROWS)
-            first_screen = page->text->len;
-    }
-    return first_screen;
-}
-
 static void put_lines(struct page *page, const struct holdings *holdings, guint rows) {
     put_heading(page, "Lines that hold most", rows, holdings->lines->len);
     for (guint i = 0; i < rows; i++) {
@@ -150,8 +118,8 @@ static void put_lines(struct page *page, const struct holdings *holdings, guint 
     }
 }
 
-static void put_stranding(struct page *page, struct catalog *catalog, const struct pool *pool,
-                          guint rows) {
+static void put_stranding(struct page *page, const struct process_state *state,
+                          const struct pool *pool, guint rows) {
     put_heading(page, "Segments with stranded memory", rows, pool->stranding->len);
     for (guint i = 0; i < rows; i++) {
         const struct segment *segment = &g_array_index(pool->stranding, struct segment, i);
@@ -162,11 +130,9 @@ static void put_stranding(struct page *page, struct catalog *catalog, const stru
         if (segment->stream && segment->stream != TRACE_NO_STREAM)
             page_put(page, PLAIN, ", on stream 0x%" G_GINT64_MODIFIER "x", segment->stream);
         page_end_line(page);
-        const char *shape = phrase_shape(catalog_shape(catalog, block->site.shape));
-        page_line(
-            page, FAINT, "                 held by %s %s%sfrom %s%s", phrase_bytes(block->bytes),
-            shape, *shape ? " " : "", phrase_site(catalog, block->site),
-            segment->block_count > 1 ? phrase(", and %u more", segment->block_count - 1) : "");
+        page_line(page, FAINT, "                 held by %s%s", phrase_block(state, block),
+                  segment->block_count > 1 ? phrase(", and %u more", segment->block_count - 1)
+                                           : "");
     }
 }
 
@@ -180,22 +146,23 @@ static void put_timeline(struct page *page, const struct holdings *holdings, con
 
 size_t put_holdings(struct page *page, const struct process_state *state,
                     const struct holdings *holdings, struct report_options options) {
-    struct catalog *catalog = state->process->catalog;
     const struct usage *usage = holdings->usage;
     page_end_line(page);
     if (holdings->where == ON_HOST)
         put_pinned_totals(page, state);
     else
         put_ledger(page, holdings);
+    put_role_summary(page, holdings);
 
     size_t first_screen = page->text->len;
     if (holdings->live->len) {
         first_screen =
-            put_largest(page, catalog, holdings, report_rows(options, holdings->live->len));
+            put_largest(page, state, holdings, report_rows(options, holdings->live->len));
+        put_census(page, holdings, options);
         put_lines(page, holdings, report_rows(options, holdings->lines->len));
     }
     if (holdings->pool.stranded)
-        put_stranding(page, catalog, &holdings->pool,
+        put_stranding(page, state, &holdings->pool,
                       report_rows(options, holdings->pool.stranding->len));
     if (usage->held.peak) {
         put_heading(page,

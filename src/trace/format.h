@@ -69,6 +69,29 @@ enum trace_type {
     RECORD_PHASE = 44,
     RECORD_DROPPED = 45,
     RECORD_HISTORY = 46,
+    RECORD_NAMING_START = 47,
+    RECORD_NAME = 48,
+    RECORD_NAMING_END = 49,
+};
+
+enum trace_name_flag {
+    NAME_IS_PARTIAL = 1, /* what has the name is a view of only part of the storage */
+    NAME_THROUGH_GRAPH = 2,
+    NAME_THROUGH_TRACEBACK = 4,
+    NAME_IN_CYCLE = 8,
+};
+
+/* A name's texts, in order. */
+enum trace_name_text {
+    NAME_ROLE,
+    NAME_DTYPE,
+    NAME_NAME,
+    NAME_ALIAS,
+    NAME_MODULE,
+    NAME_HOLDER,
+    NAME_SCOPE,
+    NAME_SAVED_BY,
+    NAME_TEXT_COUNT,
 };
 
 enum trace_api {

@@ -184,6 +184,27 @@ static bool decode_event(struct cursor *fields, struct trace_record *record,
     }
 }
 
+static bool decode_naming(struct cursor *fields, struct trace_record *record) {
+    switch (record->type) {
+    case RECORD_NAMING_START:
+        return true;
+    case RECORD_NAME:
+        record->name.address = number(fields);
+        record->name.flags = number(fields);
+        record->name.rank = number_up_to(fields, TRACE_MAX_RANK);
+        for (size_t i = 0; i < record->name.rank; i++)
+            record->name.sizes[i] = number(fields);
+        for (int i = 0; i < NAME_TEXT_COUNT; i++)
+            record->name.texts[i] = bytes(fields);
+        return true;
+    case RECORD_NAMING_END:
+        record->naming_shortfall = bytes(fields);
+        return true;
+    default:
+        return false;
+    }
+}
+
 static void decode_host(struct cursor *fields, struct host_memory *host) {
     host->total = number(fields);
     host->available = number(fields);
@@ -281,7 +302,7 @@ bool trace_reader_next(struct trace_reader *reader, struct trace_record *record)
         record->fields = content;
         struct cursor fields = {content.data, content.data + content.length, false};
         bool known = decode_event(&fields, record, reader) || decode_definition(&fields, record) ||
-                     decode_sample(&fields, record);
+                     decode_sample(&fields, record) || decode_naming(&fields, record);
         /* Type 0 is space that was never written, as after a power cut. */
         if (fields.failed || record->type == 0 || record->time_us < reader->time_us)
             return stop(reader, TRACE_DAMAGED);

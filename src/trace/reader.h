@@ -130,6 +130,13 @@ struct trace_record {
         } label;
         struct trace_bytes phase;
         struct {
+            uint64_t address, flags;
+            size_t rank;
+            uint64_t sizes[TRACE_MAX_RANK];
+            struct trace_bytes texts[NAME_TEXT_COUNT];
+        } name;
+        struct trace_bytes naming_shortfall;
+        struct {
             uint64_t until_us, failures;
         } dropped;
         struct {

@@ -1,0 +1,83 @@
+#include "model/names.h"
+
+#include "model/process.h"
+
+#include <string.h>
+
+static const char *text_of(const struct trace_record *record, enum trace_name_text which) {
+    return record->name.texts[which].length ? trace_text(record->name.texts[which]) : NULL;
+}
+
+static struct shape *view_new(const struct trace_record *record) {
+    const char *dtype = text_of(record, NAME_DTYPE);
+    if (!dtype)
+        return NULL;
+    size_t sizes_bytes = record->name.rank * sizeof *record->name.sizes;
+    struct shape *view = g_malloc(sizeof *view + sizes_bytes);
+    *view = (struct shape){dtype, 0, record->name.rank};
+    memcpy(view->sizes, record->name.sizes, sizes_bytes);
+    return view;
+}
+
+static struct tensor_name *name_new(const struct trace_record *record) {
+    uint64_t flags = record->name.flags;
+    struct tensor_name *name = g_new(struct tensor_name, 1);
+    *name = (struct tensor_name){.name = text_of(record, NAME_NAME),
+                                 .alias = text_of(record, NAME_ALIAS),
+                                 .module = text_of(record, NAME_MODULE),
+                                 .is_partial = flags & NAME_IS_PARTIAL,
+                                 .saved_by = text_of(record, NAME_SAVED_BY),
+                                 .keeper = {text_of(record, NAME_HOLDER),
+                                            text_of(record, NAME_SCOPE), flags & NAME_THROUGH_GRAPH,
+                                            flags & NAME_THROUGH_TRACEBACK, flags & NAME_IN_CYCLE},
+                                 .view = view_new(record)};
+    const char *role_text = text_of(record, NAME_ROLE);
+    for (enum role role = 0; role < ROLE_COUNT; role++)
+        if (g_strcmp0(role_name(role), role_text) == 0)
+            name->role = role;
+    return name;
+}
+
+static void name_free(void *name) {
+    g_free(((struct tensor_name *)name)->view);
+    g_free(name);
+}
+
+static bool frees(enum trace_api api) {
+    return api == API_MEM_FREE || api == API_MEM_FREE_ASYNC || api == API_MEM_FREE_HOST ||
+           api == API_HOST_UNREGISTER;
+}
+
+static void follow_tenants(GHashTable *tenants, const struct trace_record *record) {
+    void *offset = GSIZE_TO_POINTER(record->offset);
+    if (record->type == RECORD_BLOCK)
+        g_hash_table_insert(tenants, GSIZE_TO_POINTER(record->block.address), offset);
+    else if (record->type == RECORD_BLOCK_FREE)
+        g_hash_table_remove(tenants, GSIZE_TO_POINTER(record->block.address));
+    else if (record->type == RECORD_RETURN && record->result.status == 0)
+        g_hash_table_insert(tenants, GSIZE_TO_POINTER(record->result.output), offset);
+    else if (record->type == RECORD_CALL && frees(record->call.api))
+        g_hash_table_remove(tenants, GSIZE_TO_POINTER(record->call.address));
+}
+
+/* Other threads go on during a naming, so a name holds only for an allocation that was there from
+ * its start until that name was written. */
+GHashTable *names_of(const struct process *process, const struct naming *naming) {
+    GHashTable *names = g_hash_table_new_full(NULL, NULL, NULL, name_free);
+    g_autoptr(GHashTable) tenants = g_hash_table_new(NULL, NULL);
+    struct trace_reader reader = process->start;
+    struct trace_record record;
+    while (naming && trace_reader_next(&reader, &record)) {
+        follow_tenants(tenants, &record);
+        if (record.offset <= naming->start_offset)
+            continue;
+        if (record.type == RECORD_NAMING_END || record.type == RECORD_NAMING_START)
+            break;
+        void *tenant = record.type == RECORD_NAME
+                           ? g_hash_table_lookup(tenants, GSIZE_TO_POINTER(record.name.address))
+                           : NULL;
+        if (tenant && GPOINTER_TO_SIZE(tenant) < naming->start_offset)
+            g_hash_table_insert(names, tenant, name_new(&record));
+    }
+    return names;
+}

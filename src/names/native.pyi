@@ -1,0 +1,22 @@
+"""What the library gives the Python in this folder. See src/record/naming_script.c."""
+
+from collections.abc import Callable
+from types import FrameType
+
+def walk(
+    tiers: list[list[object]],
+    wanted: list[type],
+    get_objects: Callable[[], list[object]] | None,
+    seconds: float,
+) -> tuple[bool, list[tuple[object, int, int]]]: ...
+def fast_local(frame: FrameType, index: int) -> object: ...
+def emit(
+    address: int,
+    is_partial: bool,
+    through_graph: bool,
+    through_traceback: bool,
+    in_cycle: bool,
+    sizes: list[int],
+    texts: list[bytes],
+) -> bool: ...
+def resume_collector() -> None: ...

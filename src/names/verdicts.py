@@ -1,0 +1,92 @@
+"""Settles each storage's claims into one name, role and holder, and writes them to the trace."""
+
+from __future__ import annotations
+
+import os
+from typing import Any
+
+import native
+from heap import Heap
+from storages import TENSOR, Claim, Storage, field
+
+MODEL_STATE = ("parameter", "gradient", "optimizer", "buffer")
+
+
+def span(tensor: object) -> int:
+    return int(TENSOR.numel(tensor) * TENSOR.element_size(tensor))
+
+
+def covers(tensor: object, storage: Storage) -> bool:
+    """Padding aside. A slice falls short, and a broadcast view goes beyond."""
+    return storage.size * 0.9 <= span(tensor) <= storage.size
+
+
+def role_of(storage: Storage) -> str:
+    """A flat buffer takes the role of the views that make up most of it."""
+    for role in (*MODEL_STATE, "input"):
+        parts = {
+            TENSOR.storage_offset(tensor): span(tensor)
+            for tensor, claim in storage.claims
+            if claim.role == role
+        }
+        if parts and (role == "input" or 2 * sum(parts.values()) >= storage.size):
+            return role
+    if any(claim.role in MODEL_STATE for _, claim in storage.claims):
+        return ""
+    is_computed = any(
+        not field(tensor, "is_leaf") or (claim.saved_by and TENSOR.is_floating_point(tensor))
+        for tensor, claim in storage.claims
+    )
+    return "activation" if is_computed else ""
+
+
+def common_module(claims: list[Claim]) -> str:
+    paths = [claim.module.split(".") for claim in claims]
+    return ".".join(os.path.commonprefix(paths)) if paths else ""
+
+
+def write(storage: Storage, heap: Heap) -> bool:
+    """Returns whether there is room for more."""
+    role = role_of(storage)
+    held = [
+        (tensor, claim) for tensor, claim in storage.claims if claim.name or heap.path(claim.node)
+    ]
+    named = [(tensor, claim) for tensor, claim in held if not claim.saved_by]
+    whole = [(tensor, claim) for tensor, claim in named if covers(tensor, storage)]
+    state = [claim for _, claim in storage.claims if claim.role == role and claim.name]
+    # One weight's name would be wrong for a buffer that holds many.
+    is_flat = any(claim.role in MODEL_STATE for _, claim in storage.claims)
+    chosen = next(iter(whole or ([] if is_flat else named)), None)
+
+    name = alias = ""
+    if chosen:
+        claim = chosen[1]
+        path = None if claim.name else heap.path(claim.node)
+        name = path.name + claim.suffix if path else claim.name
+        others = (c.name for _, c in whole if c.node == claim.node and c.role == claim.role)
+        alias = next((other for other in others if other and other != name), "")
+    keeper = (chosen or next(iter(held), (None, Claim(-1))))[1]
+    holder = heap.path(keeper.node)
+    if holder and keeper.suffix:
+        holder = holder.then("", keeper.suffix)
+
+    view: Any = next((t for t, _ in whole + storage.claims if covers(t, storage)), None)
+    texts = (
+        role,
+        "" if view is None else str(field(view, "dtype")).partition(".")[2],
+        name,
+        alias,
+        chosen[1].module if chosen and chosen[1].name else common_module(state),
+        holder.holder if holder else "",
+        holder.scope if holder else "",
+        next((claim.saved_by for _, claim in storage.claims if claim.saved_by), ""),
+    )
+    return native.emit(
+        storage.address,
+        bool(name) and not whole,
+        bool(holder and keeper.saved_by),
+        bool(holder and holder.through_traceback),
+        bool(holder and holder.in_cycle),
+        [] if view is None else list(field(view, "shape")),
+        [text.encode("utf-8", "backslashreplace") for text in texts],
+    )

@@ -1,0 +1,12 @@
+/* Decides when tensors are named, and for how long the failing thread waits. */
+#pragma once
+
+#include <stdbool.h>
+
+/* Whether the settings, this Python and the time spent so far allow it. */
+bool naming_is_due(void);
+
+/* Call it with the GIL released. */
+void naming_run(void);
+
+void naming_forget(void);

@@ -1,0 +1,57 @@
+/* The functions of CPython's stable ABI that naming calls, found at run time. They need the GIL. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+typedef struct python_object object;
+
+/* PyMethodDef. */
+struct python_method {
+    const char *name;
+    object *(*call)(object *self, object *arguments);
+    int flags;
+    const char *doc;
+};
+
+/* X(our name, symbol, result, parameters). */
+/* clang-format off */
+#define PYTHON_API(X) \
+    X(take_gil, PyGILState_Ensure, int, (void)) \
+    X(release_gil, PyGILState_Release, void, (int)) \
+    X(release, Py_DecRef, void, (object *)) \
+    X(clear_error, PyErr_Clear, void, (void)) \
+    X(no_memory, PyErr_NoMemory, object *, (void)) \
+    X(modules, PyImport_GetModuleDict, object *, (void)) \
+    X(builtins, PyEval_GetBuiltins, object *, (void)) \
+    X(compile, Py_CompileString, object *, (const char *, const char *, int)) \
+    X(evaluate, PyEval_EvalCode, object *, (object *, object *, object *)) \
+    X(call, PyObject_CallFunction, object *, (object *, const char *, ...)) \
+    X(call_method, PyObject_CallMethod, object *, (object *, const char *, const char *, ...)) \
+    X(new_function, PyCFunction_NewEx, object *, (struct python_method *, object *, object *)) \
+    X(build, Py_BuildValue, object *, (const char *, ...)) \
+    X(parse, PyArg_ParseTuple, int, (object *, const char *, ...)) \
+    X(is_true, PyObject_IsTrue, int, (object *)) \
+    X(is_subtype, PyType_IsSubtype, int, (const void *, const void *)) \
+    X(dict_get, PyDict_GetItemString, object *, (object *, const char *)) \
+    X(list_size, PyList_Size, ssize_t, (object *)) \
+    X(list_item, PyList_GetItem, object *, (object *, ssize_t)) \
+    X(list_append, PyList_Append, int, (object *, object *)) \
+    X(as_number, PyLong_AsUnsignedLongLongMask, uint64_t, (object *)) \
+    X(as_text, PyBytes_AsString, const char *, (object *))
+/* clang-format on */
+
+struct python_api {
+#define PYTHON_API_MEMBER(name, symbol, result, parameters) result(*name) parameters;
+    PYTHON_API(PYTHON_API_MEMBER)
+};
+
+extern struct python_api py;
+
+/* Fills in `py`, and returns whether all of it exists. Uses the loader. */
+bool python_api_find(void);
+
+/* Appends a new reference, or NULL, to a list and lets go of it. */
+bool python_append(object *list, object *item);
