@@ -42,7 +42,13 @@ $(addprefix $(BUILD)/tests/named/,$(LIBRARY_NAMES)): tests/programs/library.c $(
 	@mkdir -p $(@D)
 	$(CC) $(PROGRAM_FLAGS) -shared -fPIC $^ -o $@
 
+$(BUILD)/tests/operator_names: tests/programs/operator_names.c src/model/operation.c
+	@mkdir -p $(@D)
+	$(CC) $(BASE_FLAGS) $(ANALYSER_FLAGS) $^ $(ANALYSER_LIBS) -o $@
+
+$(BUILD)/tests/libraising.so: tests/programs/raising.c
 $(BUILD)/tests/libfuture.so: tests/programs/gaps.c
+$(BUILD)/tests/libraising.so $(BUILD)/tests/libfuture.so:
 	@mkdir -p $(@D)
 	$(CC) $(PROGRAM_FLAGS) -shared -fPIC $^ -o $@
 $(BUILD)/tests/gaps: private PROGRAM_FLAGS += -DCALLER
@@ -57,7 +63,7 @@ $(BUILD)/tests/unit: tests/unit/unit.c $(wildcard src/trace/*.[ch]) src/record/c
 .PHONY: demo-programs test-programs gpu-programs
 demo-programs: $(DEMO_PROGRAMS) $(SIM)/libnvidia-ml.so.1
 test-programs: demo-programs $(TEST_PROGRAMS) $(addprefix $(BUILD)/tests/, \
-	counting own_pool gaps libfuture.so $(addprefix named/,$(LIBRARY_NAMES)) \
+	counting own_pool operator_names libraising.so gaps libfuture.so $(addprefix named/,$(LIBRARY_NAMES)) \
 	unit steps runtime_user real_runtime_shared real_runtime_static libworkspace.so)
 gpu-programs: $(BUILD)/gpu/probe
 

@@ -87,6 +87,14 @@ static const char *disagreement(const struct scene *scene) {
                   phrase_bytes(device->ledger.tensors), phrase_bytes(device->pool.reserved));
 }
 
+static const char *missing_names(const struct scene *scene) {
+    const struct naming *naming = scene->kind == AT_FAILURE ? scene->failure->naming : NULL;
+    if (!naming || (naming->has_ended && !naming->shortfall))
+        return NULL;
+    return phrase("Some or all tensors have no names: %s.",
+                  naming->shortfall ?: "naming did not finish");
+}
+
 static const char *other_error(const struct process_state *state) {
     const struct process *process = state->process;
     if (!process->other_error.status || process->other_error.status == process->sticky.status)
@@ -145,5 +153,6 @@ GPtrArray *caveats_for(const struct scene *scene) {
     }
     add(caveats, sticky_error(scene));
     add(caveats, disagreement(scene));
+    add(caveats, missing_names(scene));
     return caveats;
 }

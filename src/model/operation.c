@@ -9,7 +9,7 @@
     "a|all_out|array|atol|b|beta|bins|ccol|center|comp|correction|crow|decimals|deprecated|dims?|" \
     "dtype|dx|eigenvalues|float|fullcoverage|generator|grad_input|indexing|input|int|low|m|"       \
     "memory_format|msg|n|no_stats|ntonly|ord|other|out|output|p|padding|periodic|rcond|result|"    \
-    "scalar(?:array)?(?:array|int)|sections|self|source|src|stable|start|step|str|tensor_lr|"      \
+    "scalar(?:ray)?(?:array|int)|sections|self|source|src|stable|start|step|str|tensor_lr|"        \
     "tensor_qparams|tensorarray(?:int)?|tol|two|unary|using|value|values|vec|x"
 
 /* Operators whose own names contain such a word, or whose overloads begin with another. */
@@ -17,12 +17,12 @@
     "_(?:add|remove)_batch_dim|_cast_\\w+|_nested_get_values(?:_copy)?|_resize_output_?|"          \
     "_sparse_\\w+_with_dims(?:_and_tensors)?|(?:cudnn_)?affine_grid_generator(?:_backward)?|"      \
     "(?:dense|sparse|norm_except|take_along)_dim|unique_dim(?:_consecutive)?|matrix_H|numpy_T|"    \
-    "mkldnn_linear_backward_input|special_legendre_polynomial_p"
+    "mkldnn_linear_backward_input|special_legendre_polynomial_p|\\w+_cachemask_tensor_qparams"
 #define OTHER_OVERLOADS                                                                            \
     "(?:gru|lstm|rnn_relu|rnn_tanh)(?=_data$)|histogram(?=_bin_ct)|to(?=_device$)|"                \
     "linalg_eigh(?=_eigvals)|random_?(?=_from|_to)|sparse_coo_tensor(?=_indices|_size)|"           \
     "tensor_split(?=_indices|_tensor)|move(?:axis|dim)(?=_intlist)|linalg_inv_ex(?=_inverse)|"     \
-    "\\w+_attention(?:_forward)?(?=_quantized$)|(?:_sparse_mm|scatter_)(?=_reduce$)|"              \
+    "\\w+_attention(?:_forward)?(?=_quantized$)|(?:_sparse_mm|scatter_?)(?=_reduce(?:_out)?$)|"    \
     "(?:nan)?quantile(?=_scalar)|_linalg_slogdet(?=_sign)|split(?=_sizes$)|"                       \
     "_?to_sparse(?=_sparse_dim)|(?:dequantize|quantize_per_tensor)(?=_tensors)"
 

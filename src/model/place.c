@@ -24,6 +24,8 @@ static enum frame_owner python_owner(const struct catalog *catalog, const char *
     const char *torch = catalog_fact(catalog, "torch_directory");
     if (!file || (torch && g_str_has_prefix(file, torch) && file[strlen(torch)] == '/'))
         return OWNER_FRAMEWORK;
+    if (g_str_has_prefix(file, "<eval_with_key>") || strstr(file, "/torchinductor_"))
+        return OWNER_FRAMEWORK; /* torch.compile wrote it */
     const char *installed = installed_path(file);
     if (installed)
         return g_str_has_prefix(installed, "torch/") ? OWNER_FRAMEWORK : OWNER_LIBRARY;

@@ -101,9 +101,9 @@ class Heap:
             variable.through_traceback = type(thing) is TracebackType
             return variable
 
-        # An attribute lies two links away, behind a dictionary or a cell that users never see.
+        # An attribute lies two links away, behind a dictionary, cell or frame that users never see.
         owner = self.nodes[above][1]
-        is_wrapper = type(holder) is dict or type(holder) is CellType
+        is_wrapper = any(type(holder) is kind for kind in (dict, CellType, FrameType))
         if owner >= 0 and is_wrapper and self.step(owner, holder)[0] == ".…":
             above = owner if self.step(owner, thing)[0] != ".…" else above
         holder = self.nodes[above][0]

@@ -79,4 +79,4 @@ def name_tensors(seconds: float, failing_thread: int) -> bytes:
             trace = trace.tb_next
         place = f" at {trace.tb_frame.f_code.co_filename}:{trace.tb_lineno}" if trace else ""
         del trace
-        return f"naming met a {type(error).__name__}{place}".encode()
+        return f"naming met {type(error).__name__}{place}".encode()

@@ -9,7 +9,15 @@ from typing import Any
 
 from objects import entries, is_a, local_variables, named_entries
 
-NOT_THE_USERS = ("/site-packages/", "/dist-packages/", "/lib/python3", "/lib64/python3", "<frozen ")
+NOT_THE_USERS = (
+    "/site-packages/",
+    "/dist-packages/",
+    "/lib/python3",
+    "/lib64/python3",
+    "<frozen ",
+    "<eval_with_key>",
+    "/torchinductor_",
+)
 
 
 def is_users(file: object) -> bool:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import os
+from itertools import takewhile
 from typing import Any
 
 import native
@@ -41,8 +41,8 @@ def role_of(storage: Storage) -> str:
 
 
 def common_module(claims: list[Claim]) -> str:
-    paths = [claim.module.split(".") for claim in claims]
-    return ".".join(os.path.commonprefix(paths)) if paths else ""
+    levels = zip(*(claim.module.split(".") for claim in claims))
+    return ".".join(level[0] for level in takewhile(lambda level: len(set(level)) == 1, levels))
 
 
 def write(storage: Storage, heap: Heap) -> bool:

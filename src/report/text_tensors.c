@@ -2,7 +2,7 @@
 
 #include "diagnose/phrases.h"
 
-enum { FIRST_SCREEN_ROWS = 5, SUMMARY_ROLES = 4 };
+enum { FIRST_SCREEN_ROWS = 5, SUMMARY_ROLES = 4, WIDEST_DESCRIPTION = 32 };
 
 void put_heading(struct page *page, const char *title, guint shown, guint total) {
     page_end_line(page);
@@ -42,7 +42,7 @@ static const char *description(const struct identity *identity) {
     if (identity->name)
         return identity->alias ? phrase("%s = %s", identity->name, identity->alias)
                                : identity->name;
-    if (identity->saved_by)
+    if (identity->saved_by && !role_is_state(identity->role))
         return phrase("saved for %s", identity->saved_by);
     return identity->operation.node ?: identity->operation.op ?: "";
 }
@@ -69,8 +69,8 @@ static void put_row(struct page *page, struct catalog *catalog, const struct all
     page_put(page, PLAIN, "%s",
              identity->role ? marked(identity->role, identity->is_inferred) : "");
     page_move_to(page, column += columns.role);
-    if (!allocation->name)
-        page_put(page, identity->name ? STRONG : PLAIN, "%s", description(identity));
+    if (!allocation->name && *description(identity))
+        page_put(page, identity->name ? STRONG : PLAIN, "%s  ", description(identity));
     page_move_to(page, column + columns.description);
     if (allocation->name || needs_line(identity))
         page_put(page, PLAIN, "%s", phrase_site(catalog, allocation->site));
@@ -78,11 +78,11 @@ static void put_row(struct page *page, struct catalog *catalog, const struct all
               allocation->managed ? "  (managed)" : "");
 }
 
-static void put_rows(struct page *page, const struct process_state *state,
-                     const struct holdings *holdings, guint from, guint to) {
+static struct columns measure(const struct process_state *state, const GPtrArray *live,
+                              guint rows) {
     struct columns columns = {0};
-    for (guint i = from; i < to; i++) {
-        const struct allocation *allocation = holdings->live->pdata[i];
+    for (guint i = 0; i < rows; i++) {
+        const struct allocation *allocation = live->pdata[i];
         struct identity identity = identify(state->identifier, allocation);
         columns.shape = column_width(columns.shape, phrase_shape(identity.shape));
         if (identity.role)
@@ -90,10 +90,8 @@ static void put_rows(struct page *page, const struct process_state *state,
         if (!allocation->name && needs_line(&identity))
             columns.description = column_width(columns.description, description(&identity));
     }
-    for (guint i = from; i < to; i++) {
-        struct identity identity = identify(state->identifier, holdings->live->pdata[i]);
-        put_row(page, state->process->catalog, holdings->live->pdata[i], &identity, columns);
-    }
+    columns.description = MIN(columns.description, WIDEST_DESCRIPTION);
+    return columns;
 }
 
 static bool any_inferred(const struct census *census) {
@@ -116,9 +114,14 @@ size_t put_largest(struct page *page, const struct process_state *state,
     page_line(page, FAINT, "%s%s",
               first_rows < holdings->live->len ? phrase(" (of %u)", holdings->live->len) : "",
               any_inferred(&holdings->census) ? "   ? marks an inferred role" : "");
-    put_rows(page, state, holdings, 0, first_rows);
-    size_t first_screen = page->text->len;
-    put_rows(page, state, holdings, first_rows, rows);
+    struct columns columns = measure(state, holdings->live, rows);
+    size_t first_screen = 0;
+    for (guint i = 0; i < rows; i++) {
+        struct identity identity = identify(state->identifier, holdings->live->pdata[i]);
+        put_row(page, state->process->catalog, holdings->live->pdata[i], &identity, columns);
+        if (i < first_rows)
+            first_screen = page->text->len;
+    }
     return first_screen;
 }
 

@@ -10,3 +10,9 @@ bench: all $(BUILD)/bench/bound
 	rm -rf $(BUILD)/bench/out
 	OOMTRACE_DIR=$(BUILD)/bench/out LD_LIBRARY_PATH=$(SIM) LD_PRELOAD=$(LIBRARY) \
 		$(BUILD)/bench/bound $(BENCH_EVENTS) '$(BUILD)/bench/out/*/*.oomtrace'
+
+.PHONY: bench-naming
+bench-naming: all $(SIM_DRIVER) $(SIM)/libruntime.so
+	rm -rf $(BUILD)/bench/naming
+	OOMTRACE_DIR=$(BUILD)/bench/naming LD_LIBRARY_PATH=$(SIM) LD_PRELOAD="$(LIBRARY) libruntime.so" \
+		$(TEST_ENV)/bin/python tests/bench/naming.py 2>/dev/null
