@@ -1,5 +1,7 @@
 #include "cli/live.h"
 
+#include "cli/home_copy.h"
+#include "cli/old_runs.h"
 #include "cli/run_files.h"
 #include "cli/terminal.h"
 #include "compact/compact.h"

@@ -1,5 +1,6 @@
 /* oomtrace-run: preloads the recorder, and reports once the command is over, however it ended. */
 #include "cli/command.h"
+#include "cli/home_copy.h"
 #include "cli/run_files.h"
 #include "cli/terminal.h"
 #include "trace/settings.h"

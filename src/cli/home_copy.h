@@ -1,0 +1,11 @@
+/* A trace that is recorded locally, for a run whose folder is on a network file system. */
+#pragma once
+
+#include "model/process.h"
+
+/* The trace's path in the run's folder. */
+const char *home_path(const struct process *process);
+
+/* Brings the copy in the run's folder up to date, if the trace is recorded elsewhere. With
+ * `for_good` the original is then removed. */
+bool copy_home(const struct process *process, bool for_good);
