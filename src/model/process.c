@@ -95,7 +95,8 @@ static void read_through(struct process *process) {
         catalog_add(process->catalog, &record);
         note_surroundings(process, &record);
         note_naming(process, &record);
-        refusal_tracker_see(tracker, &record);
+        if (!reader.skips_traffic)
+            refusal_tracker_see(tracker, &record);
     }
     process->last_us = reader.time_us;
     process->problem = reader.problem;
@@ -106,7 +107,7 @@ static void read_through(struct process *process) {
     refusal_tracker_finish(tracker);
 }
 
-struct process *process_load(const char *path, GError **error) {
+static struct process *load(const char *path, bool skips_traffic, GError **error) {
     g_autoptr(GBytes) content = map_file(path, error);
     if (!content)
         return NULL;
@@ -121,12 +122,21 @@ struct process *process_load(const char *path, GError **error) {
     process->path = g_strdup(path);
     process->content = g_steal_pointer(&content);
     process->start = reader;
+    process->start.skips_traffic = skips_traffic;
     process->catalog = catalog_new(reader.header.start_realtime_ns);
     process->refusals = g_ptr_array_new_with_free_func((GDestroyNotify)refusal_free);
     process->namings = g_ptr_array_new_with_free_func(g_free);
     process->in_flight = g_array_new(false, false, sizeof(struct unreturned_call));
     read_through(process);
     return process;
+}
+
+struct process *process_load(const char *path, GError **error) {
+    return load(path, false, error);
+}
+
+struct process *process_load_outline(const char *path) {
+    return load(path, true, NULL);
 }
 
 void process_free(struct process *process) {

@@ -45,6 +45,8 @@ struct process {
 };
 
 struct process *process_load(const char *path, GError **error);
+/* Much faster on a long trace, but it shows no memory and no refusals. */
+struct process *process_load_outline(const char *path);
 void process_free(struct process *process);
 
 /* Microseconds since 1970, the clock that processes and hosts share. */

@@ -301,8 +301,11 @@ bool trace_reader_next(struct trace_reader *reader, struct trace_record *record)
         record->origin = 0;
         record->fields = content;
         struct cursor fields = {content.data, content.data + content.length, false};
-        bool known = decode_event(&fields, record, reader) || decode_definition(&fields, record) ||
-                     decode_sample(&fields, record) || decode_naming(&fields, record);
+        bool skipped = reader->skips_traffic && record->type >= RECORD_CALL &&
+                       record->type <= RECORD_BLOCK_FREE;
+        bool known = !skipped &&
+                     (decode_event(&fields, record, reader) || decode_definition(&fields, record) ||
+                      decode_sample(&fields, record) || decode_naming(&fields, record));
         /* Type 0 is space that was never written, as after a power cut. */
         if (fields.failed || record->type == 0 || record->time_us < reader->time_us)
             return stop(reader, TRACE_DAMAGED);

@@ -166,6 +166,7 @@ struct trace_reader {
     uint64_t time_us;
     uint64_t block_address;
     enum trace_problem problem;
+    bool skips_traffic; /* calls, returns and blocks, which are nearly all of a trace */
 };
 
 enum trace_problem trace_reader_open(struct trace_reader *reader, const void *data, size_t size);
