@@ -1,6 +1,7 @@
 /* Preloaded to give a process another host's figures, without touching this machine's.
  *     SIMHOST_ROOT       its proc/ and sys/ replace the real files that they have
  *     SIMHOST_CONTAINER  if set, the process is in a PID namespace of its own
+ *     SIMHOST_NAME       the name that the analyser takes for its own host's
  *     SIMHOST_NFS        paths that begin with this are on NFS */
 #undef _FORTIFY_SOURCE /* its inline wrappers would clash with these definitions */
 #include <fcntl.h>
@@ -12,6 +13,7 @@
 #include <string.h>
 #include <sys/statfs.h>
 #include <sys/syscall.h>
+#include <sys/utsname.h>
 #include <unistd.h>
 
 static int starts_with(const char *text, const char *start) {
@@ -44,4 +46,11 @@ int statfs(const char *path, struct statfs *system) {
     if (result == 0 && starts_with(path, getenv("SIMHOST_NFS")))
         system->f_type = NFS_SUPER_MAGIC;
     return result;
+}
+
+int gethostname(char *name, size_t size) {
+    struct utsname system;
+    uname(&system);
+    (void)snprintf(name, size, "%s", getenv("SIMHOST_NAME") ?: system.nodename);
+    return 0;
 }
