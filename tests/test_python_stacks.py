@@ -52,10 +52,11 @@ def test_odd_file_names_stay_text(tmp_path):
     assert result.report()["failure"]["stack"][0]["file"] == str(script).replace("\udcff", "\ufffd")
 
 
-def test_a_source_line_is_not_quoted_once_the_file_has_changed(tmp_path):
+def test_a_source_line_is_never_taken_from_a_file_that_has_changed(tmp_path):
     script = tmp_path / "main.py"
     script.write_text(FAIL + "exit(descend(0))")
     result = run(tmp_path, sys.executable, script)
-    assert "return driver.cuMemAlloc_v2" in result.text()
     script.write_text("edited = True\n" * 20)
+    assert "return driver.cuMemAlloc_v2" in result.text()
+    result.file("*.symbols").unlink()
     assert "main.py:10 in descend\n" in result.text()

@@ -1,11 +1,8 @@
 #include "cli/home_copy.h"
 
 #include <fcntl.h>
+#include <string.h>
 #include <unistd.h>
-
-const char *home_path(const struct process *process) {
-    return catalog_fact(process->catalog, "home_path") ?: process->path;
-}
 
 /* Records never change between compactions, so only the new ones travel, and the header last. */
 static bool append_to_copy(const struct process *process, const char *path) {
@@ -26,8 +23,8 @@ static bool append_to_copy(const struct process *process, const char *path) {
 }
 
 bool copy_home(const struct process *process, bool for_good) {
-    const char *home = home_path(process);
-    if (g_strcmp0(catalog_fact(process->catalog, "local_path"), process->path) != 0)
+    const char *home = catalog_home_path(process->catalog);
+    if (strcmp(home, process->path) == 0)
         return true;
     if (!append_to_copy(process, home)) {
         /* The mapped header may have moved on since it was read. */

@@ -3,9 +3,6 @@
 
 #include "model/process.h"
 
-/* The trace's path in the run's folder. */
-const char *home_path(const struct process *process);
-
 /* Brings the copy in the run's folder up to date, if the trace is recorded elsewhere. With
  * `for_good` the original is then removed. */
 bool copy_home(const struct process *process, bool for_good);

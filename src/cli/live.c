@@ -3,6 +3,7 @@
 #include "cli/home_copy.h"
 #include "cli/old_runs.h"
 #include "cli/run_files.h"
+#include "cli/save_symbols.h"
 #include "cli/terminal.h"
 #include "compact/compact.h"
 #include "diagnose/findings.h"
@@ -37,6 +38,10 @@ static bool save_whole_run(const struct live *live, const struct scene *own) {
     bool saved = save_reports(live->folder, whole ?: own, &error);
     if (!saved)
         say("oomtrace: the report was not saved: %s", error->message);
+    if (run)
+        save_symbols_of_host(run);
+    else
+        save_symbols(live->process);
     g_clear_pointer(&whole, scene_free);
     g_clear_pointer(&run, run_free);
     return saved;
@@ -95,14 +100,35 @@ static bool warn_of_pin(const struct live *live) {
         "%s",
         phrase_bytes(largest->bytes), phrase_site(process->catalog, largest->site),
         phrase_host_room(&process->last_host), folder);
+    save_symbols(process);
     return true;
 }
 
-static bool finish(const struct live *live) {
-    if (!copy_home(live->process, true))
-        say("oomtrace: the trace could not be copied to %s, and stays at %s", live->folder,
-            live->process->path);
-    remove_old_runs(live->folder);
+static char *folder_of(const struct process *process) {
+    return g_path_get_dirname(catalog_home_path(process->catalog));
+}
+
+static bool copy(const char *trace) {
+    struct process *process = process_load_outline(trace);
+    bool done = process && copy_home(process, false);
+    g_clear_pointer(&process, process_free);
+    return done;
+}
+
+/* Every exit waits for this. The lines of source that failures need were saved with their reports.
+ */
+static bool finish(const char *trace) {
+    struct process *process = process_load_outline(trace);
+    if (!process)
+        return false;
+    g_autofree char *folder = folder_of(process);
+    g_autofree char *marker = g_build_filename(folder, UNNAMED_MARKER, NULL);
+    if (!copy_home(process, true))
+        say("oomtrace: the trace could not be copied to %s, and stays at %s", folder, trace);
+    save_symbols(process);
+    if (!trace_ended_badly(&process->start.header) && g_file_test(marker, G_FILE_TEST_EXISTS))
+        remove_old_runs(folder);
+    process_free(process);
     return true;
 }
 
@@ -110,19 +136,20 @@ int live_task(const char *task, const char *trace) {
     static const struct {
         const char *name;
         bool (*perform)(const struct live *);
-    } tasks[] = {{"announce", announce},
-                 {"refresh", refresh},
-                 {"now", report_now},
-                 {"pin", warn_of_pin},
-                 {"finish", finish}};
+    } tasks[] = {
+        {"announce", announce}, {"refresh", refresh}, {"now", report_now}, {"pin", warn_of_pin}};
     if (strcmp(task, "compact") == 0)
         return !compact_trace(trace);
     allow_interrupt();
+    if (strcmp(task, "copy") == 0)
+        return !copy(trace);
+    if (strcmp(task, "finish") == 0)
+        return !finish(trace);
     struct run *run = run_load(trace, NULL);
     if (!run)
         return EXIT_FAILURE;
     const struct process *process = run->processes->pdata[0];
-    g_autofree char *folder = g_path_get_dirname(home_path(process));
+    g_autofree char *folder = folder_of(process);
     bool done = copy_home(process, false);
     for (size_t i = 0; i < G_N_ELEMENTS(tasks); i++)
         if (strcmp(tasks[i].name, task) == 0)

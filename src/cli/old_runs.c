@@ -1,6 +1,7 @@
 #include "cli/old_runs.h"
 
 #include "cli/terminal.h"
+#include "model/sidecar.h"
 #include "trace/process_stat.h"
 #include "trace/settings.h"
 
@@ -27,6 +28,15 @@ static bool is_housekeeping(const char *name) {
     return strcmp(name, UNNAMED_MARKER) == 0 || strcmp(name, ".gitignore") == 0;
 }
 
+/* One with no trace of the same name is the user's. */
+static bool is_sidecar(const char *path) {
+    if (!g_str_has_suffix(path, SIDECAR_SUFFIX))
+        return false;
+    g_autofree char *trace =
+        g_strdup_printf("%.*s" TRACE_SUFFIX, (int)(strlen(path) - strlen(SIDECAR_SUFFIX)), path);
+    return g_file_test(trace, G_FILE_TEST_EXISTS);
+}
+
 struct old_run {
     const char *folder;
     uint64_t start_ns;
@@ -45,7 +55,7 @@ static bool ended_well(struct old_run *run) {
         return false;
     for (const char *name = NULL; (name = g_dir_read_name(directory));) {
         g_autofree char *path = g_build_filename(run->folder, name, NULL);
-        if (!is_housekeeping(name) &&
+        if (!is_housekeeping(name) && !is_sidecar(path) &&
             !(g_str_has_suffix(name, TRACE_SUFFIX) && trace_ended_well(path, &run->start_ns)))
             return false;
     }
@@ -60,7 +70,8 @@ static void remove_run(const char *folder) {
     g_autoptr(GDir) directory = g_dir_open(folder, 0, NULL);
     for (const char *name = NULL; directory && (name = g_dir_read_name(directory));) {
         g_autofree char *path = g_build_filename(folder, name, NULL);
-        if (is_housekeeping(name) || g_str_has_suffix(name, TRACE_SUFFIX))
+        if (is_housekeeping(name) || g_str_has_suffix(name, TRACE_SUFFIX) ||
+            g_str_has_suffix(name, SIDECAR_SUFFIX))
             unlink(path);
     }
     rmdir(folder);

@@ -2,6 +2,7 @@
 #include "cli/command.h"
 #include "cli/home_copy.h"
 #include "cli/run_files.h"
+#include "cli/save_symbols.h"
 #include "cli/terminal.h"
 #include "trace/settings.h"
 
@@ -106,7 +107,7 @@ static void note_ending(const struct process *process, pid_t command, int wait_s
     if (write(fd, &header, MIN(sizeof header, header.header_size)) < 0)
         say("oomtrace-run: cannot note the ending in %s", process->path);
     close(fd);
-    struct process *noted = process_load(process->path, NULL);
+    struct process *noted = process_load_outline(process->path);
     if (noted) {
         copy_home(noted, true);
         process_free(noted);
@@ -163,8 +164,10 @@ int main(int count, char **arguments) {
         note_ending(run->processes->pdata[i], pid, wait_status);
     g_clear_pointer(&run, run_free);
     run = load_since(folder, start_ns);
-    if (run)
+    if (run) {
         report(run, folder, wait_status, start_ns);
+        save_symbols_of_host(run);
+    }
     g_clear_pointer(&run, run_free);
     command_end_alike(wait_status);
 }

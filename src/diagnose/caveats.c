@@ -116,6 +116,23 @@ static const char *dropped_detail(const struct scene *scene, const struct proces
                   phrase_count(process->dropped_failures, "failure"));
 }
 
+static const char *lost_symbols(const struct scene *scene) {
+    g_autoptr(GPtrArray) paths = g_ptr_array_new();
+    for (guint i = 0; i < scene->states->len; i++)
+        catalog_list_lost_modules(
+            ((const struct process_state *)scene->states->pdata[i])->process->catalog, paths);
+    if (paths->len == 0)
+        return NULL;
+    g_autofree char *name = g_path_get_basename(paths->pdata[0]);
+    const char *files =
+        paths->len == 1 ? phrase("%s is", name)
+                        : phrase("%s and %s are", name, phrase_count(paths->len - 1, "other file"));
+    return phrase("Some native frames have no names: %s missing or changed, and no *" SIDECAR_SUFFIX
+                  " file has them. If the machine that ran the job still has those files, run "
+                  "oomtrace-replay there once, then copy the whole folder.",
+                  files);
+}
+
 /* Eight ranks with the same caveat get one line. */
 static void add(GPtrArray *caveats, const char *sentence) {
     if (sentence && !g_ptr_array_find(caveats, g_intern_string(sentence), NULL))
@@ -145,5 +162,6 @@ GPtrArray *caveats_for(const struct scene *scene) {
     }
     add(caveats, sticky_error(scene));
     add(caveats, disagreement(scene));
+    add(caveats, lost_symbols(scene));
     return caveats;
 }

@@ -1,16 +1,11 @@
 #include "model/catalog.h"
 
+#include "model/module.h"
 #include "model/python_lines.h"
-#include "model/symbols.h"
 #include "trace/dtype.h"
 #include "trace/uuid.h"
 
 #include <string.h>
-
-struct module {
-    const char *path;
-    struct trace_bytes build_id;
-};
 
 /* Most stacks are never shown, and naming a native one is slow, so that waits for first use. */
 struct stack {
@@ -20,7 +15,10 @@ struct stack {
 };
 
 struct catalog {
-    uint64_t start_realtime_ns;
+    char *trace_path;
+    struct trace_header header;
+    struct sidecar *sidecar; /* NULL until first use */
+    GArray *raised_stacks;
     GHashTable *facts;
     GPtrArray *numbered[RECORD_DEFINITION_END];
     struct card cards[TRACE_MAX_DEVICES];
@@ -32,15 +30,18 @@ static void stack_free(void *stack) {
     g_free(stack);
 }
 
-struct catalog *catalog_new(uint64_t start_realtime_ns) {
+struct catalog *catalog_new(const char *trace_path, const struct trace_header *header) {
     struct catalog *catalog = g_new0(struct catalog, 1);
-    catalog->start_realtime_ns = start_realtime_ns;
+    catalog->trace_path = g_strdup(trace_path);
+    catalog->header = *header;
+    catalog->raised_stacks = g_array_new(false, false, sizeof(uint32_t));
     catalog->facts = g_hash_table_new(g_str_hash, g_str_equal);
     catalog->no_frames = g_array_new(false, false, sizeof(struct frame));
     for (int type = 0; type < RECORD_DEFINITION_END; type++) {
         bool is_stack = type == RECORD_PYTHON_STACK || type == RECORD_NATIVE_STACK;
         catalog->numbered[type] = g_ptr_array_new_with_free_func(is_stack ? stack_free : g_free);
     }
+    g_ptr_array_set_free_func(catalog->numbered[RECORD_MODULE], (GDestroyNotify)module_free);
     return catalog;
 }
 
@@ -49,6 +50,9 @@ void catalog_free(struct catalog *catalog) {
         g_ptr_array_unref(catalog->numbered[type]);
     g_hash_table_unref(catalog->facts);
     g_array_unref(catalog->no_frames);
+    g_array_unref(catalog->raised_stacks);
+    g_clear_pointer(&catalog->sidecar, sidecar_free);
+    g_free(catalog->trace_path);
     g_free(catalog);
 }
 
@@ -98,6 +102,27 @@ static struct stack *stack_new(const struct trace_record *record) {
     return stack;
 }
 
+static void *look_up(const struct catalog *catalog, enum trace_type type, uint32_t number) {
+    const GPtrArray *entries = catalog->numbered[type];
+    return number >= 1 && number <= entries->len ? entries->pdata[number - 1] : NULL;
+}
+
+/* On another host, a file's path and age do not show that it is the one that ran. */
+static struct module *module_from(const struct catalog *catalog,
+                                  const struct trace_record *record) {
+    bool is_here = g_strcmp0(catalog_fact(catalog, "host"), g_get_host_name()) == 0;
+    return module_new(trace_text(record->module.path), record->module.build_id,
+                      is_here ? catalog->header.start_realtime_ns : 0);
+}
+
+static void note_addresses(struct catalog *catalog, const struct trace_record *record) {
+    for (size_t i = 0; i < record->stack.depth; i++) {
+        struct module *module = look_up(catalog, RECORD_MODULE, record->stack.frames[i].owner);
+        if (module)
+            module_note_address(module, record->stack.frames[i].position);
+    }
+}
+
 void catalog_add(struct catalog *catalog, const struct trace_record *record) {
     void *entry = NULL;
     switch (record->type) {
@@ -121,22 +146,23 @@ void catalog_add(struct catalog *catalog, const struct trace_record *record) {
         entry = copy_of(&record->code, sizeof record->code);
         break;
     case RECORD_MODULE:
-        entry = copy_of(&(struct module){trace_text(record->module.path), record->module.build_id},
-                        sizeof(struct module));
+        entry = module_from(catalog, record);
         break;
     case RECORD_PYTHON_STACK:
-    case RECORD_NATIVE_STACK:
         entry = stack_new(record);
         break;
+    case RECORD_NATIVE_STACK:
+        note_addresses(catalog, record);
+        entry = stack_new(record);
+        break;
+    case RECORD_OUTCOME:
+        if (record->outcome.kind == OUTCOME_RAISED)
+            g_array_append_vals(catalog->raised_stacks, &record->outcome.python_stack, 1);
+        return;
     default:
         return;
     }
     g_ptr_array_add(catalog->numbered[record->type], entry);
-}
-
-static void *look_up(const struct catalog *catalog, enum trace_type type, uint32_t number) {
-    const GPtrArray *entries = catalog->numbered[type];
-    return number >= 1 && number <= entries->len ? entries->pdata[number - 1] : NULL;
 }
 
 const char *catalog_fact(const struct catalog *catalog, const char *name) {
@@ -160,13 +186,45 @@ const struct card *catalog_card(const struct catalog *catalog, int ordinal) {
 bool catalog_has_module(const struct catalog *catalog, const char *part_of_name) {
     const GPtrArray *modules = catalog->numbered[RECORD_MODULE];
     for (guint i = 0; i < modules->len; i++)
-        if (strstr(((const struct module *)modules->pdata[i])->path, part_of_name))
+        if (strstr(module_path(modules->pdata[i]), part_of_name))
             return true;
     return false;
 }
 
 bool catalog_uses_pytorch(const struct catalog *catalog) {
     return catalog_has_module(catalog, "/libtorch");
+}
+
+const char *catalog_home_path(const struct catalog *catalog) {
+    const char *home = catalog_fact(catalog, "home_path");
+    bool is_away = home && g_strcmp0(catalog_fact(catalog, "local_path"), catalog->trace_path) == 0;
+    return is_away ? home : catalog->trace_path;
+}
+
+struct sidecar *catalog_sidecar(struct catalog *catalog) {
+    if (!catalog->sidecar)
+        catalog->sidecar = sidecar_read(catalog_home_path(catalog), &catalog->header);
+    return catalog->sidecar;
+}
+
+void catalog_describe_all(struct catalog *catalog, int64_t deadline_us) {
+    const GPtrArray *modules = catalog->numbered[RECORD_MODULE];
+    for (guint i = 0; i < modules->len; i++)
+        module_describe_all(modules->pdata[i], catalog_sidecar(catalog), deadline_us);
+}
+
+void catalog_list_lost_modules(struct catalog *catalog, GPtrArray *paths) {
+    const GPtrArray *modules = catalog->numbered[RECORD_MODULE];
+    for (guint i = 0; i < modules->len; i++) {
+        const char *path = module_path(modules->pdata[i]);
+        if (!g_ptr_array_find(paths, path, NULL) &&
+            module_is_lost(modules->pdata[i], catalog_sidecar(catalog)))
+            g_ptr_array_add(paths, (void *)path);
+    }
+}
+
+const GArray *catalog_raised_stacks(const struct catalog *catalog) {
+    return catalog->raised_stacks;
 }
 
 static void add_python_frame(struct catalog *catalog, struct trace_frame raw, GArray *stack) {
@@ -181,14 +239,11 @@ static void add_python_frame(struct catalog *catalog, struct trace_frame raw, GA
 }
 
 static void add_native_frame(struct catalog *catalog, struct trace_frame raw, GArray *stack) {
-    const struct module *module = look_up(catalog, RECORD_MODULE, raw.owner);
-    struct frame frame = {.module = module ? module->path : "", .address = raw.position};
-    struct symbols *symbols =
-        module ? symbols_open(module->path, module->build_id, catalog->start_realtime_ns) : NULL;
-    if (symbols)
-        symbols_describe(symbols, frame, stack);
+    struct module *module = look_up(catalog, RECORD_MODULE, raw.owner);
+    if (module)
+        module_describe(module, catalog_sidecar(catalog), raw.position, stack);
     else
-        g_array_append_val(stack, frame);
+        g_array_append_vals(stack, &(struct frame){.module = "", .address = raw.position}, 1);
 }
 
 static const GArray *resolve(struct catalog *catalog, enum trace_type type, uint32_t number,

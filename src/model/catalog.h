@@ -2,6 +2,7 @@
 #pragma once
 
 #include "model/frame.h"
+#include "model/sidecar.h"
 #include "trace/reader.h"
 
 #include <glib.h>
@@ -25,7 +26,7 @@ struct catalog;
 const char *trace_text(struct trace_bytes bytes);
 
 /* It points into the trace's bytes, which must outlive it. */
-struct catalog *catalog_new(uint64_t start_realtime_ns);
+struct catalog *catalog_new(const char *trace_path, const struct trace_header *header);
 void catalog_free(struct catalog *catalog);
 void catalog_add(struct catalog *catalog, const struct trace_record *record);
 
@@ -36,6 +37,16 @@ const struct card *catalog_card(const struct catalog *catalog, int ordinal);
 bool catalog_has_module(const struct catalog *catalog, const char *part_of_name);
 /* Then pinned sizes may be rounded, and pinned buffers cached. */
 bool catalog_uses_pytorch(const struct catalog *catalog);
+
+/* The trace's path in the run's folder, which differs if it was read where it is being recorded. */
+const char *catalog_home_path(const struct catalog *catalog);
+struct sidecar *catalog_sidecar(struct catalog *catalog);
+/* Puts every native address in the sidecar, unless the monotonic clock passes the deadline. */
+void catalog_describe_all(struct catalog *catalog, int64_t deadline_us);
+/* Adds, once each, the modules with addresses that neither the sidecar nor the file can name. */
+void catalog_list_lost_modules(struct catalog *catalog, GPtrArray *paths);
+/* The numbers, as uint32_t, of the Python stacks on which errors were raised. */
+const GArray *catalog_raised_stacks(const struct catalog *catalog);
 
 /* Arrays of struct frame, never NULL. */
 const GArray *catalog_python_stack(struct catalog *catalog, uint32_t number);

@@ -2,7 +2,6 @@
 
 #include "model/place.h"
 #include "model/refusals.h"
-#include "model/source.h"
 #include "trace/process_stat.h"
 
 #include <errno.h>
@@ -123,7 +122,7 @@ static struct process *load(const char *path, bool skips_traffic, GError **error
     process->content = g_steal_pointer(&content);
     process->start = reader;
     process->start.skips_traffic = skips_traffic;
-    process->catalog = catalog_new(reader.header.start_realtime_ns);
+    process->catalog = catalog_new(path, &reader.header);
     process->refusals = g_ptr_array_new_with_free_func((GDestroyNotify)refusal_free);
     process->namings = g_ptr_array_new_with_free_func(g_free);
     process->in_flight = g_array_new(false, false, sizeof(struct unreturned_call));
@@ -151,16 +150,6 @@ void process_free(struct process *process) {
 
 uint64_t process_wall_us(const struct process *process, uint64_t time_us) {
     return process->start.header.start_realtime_ns / 1000 + time_us;
-}
-
-char *process_source_line(const struct process *process, const struct frame *frame) {
-    const char *directory = catalog_fact(process->catalog, "directory");
-    /* On another host the same path may hold another version of the file. */
-    if (!frame->file || !directory || !g_path_is_absolute(directory) ||
-        !process_is_on_this_host(process))
-        return NULL;
-    g_autofree char *path = g_canonicalize_filename(frame->file, directory);
-    return source_line(path, frame->line, process->start.header.start_realtime_ns);
 }
 
 bool process_is_on_this_host(const struct process *process) {

@@ -52,9 +52,6 @@ void process_free(struct process *process);
 /* Microseconds since 1970, the clock that processes and hosts share. */
 uint64_t process_wall_us(const struct process *process, uint64_t time_us);
 
-/* A frame's line of source, if that file is here and unchanged; else NULL. The caller frees it. */
-char *process_source_line(const struct process *process, const struct frame *frame);
-
 bool process_is_on_this_host(const struct process *process);
 /* Its rank as the launcher gave it, or NULL. */
 const char *process_rank(const struct process *process);

@@ -1,5 +1,6 @@
 #include "model/symbols.h"
 
+#include "model/function_names.h"
 #include "model/source.h"
 
 #include <dwarf.h>
@@ -9,15 +10,12 @@
 
 char *__cxa_demangle(const char *mangled, char *buffer, size_t *length, int *status);
 
-struct function {
-    uint64_t start, size;
-    const char *name;
-};
+enum { MAX_SCOPE_DEPTH = 512 };
 
 struct symbols {
     Dwfl *session;
     Dwfl_Module *module;
-    GArray *functions;     /* by address; libdw's own look-up scans every symbol each time */
+    GHashTable *names;     /* by address; libdw's own look-up scans every symbol each time */
     GHashTable *described; /* an array of frames for each address */
 };
 
@@ -26,6 +24,7 @@ static struct symbols *load(const char *path) {
                                              .find_debuginfo = dwfl_standard_find_debuginfo,
                                              .section_address = dwfl_offline_section_address};
     struct symbols *symbols = g_new0(struct symbols, 1);
+    symbols->names = g_hash_table_new(NULL, NULL);
     symbols->described = g_hash_table_new(NULL, NULL);
     symbols->session = dwfl_begin(&callbacks);
     if (symbols->session && g_file_test(path, G_FILE_TEST_IS_REGULAR)) {
@@ -47,7 +46,7 @@ struct symbols *symbols_open(const char *path, struct trace_bytes build_id, uint
     if (!symbols->module)
         return NULL;
     if (build_id.length == 0)
-        return source_unchanged_since(path, start_ns) ? symbols : NULL;
+        return start_ns && source_unchanged_since(path, start_ns) ? symbols : NULL;
 
     const unsigned char *found = NULL;
     GElf_Addr unused = 0;
@@ -56,31 +55,6 @@ struct symbols *symbols_open(const char *path, struct trace_bytes build_id, uint
     bool same = length > 0 && (size_t)length == build_id.length &&
                 memcmp(found, build_id.data, build_id.length) == 0;
     return same ? symbols : NULL;
-}
-
-static int by_start(const void *left, const void *right) {
-    const struct function *a = left, *b = right;
-    return (a->start > b->start) - (a->start < b->start);
-}
-
-static int against_address(const void *key, const void *element) {
-    uint64_t address = *(const uint64_t *)key;
-    const struct function *function = element;
-    return address < function->start ? -1 : address - function->start >= function->size;
-}
-
-static GArray *list_functions(Dwfl_Module *module) {
-    GArray *functions = g_array_sized_new(false, false, sizeof(struct function), 1);
-    int count = dwfl_module_getsymtab(module);
-    for (int i = 0; i < count; i++) {
-        GElf_Sym symbol;
-        GElf_Addr start = 0;
-        const char *name = dwfl_module_getsym_info(module, i, &symbol, &start, NULL, NULL, NULL);
-        if (name && symbol.st_size && GELF_ST_TYPE(symbol.st_info) == STT_FUNC)
-            g_array_append_vals(functions, &(struct function){start, symbol.st_size, name}, 1);
-    }
-    g_array_sort(functions, by_start);
-    return functions;
 }
 
 /* A parameter list is most of a C++ name, and says nothing that the line does not. */
@@ -108,15 +82,6 @@ static const char *readable(const char *symbol) {
     return name;
 }
 
-static const char *function_at(struct symbols *symbols, uint64_t address) {
-    if (!symbols->functions)
-        symbols->functions = list_functions(symbols->module);
-    const struct function *function =
-        bsearch(&address, symbols->functions->data, symbols->functions->len, sizeof *function,
-                against_address);
-    return function ? readable(function->name) : NULL;
-}
-
 /* dwfl_module_addrdie needs .debug_aranges, which clang leaves out. */
 static Dwarf_Die *unit_at(Dwfl_Module *module, uint64_t address, Dwarf_Addr *bias) {
     Dwarf_Die *unit = NULL;
@@ -142,26 +107,46 @@ static Dwarf_Word number_of(Dwarf_Die *entry, unsigned name) {
     return value;
 }
 
+static bool may_hold_code(int tag) {
+    return tag == DW_TAG_subprogram || tag == DW_TAG_inlined_subroutine ||
+           tag == DW_TAG_lexical_block || tag == DW_TAG_try_block || tag == DW_TAG_catch_block;
+}
+
+/* Outermost first. dwarf_getscopes is slow, and finds nothing in a program built with LTO. */
+// NOLINTNEXTLINE(misc-no-recursion)
+static bool find_inlined_calls(Dwarf_Die *parent, Dwarf_Addr address, int depth, GArray *calls) {
+    Dwarf_Die child;
+    for (int status = depth < MAX_SCOPE_DEPTH ? dwarf_child(parent, &child) : 1; status == 0;
+         status = dwarf_siblingof(&child, &child)) {
+        int tag = dwarf_tag(&child);
+        if (tag == DW_TAG_namespace || tag == DW_TAG_module) {
+            if (find_inlined_calls(&child, address, depth + 1, calls))
+                return true;
+        } else if (may_hold_code(tag) && dwarf_haspc(&child, address) > 0) {
+            if (tag == DW_TAG_inlined_subroutine)
+                g_array_append_val(calls, child);
+            find_inlined_calls(&child, address, depth + 1, calls);
+            return true;
+        }
+    }
+    return false;
+}
+
 /* Leaves `frame` at the line of the outermost inlined call. */
 static void add_inlined_calls(Dwarf_Die *unit, Dwarf_Addr address, struct frame *frame,
                               GArray *stack) {
-    Dwarf_Die *innermost = NULL, *scopes = NULL;
+    g_autoptr(GArray) calls = g_array_new(false, false, sizeof(Dwarf_Die));
     Dwarf_Files *files = NULL;
-    int count = 0;
-    if (dwarf_getsrcfiles(unit, &files, NULL) == 0 &&
-        dwarf_getscopes(unit, address, &innermost) > 0)
-        count = dwarf_getscopes_die(innermost, &scopes);
-    for (int i = 0; i < count; i++) {
-        if (dwarf_tag(&scopes[i]) != DW_TAG_inlined_subroutine)
-            continue;
-        frame->function = g_intern_string(dwarf_diename(&scopes[i]));
+    if (dwarf_getsrcfiles(unit, &files, NULL) == 0)
+        find_inlined_calls(unit, address, 0, calls);
+    for (guint i = calls->len; i-- > 0;) {
+        Dwarf_Die *call = &g_array_index(calls, Dwarf_Die, i);
+        frame->function = g_intern_string(dwarf_diename(call));
         g_array_append_vals(stack, frame, 1);
-        Dwarf_Word file = number_of(&scopes[i], DW_AT_call_file);
+        Dwarf_Word file = number_of(call, DW_AT_call_file);
         frame->file = file_in(unit, dwarf_filesrc(files, file, NULL, NULL));
-        frame->line = (int)number_of(&scopes[i], DW_AT_call_line);
+        frame->line = (int)number_of(call, DW_AT_call_line);
     }
-    free(innermost);
-    free(scopes);
 }
 
 static GArray *describe(struct symbols *symbols, struct frame frame) {
@@ -174,15 +159,18 @@ static GArray *describe(struct symbols *symbols, struct frame frame) {
         dwarf_lineno(line, &frame.line);
         add_inlined_calls(unit, frame.address - bias, &frame, stack);
     }
-    frame.function = function_at(symbols, frame.address);
+    frame.function = readable(g_hash_table_lookup(symbols->names, GSIZE_TO_POINTER(frame.address)));
     return g_array_append_val(stack, frame);
 }
 
-void symbols_describe(struct symbols *symbols, struct frame frame, GArray *stack) {
-    GArray *frames = g_hash_table_lookup(symbols->described, GSIZE_TO_POINTER(frame.address));
+GArray *symbols_describe(struct symbols *symbols, struct frame frame, GHashTable *batch) {
+    void *key = GSIZE_TO_POINTER(frame.address);
+    GArray *frames = g_hash_table_lookup(symbols->described, key);
     if (!frames) {
+        if (!g_hash_table_contains(symbols->names, key))
+            function_names_find(symbols->module, batch, symbols->names);
         frames = describe(symbols, frame);
-        g_hash_table_insert(symbols->described, GSIZE_TO_POINTER(frame.address), frames);
+        g_hash_table_insert(symbols->described, key, frames);
     }
-    g_array_append_vals(stack, frames->data, frames->len);
+    return g_array_ref(frames);
 }

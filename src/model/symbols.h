@@ -12,5 +12,6 @@ struct symbols;
  * none, it has not changed since `start_ns`. The result lasts as long as the process. */
 struct symbols *symbols_open(const char *path, struct trace_bytes build_id, uint64_t start_ns);
 
-/* Appends `frame` with what is known of it, after a frame for each call inlined there. */
-void symbols_describe(struct symbols *symbols, struct frame frame, GArray *stack);
+/* A frame for each call inlined at `frame`, and then that one with what is known of it. The keys of
+ * `batch` are its address and those that may be asked for next. The caller unrefs the result. */
+GArray *symbols_describe(struct symbols *symbols, struct frame frame, GHashTable *batch);

@@ -124,9 +124,7 @@ void live_report_ending(enum trace_ending ending, int exit_status) {
         return;
     if (session_is_recording())
         report_at_ending(header);
-    const struct trace_file *file = session_file();
-    if (file->is_away || (file->run_is_unnamed && !trace_ended_badly(header)))
-        run_analyser("--live-finish");
+    run_analyser("--live-finish");
 }
 
 void live_report_forget(void) {

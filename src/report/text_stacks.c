@@ -1,6 +1,7 @@
 #include "report/text_stacks.h"
 
 #include "diagnose/phrases.h"
+#include "model/quotes.h"
 
 enum { MAX_SOURCE_CHARACTERS = 72, MAX_NAME_CHARACTERS = 120 };
 
