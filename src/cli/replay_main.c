@@ -1,5 +1,6 @@
 #include "cli/live.h"
 #include "cli/replay_options.h"
+#include "cli/save_symbols.h"
 #include "cli/terminal.h"
 #include "trace/settings.h"
 
@@ -64,6 +65,7 @@ int main(int count, char **arguments) {
         return EXIT_FAILURE;
     }
     int status = report_on(run, options);
+    save_symbols_on_replay(run);
     run_free(run);
     return status;
 }
