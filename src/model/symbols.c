@@ -15,15 +15,24 @@ enum { MAX_SCOPE_DEPTH = 512 };
 struct symbols {
     Dwfl *session;
     Dwfl_Module *module;
+    bool wants_lines;
     GHashTable *names;     /* by address; libdw's own look-up scans every symbol each time */
     GHashTable *described; /* an array of frames for each address */
 };
+
+/* These are on nearly every stack, and their lines explain no allocation. Reading them, where
+ * they are installed, takes ten times as long as naming all of PyTorch's frames. */
+static bool has_useful_lines(const char *path) {
+    return !g_regex_match_simple("/(libc\\.so\\.6|libc-2[.0-9]+so|(lib)?python3(\\.[^/]*)?)$", path,
+                                 G_REGEX_RAW, 0);
+}
 
 static struct symbols *load(const char *path) {
     static const Dwfl_Callbacks callbacks = {.find_elf = dwfl_build_id_find_elf,
                                              .find_debuginfo = dwfl_standard_find_debuginfo,
                                              .section_address = dwfl_offline_section_address};
     struct symbols *symbols = g_new0(struct symbols, 1);
+    symbols->wants_lines = has_useful_lines(path);
     symbols->names = g_hash_table_new(NULL, NULL);
     symbols->described = g_hash_table_new(NULL, NULL);
     symbols->session = dwfl_begin(&callbacks);
@@ -152,7 +161,7 @@ static void add_inlined_calls(Dwarf_Die *unit, Dwarf_Addr address, struct frame 
 static GArray *describe(struct symbols *symbols, struct frame frame) {
     GArray *stack = g_array_new(false, false, sizeof frame);
     Dwarf_Addr bias = 0;
-    Dwarf_Die *unit = unit_at(symbols->module, frame.address, &bias);
+    Dwarf_Die *unit = symbols->wants_lines ? unit_at(symbols->module, frame.address, &bias) : NULL;
     Dwarf_Line *line = unit ? dwarf_getsrc_die(unit, frame.address - bias) : NULL;
     if (line) {
         frame.file = file_in(unit, dwarf_linesrc(line, NULL, NULL));
