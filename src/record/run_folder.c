@@ -129,11 +129,11 @@ static int make_folders(char *path, size_t runs_length) {
     }
 }
 
-int run_folder_make(char path[PATH_MAX], bool *is_unnamed) {
+int run_folder_make(char path[PATH_MAX]) {
     struct process_stat stat = {0};
     pid_t first = first_traced_ancestor(&stat);
     static char name[NAME_MAX], launch[PATH_MAX], runs[PATH_MAX];
-    *is_unnamed = name_run(name, first, &stat);
+    bool is_unnamed = name_run(name, first, &stat);
     find_launch_directory(launch, first);
     bool fits = settings_runs_folder(runs, launch);
     if (snprintf(path, PATH_MAX, "%s/%s", runs, name) >= PATH_MAX || !fits)
@@ -142,7 +142,7 @@ int run_folder_make(char path[PATH_MAX], bool *is_unnamed) {
     char identity[PROCESS_IDENTITY_SIZE] = "", note[NAME_MAX + sizeof identity + 1];
     process_identity(first, identity);
     (void)snprintf(note, sizeof note, "%s\n%s", name, identity);
-    if (!error && *is_unnamed)
+    if (!error && is_unnamed)
         leave_note(path, UNNAMED_MARKER, note);
     return error;
 }

@@ -74,7 +74,7 @@ static int create_away(struct trace_file *file, const char *local_folder,
 
 int trace_file_create(struct trace_file *file) {
     file->next_copy_us = 0;
-    int error = run_folder_make(file->home, &file->run_is_unnamed);
+    int error = run_folder_make(file->home);
     if (error)
         return error;
     file->is_away = !is_local(file->home);

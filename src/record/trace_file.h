@@ -7,7 +7,6 @@ struct trace_file {
     struct trace_writer writer;
     char home[PATH_MAX]; /* its path in the run's folder */
     bool is_away;        /* it is recorded on a local disk, and copied home */
-    bool run_is_unnamed;
     uint64_t next_copy_us;
     uint32_t compactions;
 };
