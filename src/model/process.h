@@ -45,13 +45,12 @@ struct process {
 };
 
 struct process *process_load(const char *path, GError **error);
+/* Much faster on a long trace, but it shows no memory and no refusals. */
+struct process *process_load_outline(const char *path);
 void process_free(struct process *process);
 
 /* Microseconds since 1970, the clock that processes and hosts share. */
 uint64_t process_wall_us(const struct process *process, uint64_t time_us);
-
-/* A frame's line of source, if that file is here and unchanged; else NULL. The caller frees it. */
-char *process_source_line(const struct process *process, const struct frame *frame);
 
 bool process_is_on_this_host(const struct process *process);
 /* Its rank as the launcher gave it, or NULL. */
