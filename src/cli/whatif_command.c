@@ -1,0 +1,206 @@
+#include "cli/whatif_command.h"
+
+#include "cli/terminal.h"
+#include "report/whatif.h"
+#include "trace/settings.h"
+
+#include <errno.h>
+#include <getopt.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+static const char help[] =
+    "Usage: oomtrace-replay whatif [OPTION]... [PATH]...\n"
+    "Replays a run's requests through a model of PyTorch's allocator, and tells whether the one\n"
+    "that failed would fit with other settings or on another card. Needs no GPU.\n"
+    "\n"
+    "PATH is a trace, a run's folder, or a folder of runs, of which the newest is taken.\n"
+    "The default is $OOMTRACE_DIR, or else oomtrace-out.\n"
+    "\n"
+    "  --capacity SIZE     the card's memory, such as 40GiB; the default is the recorded card's\n"
+    "  --alloc-conf CONF   a value for PYTORCH_CUDA_ALLOC_CONF, such as expandable_segments:True;\n"
+    "                      it replaces the recorded one, and '' gives PyTorch's defaults\n"
+    "  --failure N         which failure, counting from 1\n"
+    "  --device N          which GPU; the default is the one that failed, or else the fullest\n"
+    "  --format text|json  the default is text\n"
+    "  -h, --help\n"
+    "\n"
+    "Exit status: 0 if the trace was read, whatever the answer; 1 if not; 2 for wrong usage.\n";
+
+enum { LEAST_CAPACITY = 1 << 20 };
+
+struct options {
+    uint64_t capacity;
+    bool has_settings, json;
+    struct allocator_settings settings;
+    unsigned failure_number;
+    int device;
+};
+
+static _Noreturn void reject(const char *option, const char *value, const char *expected) {
+    say("oomtrace-replay: %s takes %s, not '%s'", option, expected, value);
+    exit(EXIT_USAGE);
+}
+
+static void parse_settings(struct options *options, const char *text) {
+    g_autoptr(GError) error = NULL;
+    options->has_settings = true;
+    if (!allocator_settings_parse(text, &options->settings, &error))
+        say("oomtrace-replay: --alloc-conf: %s", error->message);
+    else if (options->settings.unmodelled)
+        say("oomtrace-replay: --alloc-conf: %s is not modelled", options->settings.unmodelled);
+    else
+        return;
+    exit(EXIT_USAGE);
+}
+
+static int parse_device(const char *value) {
+    guint64 ordinal = 0;
+    const char *digits = g_ascii_strncasecmp(value, "cuda:", 5) == 0 ? value + 5 : value;
+    if (!g_ascii_string_to_unsigned(digits, 10, 0, TRACE_MAX_DEVICES - 1, &ordinal, NULL))
+        reject("--device", value, "a GPU's number");
+    return (int)ordinal;
+}
+
+static void apply(struct options *options, int letter, const char *value) {
+    guint64 number = 0;
+    switch (letter) {
+    case 'c':
+        if (!parse_size(value, &options->capacity) || options->capacity < LEAST_CAPACITY)
+            reject("--capacity", value, "a size with its unit, such as 24GiB");
+        break;
+    case 'a':
+        parse_settings(options, value);
+        break;
+    case 'n':
+        if (!g_ascii_string_to_unsigned(value, 10, 1, G_MAXUINT, &number, NULL))
+            reject("--failure", value, "a whole number from 1");
+        options->failure_number = (unsigned)number;
+        break;
+    case 'd':
+        options->device = parse_device(value);
+        break;
+    case 'f':
+        options->json = g_ascii_strcasecmp(value, "json") == 0;
+        if (!options->json && g_ascii_strcasecmp(value, "text") != 0)
+            reject("--format", value, "text or json");
+        break;
+    case 'h':
+        exit(fputs(help, stdout) == EOF);
+    default: /* getopt_long has said what is wrong */
+        exit(EXIT_USAGE);
+    }
+}
+
+static struct options parse_options(int count, char **arguments) {
+    static const struct option known[] = {
+        {"capacity", required_argument, NULL, 'c'},
+        {"alloc-conf", required_argument, NULL, 'a'},
+        {"failure", required_argument, NULL, 'n'},
+        {"device", required_argument, NULL, 'd'},
+        {"format", required_argument, NULL, 'f'},
+        {"help", no_argument, NULL, 'h'},
+        {0},
+    };
+    struct options options = {.device = TRACE_NO_DEVICE};
+    arguments[0] = "oomtrace-replay";
+    for (int letter = 0; (letter = getopt_long(count, arguments, "h", known, NULL)) != -1;)
+        apply(&options, letter, optarg ? g_strstrip(optarg) : "");
+    return options;
+}
+
+struct target {
+    const struct process *process;
+    int device;
+    const struct refusal *failure;
+};
+
+static const struct refusal *choose_failure(const struct run *run, const struct options *options) {
+    if (options->failure_number)
+        return run->failures->pdata[options->failure_number - 1];
+    const struct refusal *failure = run_main_failure(run);
+    if (options->device == TRACE_NO_DEVICE ||
+        (failure && failure->origin.device == options->device))
+        return failure;
+    for (guint i = run->failures->len; i-- > 0;) {
+        failure = run->failures->pdata[i];
+        if (failure->origin.device == options->device)
+            return failure;
+    }
+    return NULL;
+}
+
+static struct target fullest(const struct run *run, int wanted, const struct refusal *failure) {
+    struct target target = {.failure = failure};
+    uint64_t most = 0;
+    for (guint i = 0; i < run->processes->len; i++) {
+        const struct process *process = run->processes->pdata[i];
+        if (failure && failure->process != process)
+            continue;
+        struct memory *memory = memory_replay(process, SIZE_MAX, process->last_us);
+        for (int device = 0; device < TRACE_MAX_DEVICES; device++) {
+            const struct usage *usage =
+                g_hash_table_lookup(memory->usages, GINT_TO_POINTER(device));
+            if (usage && (wanted == TRACE_NO_DEVICE || wanted == device) &&
+                (!target.process || usage->held.peak > most)) {
+                target = (struct target){process, device, failure};
+                most = usage->held.peak;
+            }
+        }
+        memory_free(memory);
+    }
+    return target;
+}
+
+static struct target choose_target(const struct run *run, const struct options *options) {
+    const struct refusal *failure = choose_failure(run, options);
+    if (failure && failure->origin.device >= 0 &&
+        (options->device == TRACE_NO_DEVICE || options->device == failure->origin.device))
+        return (struct target){failure->process, failure->origin.device, failure};
+    return fullest(run, options->device, failure);
+}
+
+static int answer(const struct run *run, const struct options *options) {
+    if (options->failure_number > run->failures->len) {
+        say("oomtrace-replay: there is no failure %u: this run has %u", options->failure_number,
+            run->failures->len);
+        return EXIT_USAGE;
+    }
+    struct target target = choose_target(run, options);
+    if (!target.process && options->device != TRACE_NO_DEVICE) {
+        say("oomtrace-replay: this run did not use GPU %d", options->device);
+        return EXIT_USAGE;
+    }
+    if (!target.process) {
+        say("oomtrace-replay: this run used no GPU's memory, so there is nothing to replay");
+        return EXIT_FAILURE;
+    }
+    struct whatif whatif =
+        whatif_ask(target.process, target.device, target.failure,
+                   options->has_settings ? &options->settings : NULL, options->capacity);
+    g_autofree char *report =
+        options->json ? whatif_json(&whatif) : whatif_text(&whatif, wants_colour(STDOUT_FILENO));
+    if (fputs(report, stdout) != EOF && fflush(stdout) == 0)
+        return EXIT_SUCCESS;
+    say("oomtrace-replay: cannot write the answer: %s", g_strerror(errno));
+    return EXIT_FAILURE;
+}
+
+int whatif_command(int count, char **arguments) {
+    struct options options = parse_options(count, arguments);
+    char folder[PATH_MAX];
+    settings_runs_folder(folder, ".");
+    g_autoptr(GError) error = NULL;
+    struct run *run = optind < count ? run_load_all((const char *const *)arguments + optind,
+                                                    (size_t)(count - optind), &error)
+                                     : run_load(folder, &error);
+    if (!run) {
+        say("oomtrace-replay: %s", error->message);
+        return EXIT_FAILURE;
+    }
+    int status = answer(run, &options);
+    run_free(run);
+    return status;
+}

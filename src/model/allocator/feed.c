@@ -1,0 +1,214 @@
+#include "model/allocator/feed.h"
+
+#include "model/allocator/cache.h"
+#include "model/memory_parts.h"
+
+/* A driver may refuse its last few pages. More than this is not explained by a full card. */
+enum { DRIVER_SLACK = 64 << 20 };
+
+void feed_open(struct feed *feed, const struct process *process, int device,
+               const struct refusal *failure) {
+    *feed = (struct feed){
+        .failure = failure,
+        .device = device,
+        .capacity = MIN(catalog_card(process->catalog, device)->capacity, ANY_SIZE) ?: ANY_SIZE,
+        .memory = memory_new(process, 0, 0),
+        .released_streams = g_hash_table_new(NULL, NULL),
+        .reader = process->start,
+        .growing_threads = g_hash_table_new(NULL, NULL)};
+    feed->usage = memory_usage(feed->memory, device);
+}
+
+void feed_close(struct feed *feed) {
+    memory_free(feed->memory);
+    g_hash_table_unref(feed->released_streams);
+    g_hash_table_unref(feed->growing_threads);
+}
+
+/* Pieces that were never mapped belong to a request that is still being made. */
+static uint64_t footprint(const struct feed *feed) {
+    const struct usage *usage = feed->usage;
+    return MIN(usage_footprint(usage) - usage->owned + usage->held.now, ANY_SIZE);
+}
+
+static bool emit(struct feed *feed, struct step *step, enum step_kind kind, uint64_t time_us) {
+    step->kind = kind;
+    step->time_us = time_us;
+    step->released = feed->released && !(step->retried && feed->released_on_refusal);
+    step->reserved_before = feed->last_reserved;
+    step->reserved = feed->last_reserved = feed->reserved;
+    step->reserved_least = surplus(feed->reserved, feed->mapped_since);
+    feed->released = false;
+    if (kind == STEP_FREED)
+        return true;
+    feed->has_grown = false;
+    step->libraries = surplus(footprint(feed), feed->reserved);
+    /* What the driver has granted was free, whatever an older sample says. */
+    uint64_t left = surplus(feed->capacity, footprint(feed));
+    step->others = step->retried ? feed->refusal.others : feed->others;
+    step->others = left ? MIN(step->others, left) : feed->spilled ? feed->others : 0;
+    return true;
+}
+
+/* The first block in new memory shows that the memory is the pool's. */
+static void claim(struct feed *feed, struct step *step, size_t offset) {
+    struct range *range = ranges_overlapping(feed->memory->ranges, step->address, 1);
+    struct range *marker = range ? memory_pool_marker(feed->memory, range) : NULL;
+    step->in_expandable = marker != range;
+    if (!marker || marker->first_block)
+        return;
+    marker->first_block = offset;
+    marker->stream = step->stream;
+    for (uint64_t end = range->address;
+         range && range->address == end && memory_pool_marker(feed->memory, range) == marker;
+         range = ranges_overlapping(feed->memory->ranges, end, 1)) {
+        feed->reserved += range->bytes;
+        feed->mapped_since += range->bytes;
+        if (end + range->bytes <= end)
+            break;
+        end += range->bytes;
+    }
+}
+
+static bool emit_request(struct feed *feed, struct step *step, struct trace_origin origin,
+                         const struct trace_record *record) {
+    bool granted = record->type == RECORD_BLOCK;
+    step->address = granted ? record->block.address : 0;
+    step->bytes = MIN(granted ? record->block.bytes : record->pool_oom.bytes, ANY_SIZE);
+    step->site = granted ? record->block.site : record->pool_oom.site;
+    step->stream = origin.stream;
+    if (g_hash_table_size(feed->growing_threads) &&
+        g_hash_table_remove(feed->growing_threads, GUINT_TO_POINTER(origin.thread)) && granted)
+        claim(feed, step, record->offset);
+    step->grew = feed->mapped_since > 0;
+    if (feed->refusal.happened && feed->refusal.thread == origin.thread) {
+        step->retried = feed->refusal.python_stack == step->site.python_stack;
+        feed->refusal.happened = false;
+    }
+    emit(feed, step, granted ? STEP_GRANTED : STEP_REFUSED, record->time_us);
+    feed->mapped_since = 0;
+    return true;
+}
+
+static void see_refusal(struct feed *feed, const struct trace_call *call, uint32_t thread) {
+    uint64_t spare = surplus(feed->capacity + 1, feed->others + usage_footprint(feed->usage) +
+                                                     MIN(call->bytes, ANY_SIZE));
+    feed->refused_with_room |= spare > DRIVER_SLACK && !feed->spilled;
+    feed->refusal.happened = true;
+    feed->refusal.thread = thread;
+    feed->refusal.python_stack = call->site.python_stack;
+    feed->refusal.others =
+        feed->others + (spare > DRIVER_SLACK ? 0 : round_up(spare, SMALL_SEGMENT));
+}
+
+static void see_release(struct feed *feed, const struct trace_call *call) {
+    uint64_t address = call->address;
+    do {
+        struct range *range = ranges_overlapping(feed->memory->ranges, address, 1);
+        if (!range || range->address != address || address + range->bytes <= address)
+            return;
+        const struct range *marker = memory_pool_marker(feed->memory, range);
+        if (!marker->first_block)
+            return;
+        if (!feed->released)
+            feed->released_on_refusal = feed->refusal.happened;
+        feed->released = true;
+        feed->reserved = surplus(feed->reserved, range->bytes);
+        feed->mapped_since = 0;
+        g_hash_table_add(feed->released_streams, GSIZE_TO_POINTER(marker->stream));
+        address += range->bytes;
+    } while (address - call->address < call->bytes);
+}
+
+static void see_growth(struct feed *feed, const struct trace_call *call, uint32_t thread) {
+    struct range *mapping = call->api == API_MEM_MAP
+                                ? ranges_overlapping(feed->memory->ranges, call->address, 1)
+                                : NULL;
+    if (mapping && mapping->backing->allocation.where == feed->device &&
+        memory_pool_marker(feed->memory, mapping)->first_block) {
+        feed->reserved += mapping->bytes;
+        feed->mapped_since += mapping->bytes;
+    } else {
+        feed->has_grown = true;
+    }
+    g_hash_table_add(feed->growing_threads, GUINT_TO_POINTER(thread));
+    feed->spilled |= footprint(feed) > feed->capacity;
+}
+
+static bool releases(enum trace_api api) {
+    return api == API_MEM_FREE || api == API_MEM_UNMAP || api == API_MEM_FREE_ASYNC ||
+           api == API_ARRAY_DESTROY || api == API_CONTEXT_DESTROY;
+}
+
+/* Memory that no block has claimed by the next step or release is a library's. */
+static bool see_return(struct feed *feed, struct step *step, struct trace_origin origin,
+                       const struct trace_record *record) {
+    const struct pending_call *pending =
+        g_hash_table_lookup(feed->memory->in_flight, GUINT_TO_POINTER(origin.thread));
+    struct trace_call call = pending ? pending->call : (struct trace_call){0};
+    bool emitted = false;
+    if (record->result.status == 0 && releases(call.api)) {
+        emitted = feed->has_grown && emit(feed, step, STEP_OUTSIDE, record->time_us);
+        see_release(feed, &call);
+    } else if (record->result.status == TRACE_STATUS_OUT_OF_MEMORY &&
+               call.memory == MEMORY_DEVICE && origin.device == feed->device) {
+        see_refusal(feed, &call, origin.thread);
+    }
+    uint64_t before = footprint(feed);
+    memory_apply(feed->memory, record);
+    if (footprint(feed) > before)
+        see_growth(feed, &call, origin.thread);
+    return emitted;
+}
+
+static void see_sample(struct feed *feed) {
+    const struct usage *usage = feed->usage;
+    /* A card that has spilled into system RAM shows no free memory, whatever others hold. */
+    if (usage->sample_free || !feed->spilled)
+        feed->others =
+            surplus(surplus(feed->capacity, usage->sample_free), usage->sample_footprint);
+}
+
+static bool see(struct feed *feed, struct step *step, const struct trace_record *record) {
+    struct trace_origin origin = catalog_origin(feed->memory->process->catalog, record->origin);
+    switch (record->type) {
+    case RECORD_BLOCK:
+    case RECORD_POOL_OOM:
+        return origin.device == feed->device && emit_request(feed, step, origin, record);
+    case RECORD_BLOCK_FREE:
+        step->address = origin.device == feed->device ? record->block.address : 0;
+        return step->address && emit(feed, step, STEP_FREED, record->time_us);
+    case RECORD_RETURN:
+        return see_return(feed, step, origin, record);
+    default:
+        memory_apply(feed->memory, record);
+        if (record->type == RECORD_FREE_MEMORY && record->free_memory.ordinal == feed->device)
+            see_sample(feed);
+        return false;
+    }
+}
+
+bool feed_next(struct feed *feed, struct step *step) {
+    if (feed->ended)
+        return false;
+    if (!feed->released && g_hash_table_size(feed->released_streams))
+        g_hash_table_remove_all(feed->released_streams);
+    *step = (struct step){0};
+    struct trace_record record;
+    while (!feed->ended && trace_reader_next(&feed->reader, &record)) {
+        feed->ended = feed->failure && record.offset >= feed->failure->offset;
+        if (see(feed, step, &record)) {
+            step->is_failure = feed->ended && step->kind == STEP_REFUSED;
+            return true;
+        }
+    }
+    feed->ended = true;
+    step->retried = feed->failure && feed->refusal.happened;
+    feed->released_on_refusal = false;
+    emit(feed, step, STEP_OUTSIDE, feed->reader.time_us);
+    if (feed->failure) { /* not PyTorch's, so the pieces that it was granted count */
+        step->is_failure = true;
+        step->libraries = surplus(MIN(usage_footprint(feed->usage), ANY_SIZE), feed->reserved);
+    }
+    return true;
+}

@@ -1,0 +1,55 @@
+/* Turns a trace into what one device's allocator was asked, and what it then really held. */
+#pragma once
+
+#include "model/memory.h"
+#include "model/refusals.h"
+
+enum step_kind {
+    STEP_GRANTED,
+    STEP_FREED,
+    STEP_REFUSED, /* PyTorch gave up on a request */
+    STEP_OUTSIDE, /* only the memory around the pool changed */
+};
+
+struct step {
+    enum step_kind kind;
+    bool is_failure; /* the one that the feed ends with */
+    uint64_t time_us;
+    uint64_t address, bytes, stream;
+    struct trace_site site;
+    bool grew, in_expandable; /* for this block the pool took memory, and of which kind */
+    bool retried;             /* the driver refused this request at first */
+    bool released;            /* the pool gave memory back, and no refusal made it */
+    uint64_t reserved_before; /* at the step before */
+    uint64_t reserved_least;  /* before it grew */
+    uint64_t reserved;
+    uint64_t libraries; /* what the process holds outside the pool */
+    uint64_t others;    /* the rest of the card: contexts and other processes */
+};
+
+struct feed {
+    const struct refusal *failure;
+    int device;
+    uint64_t capacity;
+    struct memory *memory; /* of the driver's calls alone */
+    const struct usage *usage;
+    GHashTable *released_streams; /* those that gave memory back since the step before */
+    bool spilled, refused_with_room;
+
+    struct trace_reader reader;
+    bool ended;
+    uint64_t reserved, last_reserved, mapped_since, others;
+    GHashTable *growing_threads;
+    bool has_grown, released, released_on_refusal;
+    struct {
+        bool happened;
+        uint32_t thread, python_stack;
+        uint64_t others;
+    } refusal;
+};
+
+/* With no failure, it runs to the trace's end. */
+void feed_open(struct feed *feed, const struct process *process, int device,
+               const struct refusal *failure);
+bool feed_next(struct feed *feed, struct step *step);
+void feed_close(struct feed *feed);

@@ -1,0 +1,50 @@
+/* Searches for the smallest card. Its size decides when the cache is flushed, and so the layout
+ * from then on: no formula gives the answer, and each size has to be replayed. */
+#include "model/allocator/allocator.h"
+#include "model/allocator/cache.h"
+
+enum {
+    MIB = 1 << 20,
+    FEWEST_PROBES = 2,
+    MOST_PROBES = 32,
+    BYTES_PER_PASS = 32 << 20, /* of trace, times the probes */
+    COARSE_SHARE = 200,        /* a long trace is searched to 0.5% */
+};
+
+/* A card with room to spare. Only a fraction makes the peak a poor guide to it. */
+static uint64_t ample_card(const struct allocator_case *subject,
+                           const struct allocator_settings *settings) {
+    struct allocator_trial trial = {.settings = *settings, .capacity = ANY_SIZE};
+    trial.settings.fraction = 0;
+    allocator_replay(subject, &trial, 1);
+    double capped = settings->fraction > 0 ? (double)trial.peak_reserved / settings->fraction : 0;
+    uint64_t capacity = MAX(trial.peak_total, (uint64_t)MIN(capped, (double)ANY_SIZE));
+    for (capacity = round_up(MAX(capacity, 1), MIB); trial.fits && capacity < ANY_SIZE;
+         capacity *= 2) {
+        struct allocator_trial check = {.settings = *settings, .capacity = capacity};
+        allocator_replay(subject, &check, 1);
+        if (check.fits)
+            return capacity;
+    }
+    return 0;
+}
+
+uint64_t allocator_smallest_card(const struct allocator_case *subject,
+                                 const struct allocator_settings *settings, uint64_t floor) {
+    size_t length = subject->failure ? subject->failure->offset : subject->process->start.end;
+    uint64_t probes = CLAMP(BYTES_PER_PASS / (length + 1), FEWEST_PROBES, MOST_PROBES);
+    uint64_t enough = ample_card(subject, settings) / MIB;
+    uint64_t too_small = surplus(floor, 1) / MIB;
+    uint64_t precision = probes == FEWEST_PROBES ? MAX(enough / COARSE_SHARE, 1) : 1;
+    while (enough > too_small + precision) {
+        struct allocator_trial trials[MOST_PROBES];
+        uint64_t gap = enough - too_small, count = MIN(probes, gap - 1);
+        for (uint64_t i = 0; i < count; i++)
+            trials[i] = (struct allocator_trial){
+                .settings = *settings, .capacity = (too_small + gap * (i + 1) / (count + 1)) * MIB};
+        allocator_replay(subject, trials, count);
+        for (uint64_t i = 0; i < count && trials[i].capacity / MIB < enough; i++)
+            *(trials[i].fits ? &enough : &too_small) = trials[i].capacity / MIB;
+    }
+    return enough * MIB;
+}
