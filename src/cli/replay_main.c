@@ -2,6 +2,7 @@
 #include "cli/replay_options.h"
 #include "cli/save_symbols.h"
 #include "cli/terminal.h"
+#include "cli/whatif_command.h"
 #include "trace/settings.h"
 
 #include <errno.h>
@@ -52,6 +53,8 @@ int main(int count, char **arguments) {
     g_unsetenv("DEBUGINFOD_URLS");
     if (count == 3 && g_str_has_prefix(arguments[1], "--live-"))
         return live_task(arguments[1] + strlen("--live-"), arguments[2]);
+    if (count > 1 && strcmp(arguments[1], "whatif") == 0)
+        return whatif_command(count - 1, arguments + 1);
 
     struct replay_options options = replay_options_parse(count, arguments);
     g_autoptr(GError) error = NULL;
