@@ -22,7 +22,7 @@ static const char help[] =
     "  --capacity SIZE     the card's memory, such as 40GiB; the default is the recorded card's\n"
     "  --alloc-conf CONF   a value for PYTORCH_CUDA_ALLOC_CONF, such as expandable_segments:True;\n"
     "                      it replaces the recorded one, and '' gives PyTorch's defaults\n"
-    "  --failure N         which failure, counting from 1\n"
+    "  --failure N         which failure, counting from 1; none replays the whole run\n"
     "  --device N          which GPU; the default is the one that failed, or else the fullest\n"
     "  --format text|json  the default is text\n"
     "  -h, --help\n"
@@ -33,7 +33,7 @@ enum { LEAST_CAPACITY = 1 << 20 };
 
 struct options {
     uint64_t capacity;
-    bool has_settings, json;
+    bool has_settings, json, whole_run;
     struct allocator_settings settings;
     unsigned failure_number;
     int device;
@@ -75,8 +75,10 @@ static void apply(struct options *options, int letter, const char *value) {
         parse_settings(options, value);
         break;
     case 'n':
-        if (!g_ascii_string_to_unsigned(value, 10, 1, G_MAXUINT, &number, NULL))
-            reject("--failure", value, "a whole number from 1");
+        options->whole_run = g_ascii_strcasecmp(value, "none") == 0;
+        if (!options->whole_run &&
+            !g_ascii_string_to_unsigned(value, 10, 1, G_MAXUINT, &number, NULL))
+            reject("--failure", value, "a whole number from 1, or none");
         options->failure_number = (unsigned)number;
         break;
     case 'd':
@@ -155,7 +157,7 @@ static struct target fullest(const struct run *run, int wanted, const struct ref
 }
 
 static struct target choose_target(const struct run *run, const struct options *options) {
-    const struct refusal *failure = choose_failure(run, options);
+    const struct refusal *failure = options->whole_run ? NULL : choose_failure(run, options);
     if (failure && failure->origin.device >= 0 &&
         (options->device == TRACE_NO_DEVICE || options->device == failure->origin.device))
         return (struct target){failure->process, failure->origin.device, failure};

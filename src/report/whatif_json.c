@@ -67,7 +67,7 @@ char *whatif_json(const struct whatif *whatif) {
     set(answer, "alloc_conf", text(allocator_settings_text(&trial->settings)));
     set(answer, "fits", trial->certain ? truth(trial->fits) : NULL);
     set(answer, "fits_in_model", truth(trial->fits));
-    bool has_margin = trial->fits && trial->capacity && !(trial->doubts & DOUBT_NOT_DEVICE);
+    bool has_margin = trial->fits && trial->capacity && !(trial->doubts & DOUBTS_UNBOUNDED);
     set(answer, "margin", has_margin ? number(trial->margin) : NULL);
     set(answer, "shortfall", trial->fits ? NULL : nonzero(trial->shortfall));
     set(answer, "stopped_by", trial->fits ? NULL : stop_object(whatif));

@@ -12,23 +12,30 @@ static void row(struct page *page, const char *label, const char *text) {
     page_paragraph(page, text);
 }
 
-static const char *setup(const struct whatif *whatif, const struct allocator_settings *settings,
+static const char *setup(const struct whatif *whatif, struct allocator_settings settings,
                          uint64_t capacity) {
-    const char *card =
-        capacity ? phrase("a card of %s", phrase_bytes(capacity)) : "a card of unknown size";
-    const char *text = allocator_settings_text(settings);
-    return whatif->subject.has_feed ? phrase("%s with %s", card, *text ? text : "default settings")
-                                    : card;
+    const char *card = phrase("a card of %s", capacity ? phrase_bytes(capacity) : "unknown size");
+    const char *cap = "";
+    if (whatif->subject.cap_leeway && settings.fraction == whatif->subject.settings.fraction) {
+        cap = phrase(", capped by the program at %s or more",
+                     phrase_bytes((uint64_t)(settings.fraction * (double)capacity)));
+        settings.fraction = 0;
+    }
+    const char *text = allocator_settings_text(&settings);
+    return whatif->subject.has_feed
+               ? phrase("%s with %s%s", card, *text ? text : "default settings", cap)
+               : card;
 }
 
 static const char *answer(const struct whatif *whatif) {
     const struct allocator_trial *trial = &whatif->trial;
-    const char *margin = phrase_bytes(trial->margin);
+    const char *margin = phrase("%s%s", trial->error_above && trial->certain ? "at least " : "",
+                                phrase_bytes(trial->margin));
     const char *lack = trial->shortfall ? phrase(", by %s", phrase_bytes(trial->shortfall)) : "";
     if (trial->fits && (trial->doubts & DOUBT_NOT_DEVICE))
         return "all that came before the failure fits";
-    if (trial->fits && !trial->capacity)
-        return "nothing limits the replay";
+    if (trial->fits && (trial->doubts & DOUBTS_UNBOUNDED))
+        return "everything fits";
     if (!whatif->subject.failure)
         return trial->fits ? phrase("all that was recorded fits, with %s free at the peak", margin)
                            : phrase("the recorded run does not fit%s", lack);
@@ -62,7 +69,7 @@ static void put_recorded(struct page *page, const struct whatif *whatif) {
         row(page, "Failed request", request(whatif, failure->bytes, failure->site));
     row(page, "Recorded",
         phrase("%s of %s: %s", phrase_device(subject->device), phrase_process(subject->process),
-               setup(whatif, &subject->settings, subject->capacity)));
+               setup(whatif, subject->settings, subject->capacity)));
     row(page, "", peak(whatif, match->peak_reserved, match->peak_total));
     if (failure && match->shortfall)
         row(page, "",
@@ -75,12 +82,12 @@ static void put_recorded(struct page *page, const struct whatif *whatif) {
 
 static void put_trial(struct page *page, const struct whatif *whatif) {
     const struct allocator_trial *trial = &whatif->trial;
-    row(page, "What if", setup(whatif, &trial->settings, trial->capacity));
+    row(page, "What if", setup(whatif, trial->settings, trial->capacity));
     row(page, "",
         phrase("%s%s", peak(whatif, trial->peak_reserved, trial->peak_total),
-               trial->retries
-                   ? phrase("; the cache is flushed %s", phrase_count(trial->retries, "time"))
-                   : ""));
+               trial->retries ? phrase(", after %s", phrase("%u cache flush%s", trial->retries,
+                                                            trial->retries > 1 ? "es" : ""))
+                              : ""));
     if (trial->peak_low != trial->peak_high)
         row(page, "",
             phrase("the reserved peak may be from %s to %s", phrase_bytes(trial->peak_low),
@@ -92,11 +99,11 @@ static void put_trial(struct page *page, const struct whatif *whatif) {
                    trial->stop.outside ? " taken straight from the driver" : ""));
     if (!whatif->smallest_card)
         return;
-    bool is_rough = trial->error_above || !whatif->match.exact;
+    bool is_rough = trial->error_above || (whatif->subject.has_feed && !whatif->match.exact);
     /* Rounded to the nearest, the figure could name a card that is too small. */
     row(page, "Smallest card",
-        phrase("%s%" PRIu64 " MiB gets this far%s",
-               is_rough && whatif->subject.has_feed ? "about " : "", whatif->smallest_card >> 20,
+        phrase("%s%" PRIu64 " MiB gets this far%s", is_rough ? "about " : "",
+               whatif->smallest_card >> 20,
                whatif->subject.has_feed
                    ? phrase("; with any settings, none under %s", phrase_bytes(whatif->match.floor))
                    : ""));

@@ -30,6 +30,9 @@ enum allocator_doubt {
     DOUBT_REQUEST_SIZES = 1 << 11,
     DOUBT_OTHER_PATH = 1 << 12,
     DOUBT_END = 1 << 13,
+    /* No figure bounds the error that these bring. */
+    DOUBTS_UNBOUNDED =
+        DOUBT_NOT_DEVICE | DOUBT_NO_CARD | DOUBT_UNMODELLED | DOUBT_REFUSED_WITH_ROOM,
 };
 
 /* For the lowest bit that is set, which is the gravest: a word for scripts, and a sentence. */
@@ -57,7 +60,7 @@ struct allocator_trial {
     bool certain; /* no doubt is large enough to overturn `fits` */
     unsigned doubts;
     /* If it fits: the room left once the failed request is placed and the cache flushed. With no
-     * failure, the least room that there ever was. */
+     * failure, the least room that there ever was. If it is certain, `error_above` is taken off. */
     uint64_t margin;
     /* If not: what the first request that does not fit lacks after a flush. */
     uint64_t shortfall;
@@ -97,7 +100,8 @@ struct allocator_trial allocator_trial_of(const struct allocator_case *subject);
 struct allocator_match allocator_replay(const struct allocator_case *subject,
                                         struct allocator_trial *trials, size_t count);
 
-/* The smallest card found on which everything fits, or 0 if there is none. This reads the trace
- * several times, so it is not for live reports. */
+/* The smallest card found on which everything fits with the settings of a finished trial, allowing
+ * for its error; or 0. This reads the trace several times, so it is not for live reports. */
 uint64_t allocator_smallest_card(const struct allocator_case *subject,
-                                 const struct allocator_settings *settings, uint64_t floor);
+                                 const struct allocator_match *match,
+                                 const struct allocator_trial *known);

@@ -1,7 +1,6 @@
 #include "model/allocator/cache_parts.h"
 
 enum {
-    LEAST_BLOCK = 512,
     LARGE_SEGMENT = 20 << 20,
     OWN_SEGMENT_FROM = 10 << 20,
     FIRST_INTERVAL_BITS = 21, /* as many as 1 MiB has */
@@ -32,15 +31,17 @@ void cache_free(struct cache *cache) {
     g_free(cache);
 }
 
-uint64_t cache_rounded(const struct cache *cache, uint64_t bytes) {
-    if (bytes <= LEAST_BLOCK)
-        return LEAST_BLOCK;
+uint64_t cache_rounding_step(const struct cache *cache, uint64_t bytes) {
     unsigned bits = g_bit_storage(bytes);
     uint64_t divisions =
         cache->settings.divisions[MIN(surplus(bits, FIRST_INTERVAL_BITS), ROUNDING_INTERVALS - 1)];
-    if (divisions && bytes > LEAST_BLOCK * divisions)
-        return round_up(bytes, (1ULL << (bits - 1)) / divisions);
-    return round_up(bytes, LEAST_BLOCK);
+    return divisions && bytes > LEAST_BLOCK * divisions ? (1ULL << (bits - 1)) / divisions
+                                                        : LEAST_BLOCK;
+}
+
+static uint64_t rounded_request(const struct cache *cache, uint64_t bytes) {
+    uint64_t step = cache_rounding_step(cache, bytes); /* a power of two */
+    return (MAX(bytes, 1) + step - 1) & -step;
 }
 
 uint64_t cache_page_bytes(const struct cache *cache, bool small) {
@@ -121,7 +122,7 @@ static bool should_split(const struct cache *cache, const struct span *span, uin
 
 struct span *cache_take(struct cache *cache, const struct cache_request *request,
                         uint64_t *shortfall) {
-    uint64_t bytes = cache_rounded(cache, request->bytes);
+    uint64_t bytes = rounded_request(cache, request->bytes);
     struct shelf *shelf = shelf_for(cache, request->stream, bytes);
     cache->searches += !shelf->small;
     struct span *span =
@@ -139,7 +140,7 @@ void cache_give_back(struct cache *cache, struct span *span) {
 }
 
 bool cache_would_trim(struct cache *cache, const struct cache_request *request) {
-    uint64_t bytes = cache_rounded(cache, request->bytes);
+    uint64_t bytes = rounded_request(cache, request->bytes);
     return !best_fit(cache, shelf_for(cache, request->stream, bytes), bytes) &&
            (over_cap(cache, bytes) || cache_is_over_threshold(cache));
 }

@@ -5,6 +5,7 @@
 #include "model/allocator/spans.h"
 
 enum {
+    LEAST_BLOCK = 512,
     SMALL_REQUEST = 1 << 20, /* the largest that is packed into small segments */
     SMALL_SEGMENT = 2 << 20,
 };
@@ -58,7 +59,8 @@ void cache_flush(struct cache *cache);
 bool cache_would_trim(struct cache *cache, const struct cache_request *request);
 uint64_t cache_releasable(const struct cache *cache, const struct shelf *shelf);
 
-uint64_t cache_rounded(const struct cache *cache, uint64_t bytes);
+/* A request is rounded up to a multiple of this. */
+uint64_t cache_rounding_step(const struct cache *cache, uint64_t bytes);
 uint64_t cache_segment_bytes(const struct cache *cache, uint64_t rounded);
 /* The step in which an expandable segment grows. */
 uint64_t cache_page_bytes(const struct cache *cache, bool small);

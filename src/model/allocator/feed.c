@@ -13,7 +13,7 @@ void feed_open(struct feed *feed, const struct process *process, int device,
         .device = device,
         .capacity = MIN(catalog_card(process->catalog, device)->capacity, ANY_SIZE) ?: ANY_SIZE,
         .memory = memory_new(process, 0, 0),
-        .released_streams = g_hash_table_new(NULL, NULL),
+        .released_streams = {g_hash_table_new(NULL, NULL), g_hash_table_new(NULL, NULL)},
         .reader = process->start,
         .growing_threads = g_hash_table_new(NULL, NULL)};
     feed->usage = memory_usage(feed->memory, device);
@@ -21,7 +21,8 @@ void feed_open(struct feed *feed, const struct process *process, int device,
 
 void feed_close(struct feed *feed) {
     memory_free(feed->memory);
-    g_hash_table_unref(feed->released_streams);
+    g_hash_table_unref(feed->released_streams[0]);
+    g_hash_table_unref(feed->released_streams[1]);
     g_hash_table_unref(feed->growing_threads);
 }
 
@@ -112,10 +113,11 @@ static void see_release(struct feed *feed, const struct trace_call *call) {
             return;
         if (!feed->released)
             feed->released_on_refusal = feed->refusal.happened;
-        feed->released = true;
+        feed->released = feed->lists_streams = true;
         feed->reserved = surplus(feed->reserved, range->bytes);
         feed->mapped_since = 0;
-        g_hash_table_add(feed->released_streams, GSIZE_TO_POINTER(marker->stream));
+        g_hash_table_add(feed->released_streams[range->bytes == SMALL_SEGMENT],
+                         GSIZE_TO_POINTER(marker->stream));
         address += range->bytes;
     } while (address - call->address < call->bytes);
 }
@@ -191,8 +193,11 @@ static bool see(struct feed *feed, struct step *step, const struct trace_record 
 bool feed_next(struct feed *feed, struct step *step) {
     if (feed->ended)
         return false;
-    if (!feed->released && g_hash_table_size(feed->released_streams))
-        g_hash_table_remove_all(feed->released_streams);
+    if (feed->lists_streams && !feed->released) {
+        g_hash_table_remove_all(feed->released_streams[0]);
+        g_hash_table_remove_all(feed->released_streams[1]);
+        feed->lists_streams = false;
+    }
     *step = (struct step){0};
     struct trace_record record;
     while (!feed->ended && trace_reader_next(&feed->reader, &record)) {

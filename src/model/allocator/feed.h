@@ -33,14 +33,15 @@ struct feed {
     uint64_t capacity;
     struct memory *memory; /* of the driver's calls alone */
     const struct usage *usage;
-    GHashTable *released_streams; /* those that gave memory back since the step before */
+    /* Those that gave back large memory, and small memory, since the step before. */
+    GHashTable *released_streams[2];
     bool spilled, refused_with_room;
 
     struct trace_reader reader;
     bool ended;
     uint64_t reserved, last_reserved, mapped_since, others;
     GHashTable *growing_threads;
-    bool has_grown, released, released_on_refusal;
+    bool has_grown, released, released_on_refusal, lists_streams;
     struct {
         bool happened;
         uint32_t thread, python_stack;

@@ -30,12 +30,17 @@ static bool breaks_ties_by_address(const struct catalog *catalog) {
 
 static struct cache *control(const struct replay *replay) { return replay->runners[0].cache; }
 
-/* The most by which a block exceeds its rounded request. */
-static uint64_t most_unsplit(const struct cache *cache, uint64_t bytes) {
-    if (bytes <= SMALL_REQUEST || cache->settings.expandable)
-        return 0;
-    return bytes >= cache->settings.max_split ? cache->settings.max_non_split_rounding
-                                              : SMALL_REQUEST;
+/* The most by which a block exceeds its request: by rounding, and by a rest too small to cut off.
+ */
+static uint64_t size_leeway(const struct cache *cache, const struct span *block) {
+    uint64_t step = cache_rounding_step(cache, MAX(block->bytes, 2) - 1);
+    uint64_t leeway = step > LEAST_BLOCK ? step : 0;
+    bool was_cut = block->after && block->after->state == SPAN_IDLE;
+    if (was_cut || block->shelf->small || cache->settings.expandable)
+        return leeway;
+    return leeway + (block->bytes >= cache->settings.max_split
+                         ? cache->settings.max_non_split_rounding
+                         : SMALL_REQUEST);
 }
 
 /* An event gives the block's size. Only a shape gives the request's; without one this returns 0. */
@@ -74,14 +79,16 @@ static void keep_stream(struct replay *replay, const struct shelf *like, bool ke
  * alone, that memory is a private pool's, until the stream does give some back. */
 static void find_private_streams(struct replay *replay, const struct step *step) {
     const struct cache *cache = control(replay);
+    uint64_t error =
+        MAX(cache->reserved, step->reserved_before) - MIN(cache->reserved, step->reserved_before);
     for (guint i = 0; i < cache->shelves->len; i++) {
         const struct shelf *shelf = cache->shelves->pdata[i];
-        if (g_hash_table_contains(replay->feed.released_streams, GSIZE_TO_POINTER(shelf->stream))) {
+        if (g_hash_table_contains(replay->feed.released_streams[shelf->small],
+                                  GSIZE_TO_POINTER(shelf->stream))) {
             if (shelf->survives_flush)
                 keep_stream(replay, shelf, false);
-        } else if (cache->reserved == step->reserved_before &&
-                   step->time_us >= replay->subject->process->dropped_until_us &&
-                   cache_releasable(cache, shelf)) {
+        } else if (cache_releasable(cache, shelf) > error &&
+                   step->time_us >= replay->subject->process->dropped_until_us) {
             replay->match.doubts |= DOUBT_PRIVATE_POOL;
             if (shelf->stream)
                 keep_stream(replay, shelf, true);
@@ -136,10 +143,8 @@ static void see_grant(struct replay *replay, const struct step *step, struct cac
     block->spans[0] = grant_to_control(replay, step, request);
     for (size_t i = 1; i < replay->count; i++)
         block->spans[i] = runner_take(&replay->runners[i], step, request);
-    /* A block that was cut from a larger one is exactly the rounded request. */
-    const struct span *after = block->spans[0]->after;
-    if (!has_shape && !(after && after->state == SPAN_IDLE))
-        block->leeway = most_unsplit(control(replay), step->bytes);
+    if (!has_shape)
+        block->leeway = size_leeway(control(replay), block->spans[0]);
     replay->wanted += block->wanted;
     replay->leeway += block->leeway;
     replay->most_leeway = MAX(replay->most_leeway, replay->leeway);

@@ -2,9 +2,6 @@
 
 #include "model/allocator/cache.h"
 
-/* No figure bounds the error that these bring. */
-enum { UNBOUNDED = DOUBT_NOT_DEVICE | DOUBT_NO_CARD | DOUBT_UNMODELLED | DOUBT_REFUSED_WITH_ROOM };
-
 bool failure_is_replayable(const struct allocator_case *subject) {
     const struct refusal *failure = subject->failure;
     return failure->memory == MEMORY_DEVICE && failure->origin.device == subject->device &&
@@ -24,7 +21,7 @@ void verdict_on_match(const struct allocator_case *subject, const struct feed *f
                      (subject->has_feed && subject->settings.unmodelled ? DOUBT_UNMODELLED : 0) |
                      (feed->refused_with_room ? DOUBT_REFUSED_WITH_ROOM : 0) |
                      (feed->spilled ? DOUBT_SPILLED : 0) | (subject->cap_leeway ? DOUBT_CAP : 0);
-    if (match->matched != match->requests && !(match->doubts & (UNBOUNDED | DOUBT_HISTORY)))
+    if (match->matched != match->requests && !(match->doubts & (DOUBTS_UNBOUNDED | DOUBT_HISTORY)))
         match->doubts |= DOUBT_DIVERGED;
 }
 
@@ -56,8 +53,10 @@ void verdict_on_trial(const struct allocator_case *subject, const struct allocat
     bool same_settings = has_recorded_settings(subject, trial);
     bool same_run = same_settings && trial->capacity == subject->capacity;
     trial->doubts |= match->doubts | (size_leeway && !same_settings ? DOUBT_REQUEST_SIZES : 0);
-    trial->error_above += match->most_under;
-    trial->error_below = match->most_over + (same_settings ? 0 : size_leeway);
+    /* Smaller requests can as well make the layout worse as better. */
+    size_leeway = same_settings ? 0 : size_leeway;
+    trial->error_above += match->most_under + size_leeway;
+    trial->error_below = match->most_over + size_leeway;
     trial->peak_low = surplus(trial->peak_reserved, trial->error_below);
     trial->peak_high = trial->peak_reserved + trial->error_above;
     if (trial->settings.fraction == subject->settings.fraction)
@@ -66,11 +65,15 @@ void verdict_on_trial(const struct allocator_case *subject, const struct allocat
         trial->doubts &= ~DOUBT_CAP;
 
     if (trial->fits)
-        trial->certain = !(trial->doubts & UNBOUNDED) && trial->margin >= trial->error_above &&
+        trial->certain = !(trial->doubts & DOUBTS_UNBOUNDED) &&
+                         trial->margin >= trial->error_above &&
                          surplus(trial->capacity, match->floor) >= trial->error_above;
     else
-        trial->certain = (trial->capacity && match->floor > trial->capacity) ||
-                         (!(trial->doubts & UNBOUNDED) && trial->shortfall > trial->error_below);
+        trial->certain =
+            (trial->capacity && match->floor > trial->capacity) ||
+            (!(trial->doubts & DOUBTS_UNBOUNDED) && trial->shortfall > trial->error_below);
+    if (trial->fits && trial->certain)
+        trial->margin -= trial->error_above;
     if (same_run && !(trial->doubts & (DOUBT_NOT_DEVICE | DOUBT_SPILLED)) &&
         (!match->exact || !trial->certain))
         take_from_record(subject, match, trial);

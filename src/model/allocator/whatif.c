@@ -15,8 +15,7 @@ struct whatif whatif_ask(const struct process *process, int device, const struct
     }
     whatif.match = allocator_replay(subject, trial, 1);
     /* A cap that is only known to be at least this share says little about another card. */
-    if (!(trial->doubts & (DOUBT_CAP | DOUBT_REFUSED_WITH_ROOM)))
-        whatif.smallest_card =
-            allocator_smallest_card(subject, &trial->settings, whatif.match.floor);
+    if (!(trial->doubts & (DOUBT_CAP | DOUBTS_UNBOUNDED)))
+        whatif.smallest_card = allocator_smallest_card(subject, &whatif.match, trial);
     return whatif;
 }
