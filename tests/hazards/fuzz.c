@@ -1,6 +1,7 @@
 /* A libFuzzer target for the whole analyser. With CUT_STEP set, it takes each input cut at every
  * multiple of that, and prints how many of the pieces gave a report. */
 #include "report/report.h"
+#include "report/whatif.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -10,6 +11,20 @@
 /* ASan cannot see a read past the end of a mapped file, so the analyser gets a copy on the heap. */
 GBytes *__wrap_g_mapped_file_get_bytes(GMappedFile *file) {
     return g_bytes_new(g_mapped_file_get_contents(file), g_mapped_file_get_length(file));
+}
+
+static void ask_what_if(const struct run *run, size_t choice) {
+    static const char *const confs[] = {
+        "", "expandable_segments:True", "max_split_size_mb:20,roundup_power2_divisions:4",
+        "per_process_memory_fraction:0.5,garbage_collection_threshold:0.1"};
+    struct allocator_settings settings;
+    allocator_settings_parse(confs[choice % G_N_ELEMENTS(confs)], &settings, NULL);
+    const struct refusal *failure = run_main_failure(run);
+    struct whatif whatif =
+        whatif_ask(run->processes->pdata[0], failure ? MAX(failure->origin.device, 0) : 0, failure,
+                   choice % 7 ? &settings : NULL, (choice % 3) << 30);
+    g_free(whatif_text(&whatif, false));
+    g_free(whatif_json(&whatif));
 }
 
 static bool analyse(const uint8_t *data, size_t size) {
@@ -29,6 +44,7 @@ static bool analyse(const uint8_t *data, size_t size) {
     g_free(report_text(scene, options));
     g_free(report_json(scene, options));
     scene_free(scene);
+    ask_what_if(run, size);
     run_free(run);
     return true;
 }
