@@ -6,9 +6,11 @@ enum {
     FIRST_INTERVAL_BITS = 21, /* as many as 1 MiB has */
 };
 
-struct cache *cache_new(const struct allocator_settings *settings, uint64_t capacity) {
+struct cache *cache_new(const struct allocator_settings *settings, uint64_t capacity,
+                        enum tie_break ties) {
     struct cache *cache = g_new(struct cache, 1);
     *cache = (struct cache){
+        .ties = ties,
         .settings = *settings,
         .capacity = capacity,
         .cap =
@@ -69,7 +71,7 @@ static struct shelf *shelf_for(struct cache *cache, uint64_t stream, uint64_t ro
 
 static struct span *best_fit(const struct cache *cache, const struct shelf *shelf, uint64_t bytes) {
     const struct allocator_settings *settings = &cache->settings;
-    struct span *span = spans_from(shelf->idle, bytes);
+    struct span *span = spans_from(&shelf->idle, bytes);
     if (span && settings->expandable)
         span = expandable_best_fit(span);
     /* An oversize span is kept for a request that nearly fills it. */
@@ -130,8 +132,10 @@ struct span *cache_take(struct cache *cache, const struct cache_request *request
     if (!span)
         return NULL;
     span_loosen(span);
-    if (should_split(cache, span, bytes))
+    if (should_split(cache, span, bytes)) {
         span_settle(cache, span_cut(cache, span, bytes), SPAN_IDLE);
+        span_renew(cache, span);
+    }
     return span;
 }
 

@@ -18,11 +18,19 @@ struct shelf {
     uint64_t stream;
     bool small;
     bool survives_flush; /* as a private pool does */
-    struct span *idle, *unmapped;
+    struct spans idle, unmapped;
     uint64_t reserved, peak;
 };
 
+/* Which of two equally good spans is taken: the lower, or the older. */
+enum tie_break {
+    TIES_BY_ADDRESS,     /* up to PyTorch 2.11 */
+    TIES_BY_SPAN_AGE,    /* 2.12 */
+    TIES_BY_SEGMENT_AGE, /* from 2.13 */
+};
+
 struct cache {
+    enum tie_break ties;
     struct allocator_settings settings; /* with the defaults spelt out */
     uint64_t capacity, cap;             /* the cap is what the fraction allows */
     uint64_t reserved, peak;
@@ -31,7 +39,7 @@ struct cache {
     GPtrArray *shelves;
     GHashTable *shelves_by_stream[2];
     struct shelf *last_shelf[2];
-    uint64_t segments, last_address, searches;
+    uint64_t births, last_address, searches;
     GPtrArray *arenas;
     struct span *spare;
     uint32_t random;
@@ -40,12 +48,12 @@ struct cache {
 struct cache_request {
     uint64_t bytes, stream;
     uint64_t room; /* the most that the card lets the cache reserve */
-    /* An older PyTorch breaks ties by address, a newer one by age. */
-    bool by_address;
+
     uint64_t address; /* where the driver would put a new segment, or 0 if unknown */
 };
 
-struct cache *cache_new(const struct allocator_settings *settings, uint64_t capacity);
+struct cache *cache_new(const struct allocator_settings *settings, uint64_t capacity,
+                        enum tie_break ties);
 void cache_free(struct cache *cache);
 
 /* Returns NULL, and the bytes that were lacking, if even a flush does not make room. */

@@ -15,6 +15,12 @@ struct span *span_cut(struct cache *cache, struct span *span, uint64_t bytes);
  * spans count as in use, so they are never joined. */
 void span_settle(struct cache *cache, struct span *span, enum span_state state);
 
+/* Of the parts of a cut span, one keeps its age. This marks the others. */
+static inline struct span *span_renew(struct cache *cache, struct span *loose) {
+    loose->birth = ++cache->births;
+    return loose;
+}
+
 void cache_count(struct cache *cache, struct shelf *shelf, uint64_t change);
 
 static inline bool span_is_whole(const struct span *span) { return !span->before && !span->after; }

@@ -67,7 +67,7 @@ struct allocator_case allocator_case_of(const struct process *process, int devic
     if (text && !allocator_settings_parse(text, &subject.settings, NULL))
         subject.settings.unmodelled = text;
     look_at_first_segment(&subject);
-    struct cache *sizes = cache_new(&subject.settings, subject.capacity);
+    struct cache *sizes = cache_new(&subject.settings, subject.capacity, TIES_BY_ADDRESS);
     infer_cap(&subject, sizes);
     cache_free(sizes);
     return subject;

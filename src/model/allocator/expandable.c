@@ -12,7 +12,7 @@ static uint64_t reach(const struct span *span) {
 /* A span that can grow counts as that large, so the segment's tail is used last. */
 struct span *expandable_best_fit(struct span *first_fit) {
     struct span *best = first_fit, *next = NULL;
-    while (is(best->after, SPAN_UNMAPPED) && (next = spans_next(best->shelf->idle, best)) &&
+    while (is(best->after, SPAN_UNMAPPED) && (next = spans_next(&best->shelf->idle, best)) &&
            reach(next) < reach(best))
         best = next;
     return best;
@@ -30,8 +30,8 @@ static uint64_t growth_from(const struct span *span, uint64_t bytes, uint64_t pa
 }
 
 static struct span *lowest_start(const struct shelf *shelf, uint64_t bytes, uint64_t page) {
-    for (struct span *gap = spans_from(shelf->unmapped, 0); gap;
-         gap = spans_next(shelf->unmapped, gap)) {
+    for (struct span *gap = spans_from(&shelf->unmapped, 0); gap;
+         gap = spans_next(&shelf->unmapped, gap)) {
         struct span *start = is(gap->before, SPAN_IDLE) ? gap->before : gap;
         if (growth_from(start, bytes, page) != UINT64_MAX)
             return start;
@@ -42,7 +42,7 @@ static struct span *lowest_start(const struct shelf *shelf, uint64_t bytes, uint
 static struct span *map(struct cache *cache, struct span *gap, uint64_t bytes) {
     span_loosen(gap);
     if (bytes < gap->bytes)
-        span_settle(cache, span_cut(cache, gap, bytes), SPAN_UNMAPPED);
+        span_settle(cache, span_renew(cache, span_cut(cache, gap, bytes)), SPAN_UNMAPPED);
     cache_count(cache, gap->shelf, bytes);
     span_settle(cache, gap, SPAN_IDLE);
     return gap;
@@ -89,9 +89,9 @@ void expandable_unmap(struct cache *cache, struct span *span) {
     span_loosen(span);
     struct span *pages = lead ? span_cut(cache, span, lead) : span;
     if (lead)
-        span_settle(cache, span, SPAN_IDLE);
+        span_settle(cache, span_renew(cache, span), SPAN_IDLE);
     if (bytes < pages->bytes)
-        span_settle(cache, span_cut(cache, pages, bytes), SPAN_IDLE);
+        span_settle(cache, span_renew(cache, span_cut(cache, pages, bytes)), SPAN_IDLE);
     cache_count(cache, pages->shelf, -bytes);
     span_settle(cache, pages, SPAN_UNMAPPED);
     if (span_is_whole(pages))

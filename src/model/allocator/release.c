@@ -9,12 +9,12 @@ static uint64_t releasable(const struct cache *cache, const struct span *span) {
 
 /* No span under the smallest segment can hold a whole page or segment. */
 static struct span *first_candidate(const struct shelf *shelf) {
-    return shelf->survives_flush ? NULL : spans_from(shelf->idle, SMALL_SEGMENT);
+    return shelf->survives_flush ? NULL : spans_from(&shelf->idle, SMALL_SEGMENT);
 }
 
 uint64_t cache_releasable(const struct cache *cache, const struct shelf *shelf) {
     uint64_t bytes = 0;
-    for (struct span *span = first_candidate(shelf); span; span = spans_next(shelf->idle, span))
+    for (struct span *span = first_candidate(shelf); span; span = spans_next(&shelf->idle, span))
         bytes += releasable(cache, span);
     return bytes;
 }
@@ -23,7 +23,7 @@ void cache_flush(struct cache *cache) {
     for (guint i = 0; i < cache->shelves->len; i++) {
         struct shelf *shelf = cache->shelves->pdata[i];
         for (struct span *span = first_candidate(shelf), *next = NULL; span; span = next) {
-            next = spans_next(shelf->idle, span);
+            next = spans_next(&shelf->idle, span);
             if (cache->settings.expandable)
                 expandable_unmap(cache, span);
             else if (span_is_whole(span))
@@ -37,10 +37,10 @@ bool cache_release_oversize(struct cache *cache, struct shelf *shelf, uint64_t b
     if (cache->settings.expandable || shelf->survives_flush)
         return false;
     uint64_t wanted = MAX(bytes, cache->settings.max_split), released = 0;
-    struct span *span = spans_from(shelf->idle, wanted) ?: spans_last(shelf->idle);
+    struct span *span = spans_from(&shelf->idle, wanted) ?: spans_last(&shelf->idle);
     for (; released < wanted && span && span->bytes >= cache->settings.max_split &&
            span_is_whole(span);
-         span = spans_last(shelf->idle)) {
+         span = spans_last(&shelf->idle)) {
         released += span->bytes;
         segment_drop(cache, span);
     }
@@ -62,7 +62,7 @@ static GPtrArray *idle_large_segments(const struct cache *cache) {
     for (guint i = 0; i < cache->shelves->len; i++) {
         const struct shelf *shelf = cache->shelves->pdata[i];
         for (struct span *span = shelf->small ? NULL : first_candidate(shelf); span;
-             span = spans_next(shelf->idle, span))
+             span = spans_next(&shelf->idle, span))
             if (span_is_whole(span))
                 g_ptr_array_add(segments, span);
     }

@@ -17,15 +17,16 @@ struct replay {
     struct feed feed;
     struct runner *runners; /* the control comes first */
     size_t count;
-    bool by_address;
     GHashTable *blocks;
     uint64_t wanted, leeway, most_leeway;
     struct allocator_match match;
 };
 
-static bool breaks_ties_by_address(const struct catalog *catalog) {
+static enum tie_break tie_break_of(const struct catalog *catalog) {
     const char *version = catalog_fact(catalog, "torch");
-    return version && g_str_has_prefix(version, "2.") && strtol(version + 2, NULL, 10) < 13;
+    long minor =
+        version && g_str_has_prefix(version, "2.") ? strtol(version + 2, NULL, 10) : LONG_MAX;
+    return minor < 12 ? TIES_BY_ADDRESS : minor == 12 ? TIES_BY_SPAN_AGE : TIES_BY_SEGMENT_AGE;
 }
 
 static struct cache *control(const struct replay *replay) { return replay->runners[0].cache; }
@@ -214,7 +215,6 @@ static void see_step(struct replay *replay, const struct step *step) {
     uint64_t shaped = is_request ? shaped_bytes(replay, step) : 0;
     struct cache_request request = {.bytes = shaped ?: step->bytes,
                                     .stream = step->stream,
-                                    .by_address = replay->by_address,
                                     .address = step->grew ? step->address : 0};
     if (step->released || step->retried || step->kind == STEP_REFUSED)
         see_releases(replay, step, is_request ? &request : NULL);
@@ -247,10 +247,10 @@ struct allocator_match allocator_replay(const struct allocator_case *subject,
     struct replay replay = {.subject = subject,
                             .runners = g_new(struct runner, count + 1),
                             .count = count + 1,
-                            .by_address = breaks_ties_by_address(subject->process->catalog),
                             .blocks = g_hash_table_new_full(NULL, NULL, NULL, g_free)};
     for (size_t i = 0; i <= count; i++)
-        replay.runners[i] = runner_start(i ? &trials[i - 1] : &recorded);
+        replay.runners[i] =
+            runner_start(i ? &trials[i - 1] : &recorded, tie_break_of(subject->process->catalog));
 
     feed_open(&replay.feed, subject->process, subject->device, subject->failure);
     for (struct step step; feed_next(&replay.feed, &step);)

@@ -1,10 +1,10 @@
 #include "model/allocator/runner.h"
 
-struct runner runner_start(struct allocator_trial *trial) {
+struct runner runner_start(struct allocator_trial *trial, enum tie_break ties) {
     *trial = (struct allocator_trial){trial->settings, trial->capacity, .fits = true};
     return (struct runner){
         .trial = trial,
-        .cache = cache_new(&trial->settings, MIN(trial->capacity, ANY_SIZE) ?: ANY_SIZE),
+        .cache = cache_new(&trial->settings, MIN(trial->capacity, ANY_SIZE) ?: ANY_SIZE, ties),
         .least_room = ANY_SIZE};
 }
 

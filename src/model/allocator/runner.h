@@ -12,7 +12,7 @@ struct runner {
     uint64_t least_room;
 };
 
-struct runner runner_start(struct allocator_trial *trial);
+struct runner runner_start(struct allocator_trial *trial, enum tie_break ties);
 void runner_finish(struct runner *runner, bool had_failure);
 
 /* These do nothing once a request has not fitted. */

@@ -26,11 +26,14 @@ struct span *segment_new(struct cache *cache, struct shelf *shelf,
                          const struct cache_request *request, uint64_t bytes) {
     /* An unknown address is taken to lie below the last one, as mmap hands them out. */
     cache->last_address = request->address ?: cache->last_address - 1;
-    return span_new(cache, &(struct span){.rank = request->by_address ? cache->last_address : 0,
-                                          .segment = ++cache->segments,
-                                          .state = SPAN_IN_USE,
-                                          .bytes = bytes,
-                                          .shelf = shelf});
+    cache->births++;
+    return span_new(cache,
+                    &(struct span){.rank = cache->ties == TIES_BY_ADDRESS ? cache->last_address : 0,
+                                   .segment = cache->births,
+                                   .birth = cache->births,
+                                   .state = SPAN_IN_USE,
+                                   .bytes = bytes,
+                                   .shelf = shelf});
 }
 
 void segment_drop(struct cache *cache, struct span *whole) {
@@ -47,7 +50,7 @@ void cache_count(struct cache *cache, struct shelf *shelf, uint64_t change) {
     cache->peak = MAX(cache->peak, cache->reserved);
 }
 
-static struct span **set_of(const struct span *span) {
+static struct spans *set_of(const struct span *span) {
     return span->state == SPAN_IDLE ? &span->shelf->idle : &span->shelf->unmapped;
 }
 
@@ -88,6 +91,8 @@ void span_settle(struct cache *cache, struct span *span, enum span_state state) 
         absorb(cache, span, span->after);
     span->state = state;
     span->key = state == SPAN_IDLE ? span->bytes : 0;
+    if (cache->ties == TIES_BY_SPAN_AGE)
+        span->rank = state == SPAN_IDLE ? span->birth : 0;
     span->idle_since = cache->searches;
     spans_insert(set_of(span), span);
 }

@@ -2,6 +2,18 @@
 
 #include <stddef.h>
 
+/* Sixteen bins for each doubling, from 512 bytes. */
+enum { LEAST_KEY_BITS = 9, BIN_BITS = 4 };
+
+static unsigned bin_of(uint64_t key) {
+    if (key >> LEAST_KEY_BITS == 0)
+        return 0;
+    unsigned top = 63 - (unsigned)__builtin_clzll(key);
+    unsigned bin =
+        (top - LEAST_KEY_BITS) << BIN_BITS | (key >> (top - BIN_BITS) & ((1 << BIN_BITS) - 1));
+    return bin < BINS ? bin : BINS - 1;
+}
+
 static bool precedes(const struct span *a, const struct span *b) {
     if (a->key != b->key)
         return a->key < b->key;
@@ -10,7 +22,7 @@ static bool precedes(const struct span *a, const struct span *b) {
     return a->segment != b->segment ? a->segment < b->segment : a->offset < b->offset;
 }
 
-void spans_insert(struct span **set, struct span *span) {
+static void treap_insert(struct span **set, struct span *span) {
     while (*set && (*set)->priority > span->priority)
         set = precedes(span, *set) ? &(*set)->left : &(*set)->right;
     struct span *rest = *set, **left = &span->left, **right = &span->right;
@@ -29,7 +41,7 @@ void spans_insert(struct span **set, struct span *span) {
     *set = span;
 }
 
-void spans_remove(struct span **set, struct span *span) {
+static void treap_remove(struct span **set, struct span *span) {
     while (*set != span)
         set = precedes(span, *set) ? &(*set)->left : &(*set)->right;
     struct span *left = span->left, *right = span->right;
@@ -47,22 +59,49 @@ void spans_remove(struct span **set, struct span *span) {
     *set = left ?: right;
 }
 
-struct span *spans_from(struct span *set, uint64_t key) {
-    struct span *found = NULL;
-    for (; set; set = set->key >= key ? set->left : set->right)
-        found = set->key >= key ? set : found;
-    return found;
+void spans_insert(struct spans *set, struct span *span) {
+    span->bin = bin_of(span->key);
+    set->filled[span->bin / 64] |= 1ULL << span->bin % 64;
+    treap_insert(&set->bins[span->bin], span);
 }
 
-struct span *spans_next(struct span *set, const struct span *span) {
-    struct span *found = NULL;
-    for (; set; set = found == set ? set->left : set->right)
-        found = precedes(span, set) ? set : found;
-    return found;
+void spans_remove(struct spans *set, struct span *span) {
+    treap_remove(&set->bins[span->bin], span);
+    set->filled[span->bin / 64] &= ~((uint64_t)!set->bins[span->bin] << span->bin % 64);
 }
 
-struct span *spans_last(struct span *set) {
-    while (set && set->right)
-        set = set->right;
-    return set;
+static struct span *first_after_bin(const struct spans *set, unsigned bin) {
+    unsigned word = bin / 64;
+    uint64_t filled = set->filled[word] & (~1ULL << bin % 64);
+    while (!filled && ++word < BIN_WORDS)
+        filled = set->filled[word];
+    struct span *span = filled ? set->bins[word * 64 + (unsigned)__builtin_ctzll(filled)] : NULL;
+    while (span && span->left)
+        span = span->left;
+    return span;
+}
+
+struct span *spans_from(const struct spans *set, uint64_t key) {
+    unsigned bin = bin_of(key);
+    struct span *found = NULL;
+    for (struct span *node = set->bins[bin]; node; node = found == node ? node->left : node->right)
+        found = node->key >= key ? node : found;
+    return found ?: first_after_bin(set, bin);
+}
+
+struct span *spans_next(const struct spans *set, const struct span *span) {
+    struct span *found = NULL;
+    for (struct span *node = set->bins[span->bin]; node;
+         node = found == node ? node->left : node->right)
+        found = precedes(span, node) ? node : found;
+    return found ?: first_after_bin(set, span->bin);
+}
+
+struct span *spans_last(const struct spans *set) {
+    struct span *span = NULL;
+    for (unsigned bin = BINS; !span && bin-- > 0;)
+        span = set->bins[bin];
+    while (span && span->right)
+        span = span->right;
+    return span;
 }
