@@ -29,7 +29,8 @@ enum allocator_doubt {
     DOUBT_DIVERGED = 1 << 10,
     DOUBT_REQUEST_SIZES = 1 << 11,
     DOUBT_OTHER_PATH = 1 << 12,
-    DOUBT_END = 1 << 13,
+    DOUBT_ADDRESSES = 1 << 13,
+    DOUBT_END = 1 << 14,
     /* No figure bounds the error that these bring. */
     DOUBTS_UNBOUNDED =
         DOUBT_NOT_DEVICE | DOUBT_NO_CARD | DOUBT_UNMODELLED | DOUBT_REFUSED_WITH_ROOM,
@@ -44,8 +45,9 @@ struct allocator_case {
     int device;
     const struct refusal *failure;      /* where the replay ends; NULL for the trace's end */
     struct allocator_settings settings; /* as recorded */
-    uint64_t capacity;                  /* 0 if unknown */
-    bool has_feed;                      /* without PyTorch's blocks, settings change nothing */
+    enum tie_break ties;
+    uint64_t capacity; /* 0 if unknown */
+    bool has_feed;     /* without PyTorch's blocks, settings change nothing */
     /* The program set a fraction, which is not recorded. `settings` has the least that it can be,
      * and it may allow this many bytes more. */
     uint64_t cap_leeway;

@@ -22,13 +22,6 @@ struct shelf {
     uint64_t reserved, peak;
 };
 
-/* Which of two equally good spans is taken: the lower, or the older. */
-enum tie_break {
-    TIES_BY_ADDRESS,     /* up to PyTorch 2.11 */
-    TIES_BY_SPAN_AGE,    /* 2.12 */
-    TIES_BY_SEGMENT_AGE, /* from 2.13 */
-};
-
 struct cache {
     enum tie_break ties;
     struct allocator_settings settings; /* with the defaults spelt out */

@@ -3,6 +3,15 @@
 #include "model/allocator/cache.h"
 #include "model/allocator/feed.h"
 
+#include <stdlib.h>
+
+static enum tie_break tie_break_of(const struct catalog *catalog) {
+    const char *version = catalog_fact(catalog, "torch");
+    long minor =
+        version && g_str_has_prefix(version, "2.") ? strtol(version + 2, NULL, 10) : LONG_MAX;
+    return minor < 12 ? TIES_BY_ADDRESS : minor == 12 ? TIES_BY_SPAN_AGE : TIES_BY_SEGMENT_AGE;
+}
+
 /* The variable may have come too late, or the program may have set the allocator itself. */
 static void look_at_first_segment(struct allocator_case *subject) {
     struct feed feed;
@@ -60,6 +69,7 @@ struct allocator_case allocator_case_of(const struct process *process, int devic
     struct allocator_case subject = {.process = process,
                                      .device = device,
                                      .failure = failure,
+                                     .ties = tie_break_of(catalog),
                                      .capacity =
                                          MIN(catalog_card(catalog, device)->capacity, ANY_SIZE)};
     const char *text = catalog_fact(catalog, "PYTORCH_CUDA_ALLOC_CONF")
@@ -67,7 +77,7 @@ struct allocator_case allocator_case_of(const struct process *process, int devic
     if (text && !allocator_settings_parse(text, &subject.settings, NULL))
         subject.settings.unmodelled = text;
     look_at_first_segment(&subject);
-    struct cache *sizes = cache_new(&subject.settings, subject.capacity, TIES_BY_ADDRESS);
+    struct cache *sizes = cache_new(&subject.settings, subject.capacity, subject.ties);
     infer_cap(&subject, sizes);
     cache_free(sizes);
     return subject;

@@ -27,6 +27,8 @@ static const struct {
                       "smaller than they were granted."},
     {"other-path", "A request that was refused earlier in the run fits here, so the program might "
                    "have gone on differently."},
+    {"addresses", "This PyTorch chooses between equal holes by address, and the driver's addresses "
+                  "under other settings are unknown."},
 };
 _Static_assert(1 << G_N_ELEMENTS(words) == DOUBT_END, "each doubt has its words");
 

@@ -4,8 +4,6 @@
 #include "model/allocator/runner.h"
 #include "model/allocator/verdict.h"
 
-#include <stdlib.h>
-
 struct live_block {
     struct extent extent;
     uint64_t wanted, leeway; /* the request may have been smaller by the leeway */
@@ -21,13 +19,6 @@ struct replay {
     uint64_t wanted, leeway, most_leeway;
     struct allocator_match match;
 };
-
-static enum tie_break tie_break_of(const struct catalog *catalog) {
-    const char *version = catalog_fact(catalog, "torch");
-    long minor =
-        version && g_str_has_prefix(version, "2.") ? strtol(version + 2, NULL, 10) : LONG_MAX;
-    return minor < 12 ? TIES_BY_ADDRESS : minor == 12 ? TIES_BY_SPAN_AGE : TIES_BY_SEGMENT_AGE;
-}
 
 static struct cache *control(const struct replay *replay) { return replay->runners[0].cache; }
 
@@ -249,8 +240,7 @@ struct allocator_match allocator_replay(const struct allocator_case *subject,
                             .count = count + 1,
                             .blocks = g_hash_table_new_full(NULL, NULL, NULL, g_free)};
     for (size_t i = 0; i <= count; i++)
-        replay.runners[i] =
-            runner_start(i ? &trials[i - 1] : &recorded, tie_break_of(subject->process->catalog));
+        replay.runners[i] = runner_start(i ? &trials[i - 1] : &recorded, subject->ties);
 
     feed_open(&replay.feed, subject->process, subject->device, subject->failure);
     for (struct step step; feed_next(&replay.feed, &step);)

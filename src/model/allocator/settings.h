@@ -8,6 +8,13 @@
 /* One for each power of two from 1 MiB. */
 enum { ROUNDING_INTERVALS = 16 };
 
+/* Which of two equally good idle blocks is taken: the lower, or the older. */
+enum tie_break {
+    TIES_BY_ADDRESS,     /* up to PyTorch 2.11 */
+    TIES_BY_SPAN_AGE,    /* 2.12 */
+    TIES_BY_SEGMENT_AGE, /* from 2.13 */
+};
+
 /* All zero is PyTorch's default. Sizes are in bytes. */
 struct allocator_settings {
     bool expandable;

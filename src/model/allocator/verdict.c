@@ -2,6 +2,9 @@
 
 #include "model/allocator/cache.h"
 
+/* Guessed addresses have put the peak off by up to 5%. */
+enum { ADDRESS_ERROR_SHARE = 20 };
+
 bool failure_is_replayable(const struct allocator_case *subject) {
     const struct refusal *failure = subject->failure;
     return failure->memory == MEMORY_DEVICE && failure->origin.device == subject->device &&
@@ -57,6 +60,11 @@ void verdict_on_trial(const struct allocator_case *subject, const struct allocat
     size_leeway = same_settings ? 0 : size_leeway;
     trial->error_above += match->most_under + size_leeway;
     trial->error_below = match->most_over + size_leeway;
+    if (subject->ties == TIES_BY_ADDRESS && !same_settings && !trial->settings.expandable) {
+        trial->doubts |= DOUBT_ADDRESSES;
+        trial->error_above += trial->peak_reserved / ADDRESS_ERROR_SHARE;
+        trial->error_below += trial->peak_reserved / ADDRESS_ERROR_SHARE;
+    }
     trial->peak_low = surplus(trial->peak_reserved, trial->error_below);
     trial->peak_high = trial->peak_reserved + trial->error_above;
     if (trial->settings.fraction == subject->settings.fraction)
