@@ -225,6 +225,7 @@ struct scene *scene_new_default(const struct run *run) {
 }
 
 void scene_free(struct scene *scene) {
+    g_dataset_destroy(scene); /* what later stages have worked out from it */
     g_ptr_array_unref(scene->states);
     g_free(scene);
 }
