@@ -2,16 +2,19 @@
 
 #include "diagnose/phrases.h"
 
-static const struct {
-    const char *cause;
+struct cause {
+    const char *name;
     bool (*diagnose)(const struct scene *, struct finding *);
-    bool is_last_resort;
-} causes[] = {
-    {"not-memory", diagnose_not_memory, false},
-    {"host-memory", diagnose_host_memory, false},
-    {"pinned-limit", diagnose_pinned_limit, false},
-    {"unknown", diagnose_unknown, true},
 };
+
+/* Where several hold, the earlier one is the root. */
+static const struct cause causes[] = {
+    {"not-memory", diagnose_not_memory},
+    {"host-memory", diagnose_host_memory},
+    {"pinned-limit", diagnose_pinned_limit},
+};
+
+static const struct cause last_resort = {"unknown", diagnose_unknown};
 
 void finding_add(GPtrArray *sentences, const char *sentence) {
     g_ptr_array_add(sentences, (void *)sentence);
@@ -20,25 +23,41 @@ void finding_add(GPtrArray *sentences, const char *sentence) {
 static void finding_clear(void *element) {
     struct finding *finding = element;
     g_ptr_array_unref(finding->evidence);
-    g_ptr_array_unref(finding->advice);
+    g_array_unref(finding->remedies);
+    g_ptr_array_unref(finding->will_not_help);
 }
 
-GArray *findings_for(const struct scene *scene) {
-    GArray *findings = g_array_new(false, false, sizeof(struct finding));
+/* `roots` counts the findings that go before those that only contribute. */
+static void try_cause(const struct scene *scene, const struct cause *cause, GArray *findings,
+                      guint *roots) {
+    struct finding finding = {.cause = cause->name,
+                              .evidence = g_ptr_array_new(),
+                              .remedies = g_array_new(false, false, sizeof(struct remedy)),
+                              .will_not_help = g_ptr_array_new()};
+    if (!cause->diagnose(scene, &finding))
+        finding_clear(&finding);
+    else if (finding.only_contributes)
+        g_array_append_val(findings, finding);
+    else
+        g_array_insert_val(findings, (*roots)++, finding);
+}
+
+const GArray *findings_for(const struct scene *scene) {
+    GArray *findings = g_dataset_get_data(scene, "findings");
+    if (findings)
+        return findings;
+    findings = g_array_new(false, false, sizeof(struct finding));
     g_array_set_clear_func(findings, finding_clear);
-    for (size_t i = 0; i < G_N_ELEMENTS(causes); i++) {
-        if (causes[i].is_last_resort && findings->len)
-            continue;
-        struct finding finding = {causes[i].cause, NULL, g_ptr_array_new(), g_ptr_array_new()};
-        if (causes[i].diagnose(scene, &finding))
-            g_array_append_val(findings, finding);
-        else
-            finding_clear(&finding);
-    }
+    guint roots = 0;
+    for (size_t i = 0; i < G_N_ELEMENTS(causes); i++)
+        try_cause(scene, &causes[i], findings, &roots);
+    if (roots == 0)
+        try_cause(scene, &last_resort, findings, &roots);
+    g_dataset_set_data_full(scene, "findings", findings, (GDestroyNotify)g_array_unref);
     return findings;
 }
 
-const char *scene_title(const struct scene *scene) {
+static const char *what_happened(const struct scene *scene) {
     const struct refusal *failure = scene->failure;
     if (scene->kind == AT_ERROR)
         return phrase("%s, which is not out-of-memory", phrase_error(scene->broken->sticky.status));
@@ -57,4 +76,11 @@ const char *scene_title(const struct scene *scene) {
     if (failure->driver_refusals == 0)
         return phrase("PyTorch refused to allocate on %s", device);
     return phrase("%s ran out of memory", device);
+}
+
+const char *scene_title(const struct scene *scene) {
+    const GArray *findings = findings_for(scene);
+    const char *what = what_happened(scene);
+    const char *why = findings->len ? g_array_index(findings, struct finding, 0).headline : NULL;
+    return what && why ? phrase("%s: %s", what, why) : what ?: why;
 }

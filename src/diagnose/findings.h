@@ -1,26 +1,41 @@
-/* Why a request failed, and what to do about it. */
+/* Why a request failed, and what to do about it. All text is interned. */
 #pragma once
 
 #include "model/scene.h"
 
-/* The arrays hold sentences. All text is interned. */
-struct finding {
-    const char *cause;
-    const char *summary;
-    GPtrArray *evidence;
-    GPtrArray *advice;
+struct remedy {
+    const char *text;
+    const char *action; /* a word for scripts, listed in docs/causes.md */
+    const char *value;  /* the action's argument, if it is text */
+    double number;      /* its argument, if it is a number; 0 for none */
+    uint64_t frees;     /* 0 if unknown */
 };
 
-/* An array of struct finding, root cause first. Empty unless something went wrong at that moment.
- */
-GArray *findings_for(const struct scene *scene);
+struct finding {
+    const char *cause;
+    const char *headline; /* a few words to end the title with; NULL if the title says it all */
+    const char *summary;
+    GPtrArray *evidence;      /* sentences */
+    GArray *remedies;         /* struct remedy, best first */
+    GPtrArray *will_not_help; /* sentences of the form "Popular advice: why not here." */
+    bool only_contributes;    /* it made things worse, and cannot be the root cause */
+};
 
-/* What happened, in a few words; NULL if nothing did. */
+/* An array of struct finding, root cause first. Empty unless something was wrong at that moment.
+ * It is worked out once, and belongs to the scene. */
+const GArray *findings_for(const struct scene *scene);
+
+/* What happened and why, in a few words; NULL if nothing did. */
 const char *scene_title(const struct scene *scene);
 
-void advise_on_pinned_rounding(const struct scene *scene, struct finding *finding);
-
 void finding_add(GPtrArray *sentences, const char *sentence);
+
+/* As in: finding_advise(finding, "Use batch size 2.", "batch", .number = 2, .frees = bytes). */
+#define finding_advise(finding, sentence, ...)                                                     \
+    g_array_append_vals((finding)->remedies,                                                       \
+                        &(struct remedy){.text = (sentence), .action = __VA_ARGS__}, 1)
+
+void advise_on_pinned_rounding(const struct scene *scene, struct finding *finding);
 
 /* Each cause has a file, and a row in findings.c. It returns false if it does not hold. */
 bool diagnose_host_memory(const struct scene *scene, struct finding *finding);

@@ -21,7 +21,8 @@ static void describe_pin(const struct scene *scene, struct finding *finding) {
     finding_add(finding->evidence, phrase("It had already pinned %s. Before the request, %s.",
                                           phrase_bytes(scene->lead->usage->owned),
                                           phrase_host_room(&process->last_host)));
-    finding_add(finding->advice, "Pin less: make this buffer smaller, with fewer samples say.");
+    finding_advise(finding, "Pin less: make this buffer smaller, with fewer samples say.",
+                   "pin-less");
     advise_on_pinned_rounding(scene, finding);
 }
 
@@ -38,7 +39,8 @@ bool diagnose_host_memory(const struct scene *scene, struct finding *finding) {
                            phrase_duration(process->last_host_us), process->start.header.pid,
                            phrase_bytes(process->last_host.resident),
                            phrase_host_room(&process->last_host)));
-        finding_add(finding->advice, "Keep fewer copies in RAM: each rank and worker has its own.");
+        finding_advise(finding, "Keep fewer copies in RAM: each rank and worker has its own.",
+                       "fewer-copies");
     } else {
         return false;
     }
@@ -48,8 +50,10 @@ bool diagnose_host_memory(const struct scene *scene, struct finding *finding) {
                            ".",
                            process_oom_kills(process)));
     const struct host_memory *host = &process->last_host;
-    finding_add(finding->advice, host->cgroup_limit && host_cgroup_room(host) == host_room(host)
-                                     ? "Raise the memory limit of the job or container."
-                                     : "Use a host with more RAM.");
+    finding_advise(finding,
+                   host->cgroup_limit && host_cgroup_room(host) == host_room(host)
+                       ? "Raise the memory limit of the job or container."
+                       : "Use a host with more RAM.",
+                   "host-memory");
     return true;
 }

@@ -26,8 +26,10 @@ bool diagnose_not_memory(const struct scene *scene, struct finding *finding) {
         finding_add(finding->evidence,
                     phrase("Earlier, %s was refused at %s.", phrase_bytes(unchecked->bytes),
                            phrase_site(process->catalog, unchecked->site)));
-        finding_add(finding->advice, "Check that the program tests that call's result: using "
-                                     "memory that was refused gives this error.");
+        finding_advise(finding,
+                       "Check that the program tests that call's result: using "
+                       "memory that was refused gives this error.",
+                       "check-result");
     } else {
         finding_add(finding->evidence, process->refusals->len
                                            ? "The program had dealt with each refusal of memory."
@@ -41,9 +43,12 @@ bool diagnose_not_memory(const struct scene *scene, struct finding *finding) {
                                phrase_bytes(usage_footprint(device->usage)),
                                phrase_bytes(device->card->capacity)));
     }
-    finding_add(finding->advice,
-                "Run with CUDA_LAUNCH_BLOCKING=1, so that the error comes at the line at fault.");
-    finding_add(finding->advice, "Run under compute-sanitizer, or on the CPU, where a bad index "
-                                 "gives a plain error.");
+    finding_advise(finding,
+                   "Run with CUDA_LAUNCH_BLOCKING=1, so that the error comes at the line at fault.",
+                   "set-env", .value = "CUDA_LAUNCH_BLOCKING=1");
+    finding_advise(finding,
+                   "Run under compute-sanitizer, or on the CPU, where a bad index "
+                   "gives a plain error.",
+                   "sanitize");
     return true;
 }

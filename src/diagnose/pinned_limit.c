@@ -24,9 +24,11 @@ bool diagnose_pinned_limit(const struct scene *scene, struct finding *finding) {
                            phrase_bytes(device->ledger.free),
                            phrase_bytes(device->card->capacity)));
 
-    finding_add(finding->advice,
-                "Leave this buffer unpinned (in PyTorch, pin_memory=False, in a DataLoader too). "
-                "Copies to the GPU get slower, and may no longer overlap other work.");
+    finding_advise(
+        finding,
+        "Leave this buffer unpinned (in PyTorch, pin_memory=False, in a DataLoader too). "
+        "Copies to the GPU get slower, and may no longer overlap other work.",
+        "unpin");
     advise_on_pinned_rounding(scene, finding);
     if (under_wsl)
         finding_add(finding->evidence,

@@ -32,6 +32,8 @@ void advise_on_pinned_rounding(const struct scene *scene, struct finding *findin
                           ? "Set PYTORCH_ALLOC_CONF="
                             "pinned_max_round_threshold_mb:128,pinned_max_cached_size_mb:128"
                           : "Pin buffers whose sizes are powers of two";
-    finding_add(finding->advice, phrase("%s to pin up to %s less, which may or may not be enough.",
-                                        how, phrase_bytes(waste)));
+    finding_advise(finding,
+                   phrase("%s to pin up to %s less, which may or may not be enough.", how,
+                          phrase_bytes(waste)),
+                   "pin-exactly", .frees = waste);
 }

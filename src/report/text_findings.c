@@ -3,8 +3,9 @@
 #include "diagnose/caveats.h"
 #include "diagnose/findings.h"
 #include "diagnose/phrases.h"
+#include "report/text_run.h"
 
-enum { TEXT_COLUMN = 8 };
+enum { TEXT_COLUMN = 8, FIRST_SCREEN_FINDINGS = 3 };
 
 static void put_labelled(struct page *page, const char *label, const char *number,
                          const char *text) {
@@ -14,21 +15,38 @@ static void put_labelled(struct page *page, const char *label, const char *numbe
     page_paragraph(page, text);
 }
 
-void put_findings(struct page *page, const struct scene *scene) {
-    g_autoptr(GArray) findings = findings_for(scene);
-    for (guint i = 0; i < findings->len; i++) {
-        const struct finding *finding = &g_array_index(findings, struct finding, i);
-        page_end_line(page);
-        put_labelled(page, i == 0 ? "Why" : "Also", "", finding->summary);
-        for (guint j = 0; j < finding->evidence->len; j++)
-            put_labelled(page, "", "", finding->evidence->pdata[j]);
-        for (guint j = 0; j < finding->advice->len; j++)
-            put_labelled(page, j == 0 ? "Try" : "", phrase("%u. ", j + 1),
-                         finding->advice->pdata[j]);
+static void put_in_full(struct page *page, const struct finding *finding) {
+    put_labelled(page, "Why", "", finding->summary);
+    for (guint i = 0; i < finding->evidence->len; i++)
+        put_labelled(page, "", "", finding->evidence->pdata[i]);
+    for (guint i = 0; i < finding->remedies->len; i++)
+        put_labelled(page, i == 0 ? "Try" : "", phrase("%u. ", i + 1),
+                     g_array_index(finding->remedies, struct remedy, i).text);
+    for (guint i = 0; i < finding->will_not_help->len; i++) {
+        page_put(page, STRONG, "  %-12s", i == 0 ? "Won't help" : "");
+        page_paragraph(page, finding->will_not_help->pdata[i]);
     }
+}
+
+void put_findings(struct page *page, const struct scene *scene) {
+    const GArray *findings = findings_for(scene);
     g_autoptr(GPtrArray) caveats = caveats_for(scene);
-    if (findings->len == 0 && caveats->len)
+    if (findings->len || caveats->len)
         page_end_line(page);
+    if (findings->len)
+        put_in_full(page, &g_array_index(findings, struct finding, 0));
+    for (guint i = 1; i < MIN(findings->len, FIRST_SCREEN_FINDINGS); i++)
+        put_labelled(page, i == 1 ? "Also" : "", "",
+                     g_array_index(findings, struct finding, i).summary);
     for (guint i = 0; i < caveats->len; i++)
         put_labelled(page, i == 0 ? "Note" : "", "", caveats->pdata[i]);
+}
+
+void put_later_findings(struct page *page, const struct scene *scene) {
+    const GArray *findings = findings_for(scene);
+    for (guint i = 1; i < findings->len; i++) {
+        const struct finding *finding = &g_array_index(findings, struct finding, i);
+        put_section(page, phrase("Also: %s", finding->headline ?: finding->cause));
+        put_in_full(page, finding);
+    }
 }

@@ -4,4 +4,7 @@
 #include "report/page.h"
 #include "report/report.h"
 
+/* The root cause in full, and a sentence for each of the others. */
 void put_findings(struct page *page, const struct scene *scene);
+/* Those others in full. */
+void put_later_findings(struct page *page, const struct scene *scene);
