@@ -98,6 +98,7 @@ char *report_text(const struct scene *scene, struct report_options options) {
     else if (scene->kind == AT_ERROR)
         put_site(&page, "call that saw the error", scene->broken, scene->broken->sticky.site,
                  options.native);
+    put_later_findings(&page, scene);
     put_cards(&page, scene);
     put_process(&page, scene, scene->lead_state, options);
     for (guint i = 0; i < scene->states->len; i++)
