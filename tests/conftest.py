@@ -2,7 +2,7 @@ import resource
 
 import pytest
 
-pytest.register_assert_rewrite("harness", "oracle")
+pytest.register_assert_rewrite("diagnosis", "harness", "oracle")
 
 # Many tests abort on purpose.
 resource.setrlimit(resource.RLIMIT_CORE, (0, 0))

@@ -19,6 +19,7 @@
 enum { MIB = 1 << 20, MAX_HELD = 1024 };
 
 static const char *route;
+static bool is_strict;
 static CUdeviceptr held[MAX_HELD];
 static size_t held_count;
 
@@ -142,6 +143,12 @@ static CUresult wait_for_input(size_t unused) { return (CUresult)(getchar() == E
 
 static CUresult change_directory(size_t unused) { return (CUresult)chdir("/"); }
 
+/* From here on, a step that fails ends the program, as in one that checks every call. */
+static CUresult be_strict(size_t unused) {
+    is_strict = true;
+    return CUDA_SUCCESS;
+}
+
 static void end_if_asked(const char *word, int number) {
     if (strcmp(word, "exit") == 0)
         exit(number);
@@ -180,13 +187,17 @@ static void take_step(char *step) {
         {"fork", fork_and_wait},
         {"wait", wait_for_input},
         {"chdir", change_directory},
+        {"strict", be_strict},
     };
     const char *word = strsep(&step, ":");
     size_t number = step ? strtoul(step, NULL, 10) : 0;
     end_if_asked(word, (int)number);
     for (size_t i = 0; i < sizeof known / sizeof *known; i++)
         if (strcmp(known[i].word, word) == 0) {
-            printf("%s %d\n", word, known[i].take(number));
+            CUresult status = known[i].take(number);
+            printf("%s %d\n", word, status);
+            if (status && is_strict)
+                exit(EXIT_FAILURE);
             return;
         }
     errx(99, "unknown step %s", word);

@@ -30,7 +30,7 @@ static const char *setting(const char *name, const char *otherwise) {
 
 static uint64_t mebibytes(const char *text, char **rest) { return strtoull(text, rest, 10) * MIB; }
 
-__attribute__((constructor)) static void read_settings(void) {
+static void read_settings(void) {
     char *next = (char *)setting("SIMGPU_CARDS_MIB", "8192");
     while (*next && card_count < MAX_CARDS) {
         capacities[1 + card_count++] = mebibytes(next, &next);
@@ -56,9 +56,17 @@ static void choose_visible(void) {
     }
 }
 
-/* Programs set CUDA_VISIBLE_DEVICES for themselves, so it is not read until it is needed. */
+/* Programs set CUDA_VISIBLE_DEVICES for themselves, and a test's forked child sets the rest, so
+ * nothing is read until it is needed. */
+int simgpu_card_count(void) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, read_settings);
+    return card_count;
+}
+
 int cards_count(void) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
+    simgpu_card_count();
     pthread_once(&once, choose_visible);
     return visible_count;
 }
@@ -70,6 +78,7 @@ int cards_physical(int ordinal) { return cards_exist(ordinal) ? visible[ordinal]
 static int column_of(int place) { return 1 + cards_physical(place); }
 
 static int lock_accounts(void) {
+    simgpu_card_count();
     pthread_mutex_lock(&mutex);
     size_t size = MAX_PROCESSES * sizeof *accounts;
     const char *path = getenv("SIMGPU_STATE");
@@ -120,7 +129,9 @@ static uint64_t left_of(uint64_t limit, int column) {
     return used < limit ? limit - used : 0;
 }
 
-uint64_t simgpu_card_capacity(int card) { return capacities[1 + card]; }
+uint64_t simgpu_card_capacity(int card) {
+    return card < simgpu_card_count() ? capacities[1 + card] : 0;
+}
 
 uint64_t simgpu_card_free(int card) {
     int fd = lock_accounts();
@@ -152,7 +163,9 @@ static void give_back(int place, uint64_t bytes, unsigned contexts) {
 
 bool cards_take(int place, uint64_t bytes) { return take(place, bytes, 0); }
 void cards_give_back(int place, uint64_t bytes) { give_back(place, bytes, 0); }
-bool cards_open_context(int ordinal) { return take(ordinal, context_cost, 1); }
+bool cards_open_context(int ordinal) {
+    return cards_exist(ordinal) && take(ordinal, context_cost, 1);
+}
 void cards_close_context(int ordinal) { give_back(ordinal, context_cost, 1); }
 
 uint64_t simgpu_bytes_held(int place) {
@@ -164,8 +177,6 @@ uint64_t simgpu_bytes_held(int place) {
     unlock_accounts(fd);
     return bytes;
 }
-
-int simgpu_card_count(void) { return card_count; }
 
 unsigned simgpu_card_users(int card, struct simgpu_user users[SIMGPU_MAX_PROCESSES]) {
     int fd = lock_accounts();

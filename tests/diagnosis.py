@@ -1,0 +1,104 @@
+"""Runs a job, checks the verdict, applies the report's first remedy, and runs the job again.
+
+A remedy is applied from its `action` and `value` alone. Some actions change the surroundings. Any
+other one is passed to the job's function as the parameter of that name, so "empty-cache" becomes
+`empty_cache=True` and "batch" with the value 2 becomes `batch=2`.
+"""
+
+import json
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from forked import run_forked
+from harness import Run, run_steps
+
+SCREEN_LINES = 32
+
+
+@dataclass(frozen=True)
+class Job:
+    start: Callable[..., Run]
+    knobs: dict
+    settings: dict
+
+    def run(self, folder):
+        # With libhost.so, NVML's process ids count as this machine's, even in a container.
+        preload = ["libhost.so", *self.settings.get("preload", ())]
+        return self.start(folder, self.knobs, {**self.settings, "preload": preload})
+
+    def with_remedy(self, remedy):
+        action, value = remedy["action"], remedy["value"]
+        if action == "set-env":
+            name, _, text = value.partition("=")
+            return replace(self, settings={**self.settings, name: text})
+        knob = {action.replace("-", "_"): True if value is None else value}
+        return replace(self, knobs={**self.knobs, **knob})
+
+
+def torch_job(scenario, case, knobs=None, **settings):
+    """The function `case` of tests/scenarios/SCENARIO.py, which ends with knobs.run_case."""
+
+    def start(folder, knobs, settings):
+        arguments = (f"{name}={json.dumps(value)}" for name, value in knobs.items())
+        return run_forked(folder, scenario, case, *arguments, **settings)
+
+    return Job(start, knobs or {}, settings)
+
+
+def steps_job(steps, knobs=None, **settings):
+    """A program without PyTorch: `steps(**knobs)` gives the arguments of tests/programs/steps.c."""
+
+    def start(folder, knobs, settings):
+        return run_steps(folder, f"strict {steps(**knobs)}", **settings)
+
+    return Job(start, knobs or {}, settings)
+
+
+@dataclass
+class Verdict:
+    job: Job
+    run: Run
+    report: dict
+
+    @property
+    def causes(self):
+        return [finding["cause"] for finding in self.report["findings"]]
+
+    def finding(self, cause=None):
+        return self.report["findings"][self.causes.index(cause) if cause else 0]
+
+    def words(self, cause=None):
+        finding = self.finding(cause)
+        lists = (finding[part] for part in ("evidence", "advice", "will_not_help"))
+        return " ".join(sum(lists, [finding["summary"]]))
+
+    def remedy(self, number=0, cause=None):
+        return self.finding(cause)["remedies"][number]
+
+    def assert_cured(self, number=0, cause=None):
+        """Returns the second run."""
+        job = self.job.with_remedy(self.remedy(number, cause))
+        return assert_healthy(self.run.folder.with_name(f"cured-{cause}-{number}"), job)
+
+
+def diagnose(folder, job, root=None):
+    run = job.run(folder / "first")
+    verdict = Verdict(job, run, run.report())
+    assert root is None or verdict.causes[:1] == [root], run.text() + run.stderr
+    screen = run.stderr.partition("  Full report: ")
+    assert not screen[1] or len(screen[0].strip().splitlines()) <= SCREEN_LINES, screen[0]
+    return verdict
+
+
+def assert_healthy(folder, job):
+    run = job.run(folder)
+    assert run.status == 0, run.stderr
+    report = run.report()
+    assert (report["failures"], report["findings"]) == ([], []), run.text()
+    return run
+
+
+def diagnose_and_cure(folder, job, root):
+    verdict = diagnose(folder, job, root)
+    verdict.assert_cured()
+    return verdict

@@ -1,0 +1,10 @@
+"""A scenario's command line: the name of a function, then NAME=JSON for each of its parameters."""
+
+import json
+import sys
+
+
+def run_case(cases):
+    name, *knobs = sys.argv[1:]
+    pairs = (knob.split("=", 1) for knob in knobs)
+    cases[name](**{key: json.loads(value) for key, value in pairs})
