@@ -23,6 +23,7 @@ const struct driver_queries *driver_queries(void) {
                                    find("cuPointerGetAttributes"),
                                    find("cuStreamIsCapturing"),
                                    find("cuThreadExchangeStreamCaptureMode"),
+                                   find("cuDeviceGetCount"),
                                });
     return &storage;
 }

@@ -21,6 +21,7 @@ struct driver_queries {
     PFN_cuPointerGetAttributes_v7000 pointer_attributes;
     PFN_cuStreamIsCapturing_v10000 is_capturing;
     PFN_cuThreadExchangeStreamCaptureMode_v10010 exchange_capture_mode;
+    PFN_cuDeviceGetCount_v2000 count;
 };
 
 const struct driver_queries *driver_queries(void);

@@ -2,12 +2,14 @@
 
 #include "record/driver_pools.h"
 #include "record/driver_queries.h"
+#include "record/facts.h"
 #include "record/intern.h"
 #include "record/nvml.h"
 #include "record/startup.h"
 #include "trace/process_stat.h"
 
 #include <stdatomic.h>
+#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -29,8 +31,14 @@ static void write_device(int ordinal, size_t capacity) {
     if (driver->attribute)
         driver->attribute(&integrated, CU_DEVICE_ATTRIBUTE_INTEGRATED, ordinal);
     bool has_uuid = driver->uuid && driver->uuid(&uuid, ordinal) == CUDA_SUCCESS;
+    int count = 0;
+    char visible[16] = "";
+    if (driver->count && driver->count(&count) == CUDA_SUCCESS)
+        (void)snprintf(visible, sizeof visible, "%d", count);
 
     session_lock();
+    if (*visible)
+        facts_write("visible_devices", visible);
     struct encoder *fields = intern_begin(RECORD_DEVICE);
     encode_number(fields, (uint64_t)ordinal);
     encode_number(fields, capacity);
