@@ -1,6 +1,7 @@
 /* Makes the driver calls that its arguments name, and prints each one's status:
  *     steps ROUTE STEP...
- * ROUTE is link, dlsym, resolver or old-resolver. A step is a word, or word:number. */
+ * ROUTE is link, dlsym, resolver or old-resolver. A step is a word, or word:number.
+ * It starts on the card STEPS_DEVICE, or else on card 0. */
 #include <assert.h>
 #include <cuda.h>
 #include <cudaTypedefs.h>
@@ -75,6 +76,37 @@ static CUresult map(size_t mib) {
                ?: DRIVER(cuMemCreate, 10020)(&handle, mib * MIB, &properties, 0)
                ?: DRIVER(cuMemMap, 10020)(*address, mib * MIB, 0, handle, 0)
                ?: DRIVER(cuMemRelease, 10020)(handle);
+}
+
+static CUresult reserve_addresses(size_t mib) {
+    return DRIVER(cuMemAddressReserve, 10020)(&held[held_count++], mib * MIB, 0, 0, 0);
+}
+
+static CUresult take_percent_of_card(size_t percent) {
+    size_t free_bytes = 0, total = 0;
+    return cuMemGetInfo(&free_bytes, &total)
+               ?: cuMemAlloc(&held[held_count++], total / 100 * percent);
+}
+
+static CUresult take_percent_of_free(size_t percent) {
+    size_t free_bytes = 0, total = 0;
+    return cuMemGetInfo(&free_bytes, &total)
+               ?: cuMemAlloc(&held[held_count++], free_bytes / 100 * percent);
+}
+
+/* Leaves this much idle in the card's stream-ordered pool, which is told to keep it. */
+static CUresult fill_driver_pool(size_t mib) {
+    CUmemoryPool pool = NULL;
+    CUdeviceptr address = 0;
+    return cuDeviceGetDefaultMemPool(&pool, 0)
+               ?: cuMemPoolSetAttribute(pool, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD,
+                                        &(cuuint64_t){UINT64_MAX})
+               ?: cuMemAllocAsync(&address, mib * MIB, NULL) ?: cuMemFreeAsync(address, NULL);
+}
+
+static CUresult trim_driver_pool(size_t unused) {
+    CUmemoryPool pool = NULL;
+    return cuDeviceGetDefaultMemPool(&pool, 0) ?: cuCtxSynchronize() ?: cuMemPoolTrimTo(pool, 0);
 }
 
 static CUresult churn(size_t times) {
@@ -177,6 +209,11 @@ static void take_step(char *step) {
         {"free", release},
         {"unpin", unpin},
         {"map", map},
+        {"reserve", reserve_addresses},
+        {"percent-of-card", take_percent_of_card},
+        {"percent-of-free", take_percent_of_free},
+        {"fill-pool", fill_driver_pool},
+        {"trim-pool", trim_driver_pool},
         {"churn", churn},
         {"hoard", hoard},
         {"block", report_block},
@@ -206,7 +243,7 @@ static void take_step(char *step) {
 int main(int count, char **arguments) {
     (void)setvbuf(stdout, NULL, _IONBF, 0);
     route = arguments[1];
-    if (cuInit(0) || use_device(0))
+    if (cuInit(0) || use_device(strtoul(getenv("STEPS_DEVICE") ?: "0", NULL, 10)))
         errx(99, "no GPU");
     for (int i = 2; i < count && strcmp(arguments[i], "--") != 0; i++)
         take_step(arguments[i]);

@@ -13,6 +13,12 @@ $(SIM)/libnvidia-ml.so.1: tests/sim/nvml.c $(SIM_DRIVER)
 
 $(SIM)/libwsl.so $(SIM)/libhost.so: $(SIM)/lib%.so: tests/sim/%.c
 	@mkdir -p $(@D)
-	$(CC) $(PROGRAM_FLAGS) -shared -fPIC $< -o $@
+	$(CC) $(PROGRAM_FLAGS) -shared -fPIC $< -ldl -o $@
 
 TEST_PROGRAMS += $(SIM)/libhost.so $(SIM)/libruntime.so $(SIM)/libwsl.so $(BUILD)/tests/random_calls
+
+# One more of the stand-in libraries that tests/build.mk makes.
+$(BUILD)/tests/named/libtensorflow_framework.so.2: tests/programs/library.c $(SIM_DRIVER)
+	@mkdir -p $(@D)
+	$(CC) $(PROGRAM_FLAGS) -shared -fPIC $^ -o $@
+TEST_PROGRAMS += $(BUILD)/tests/named/libtensorflow_framework.so.2

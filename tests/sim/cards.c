@@ -4,8 +4,10 @@
 #include <err.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <pthread.h>
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/file.h>
 #include <sys/mman.h>
@@ -141,6 +143,20 @@ uint64_t simgpu_card_free(int card) {
     return bytes;
 }
 
+/* Pins come out of SIMGPU_RAM_MIB, and the kernel kills the process that takes too much. */
+static void charge_ram(void) {
+    uint64_t total = mebibytes(setting("SIMGPU_RAM_MIB", "0"), NULL), left = left_of(total, 0);
+    if (total && !left)
+        (void)raise(SIGKILL);
+    char path[PATH_MAX];
+    (void)snprintf(path, sizeof path, "%s/proc/meminfo", setting("SIMHOST_ROOT", ""));
+    FILE *file = total && getenv("SIMHOST_ROOT") ? fopen(path, "we") : NULL;
+    if (file) {
+        (void)fprintf(file, "MemTotal: %lu kB\nMemAvailable: %lu kB\n", total >> 10, left >> 10);
+        (void)fclose(file);
+    }
+}
+
 static bool take(int place, uint64_t bytes, unsigned contexts) {
     int column = column_of(place), fd = lock_accounts();
     struct account *own = own_account();
@@ -149,6 +165,7 @@ static bool take(int place, uint64_t bytes, unsigned contexts) {
         own->bytes[column] += bytes;
         own->contexts[column] += contexts;
     }
+    charge_ram();
     unlock_accounts(fd);
     return fits;
 }
@@ -158,6 +175,7 @@ static void give_back(int place, uint64_t bytes, unsigned contexts) {
     struct account *own = own_account();
     own->bytes[column] -= bytes;
     own->contexts[column] -= contexts;
+    charge_ram();
     unlock_accounts(fd);
 }
 

@@ -1,8 +1,10 @@
 /* Preloaded to give a process another host's figures, without touching this machine's.
  *     SIMHOST_ROOT       its proc/ and sys/ replace the real files that they have
  *     SIMHOST_CONTAINER  if set, the process is in a PID namespace of its own
+ *     SIMHOST_SHM_MIB    the size of /dev/shm, a comma, and how much of it is in use
  *     SIMHOST_NFS        paths that begin with this are on NFS */
 #undef _FORTIFY_SOURCE /* its inline wrappers would clash with these definitions */
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <linux/magic.h>
@@ -11,6 +13,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/statfs.h>
+#include <sys/statvfs.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -44,4 +47,13 @@ int statfs(const char *path, struct statfs *system) {
     if (result == 0 && starts_with(path, getenv("SIMHOST_NFS")))
         system->f_type = NFS_SUPER_MAGIC;
     return result;
+}
+
+int statvfs(const char *path, struct statvfs *system) {
+    char *sizes = getenv("SIMHOST_SHM_MIB");
+    if (!sizes || strcmp(path, "/dev/shm") != 0)
+        return ((__typeof__(&statvfs))dlsym(RTLD_NEXT, "statvfs"))(path, system);
+    *system = (struct statvfs){.f_frsize = 1 << 20, .f_blocks = strtoul(sizes, &sizes, 10)};
+    system->f_bfree = system->f_blocks - strtoul(sizes + (*sizes == ','), NULL, 10);
+    return 0;
 }
