@@ -5,12 +5,15 @@ other one is passed to the job's function as the parameter of that name, so "emp
 `empty_cache=True` and "batch" with the value 2 becomes `batch=2`.
 """
 
+import contextlib
 import json
+import re
+import subprocess
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from forked import run_forked
-from harness import Run, run_steps
+from harness import PROGRAMS, Run, environment, run_steps
 
 SCREEN_LINES = 32
 
@@ -54,6 +57,25 @@ def steps_job(steps, knobs=None, **settings):
     return Job(start, knobs or {}, settings)
 
 
+@contextlib.contextmanager
+def holding(folder, steps, **settings):
+    """Another process, which has taken these steps and waits. Gives its pid."""
+    folder.mkdir(parents=True, exist_ok=True)
+    with subprocess.Popen(
+        [PROGRAMS / "steps", "link", "strict", *steps.split(), "chdir", "wait"],
+        cwd=folder,
+        env=environment(folder, **settings),
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        text=True,
+    ) as process:
+        assert "chdir 0\n" in iter(process.stdout.readline, "")
+        try:
+            yield process.pid
+        finally:
+            process.communicate("\n")
+
+
 @dataclass
 class Verdict:
     job: Job
@@ -85,8 +107,8 @@ def diagnose(folder, job, root=None):
     run = job.run(folder / "first")
     verdict = Verdict(job, run, run.report())
     assert root is None or verdict.causes[:1] == [root], run.text() + run.stderr
-    screen = run.stderr.partition("  Full report: ")
-    assert not screen[1] or len(screen[0].strip().splitlines()) <= SCREEN_LINES, screen[0]
+    screen = re.search(r"^oomtrace: (?!about to pin).*?^  Full report: ", run.stderr, re.M | re.S)
+    assert not screen or len(screen[0].splitlines()) <= SCREEN_LINES, screen[0]
     return verdict
 
 

@@ -11,7 +11,15 @@ struct cause {
 static const struct cause causes[] = {
     {"not-memory", diagnose_not_memory},
     {"host-memory", diagnose_host_memory},
+    {"address-space", diagnose_address_space},
     {"pinned-limit", diagnose_pinned_limit},
+    {"allocator-cap", diagnose_allocator_cap},
+    {"idle-cache", diagnose_idle_cache},
+    {"reservation", diagnose_reservation},
+    {"wrong-device", diagnose_wrong_device},
+    {"other-process", diagnose_other_process},
+    {"imbalance", diagnose_imbalance},
+    {"spilled", diagnose_spilled},
 };
 
 static const struct cause last_resort = {"unknown", diagnose_unknown};
@@ -80,7 +88,9 @@ static const char *what_happened(const struct scene *scene) {
 
 const char *scene_title(const struct scene *scene) {
     const GArray *findings = findings_for(scene);
-    const char *what = what_happened(scene);
-    const char *why = findings->len ? g_array_index(findings, struct finding, 0).headline : NULL;
-    return what && why ? phrase("%s: %s", what, why) : what ?: why;
+    if (findings->len == 0)
+        return what_happened(scene);
+    const struct finding *root = &g_array_index(findings, struct finding, 0);
+    const char *what = root->title ?: what_happened(scene);
+    return what && root->headline ? phrase("%s: %s", what, root->headline) : what ?: root->headline;
 }

@@ -13,6 +13,7 @@ struct remedy {
 
 struct finding {
     const char *cause;
+    const char *title;    /* what happened, where the refused call alone would mislead; else NULL */
     const char *headline; /* a few words to end the title with; NULL if the title says it all */
     const char *summary;
     GPtrArray *evidence;      /* sentences */
@@ -35,10 +36,16 @@ void finding_add(GPtrArray *sentences, const char *sentence);
     g_array_append_vals((finding)->remedies,                                                       \
                         &(struct remedy){.text = (sentence), .action = __VA_ARGS__}, 1)
 
-void advise_on_pinned_rounding(const struct scene *scene, struct finding *finding);
-
 /* Each cause has a file, and a row in findings.c. It returns false if it does not hold. */
+bool diagnose_address_space(const struct scene *scene, struct finding *finding);
+bool diagnose_allocator_cap(const struct scene *scene, struct finding *finding);
 bool diagnose_host_memory(const struct scene *scene, struct finding *finding);
+bool diagnose_idle_cache(const struct scene *scene, struct finding *finding);
+bool diagnose_imbalance(const struct scene *scene, struct finding *finding);
 bool diagnose_not_memory(const struct scene *scene, struct finding *finding);
+bool diagnose_other_process(const struct scene *scene, struct finding *finding);
 bool diagnose_pinned_limit(const struct scene *scene, struct finding *finding);
+bool diagnose_reservation(const struct scene *scene, struct finding *finding);
+bool diagnose_spilled(const struct scene *scene, struct finding *finding);
 bool diagnose_unknown(const struct scene *scene, struct finding *finding);
+bool diagnose_wrong_device(const struct scene *scene, struct finding *finding);

@@ -15,6 +15,41 @@ static const struct refusal *last_unnoticed_refusal(const struct process *proces
     return NULL;
 }
 
+static void describe_cards(const struct process_state *state, struct finding *finding) {
+    g_autoptr(GString) sentence = g_string_new(NULL);
+    for (guint i = 0; i < state->devices->len; i++) {
+        const struct holdings *device = state->devices->pdata[i];
+        if (device->card->capacity)
+            g_string_append_printf(
+                sentence, sentence->len ? "; on %s, %s of %s" : "On %s this process held %s of %s",
+                phrase_device(device->where), phrase_bytes(usage_footprint(device->usage)),
+                phrase_bytes(device->card->capacity));
+    }
+    if (sentence->len)
+        finding_add(finding->evidence, phrase("%s.", sentence->str));
+}
+
+static void advise_on_suspects(const struct process_state *state, struct finding *finding) {
+    enum { ILLEGAL_ADDRESS = 700, ASSERT = 710 };
+    uint32_t status = state->process->sticky.status;
+    unsigned cards = 0;
+    for (guint i = 0; i < state->devices->len; i++)
+        cards += ((const struct holdings *)state->devices->pdata[i])->live->len > 0;
+    if (status == ASSERT)
+        finding_advise(
+            finding,
+            "Read the kernel's own assertion, earlier in stderr. Often a label or a token "
+            "is out of range.",
+            "check-indices");
+    else if (status == ILLEGAL_ADDRESS && cards > 1)
+        finding_advise(
+            finding,
+            phrase("Try one card. This process has memory on %u, and a custom kernel runs "
+                   "on the current one, wherever its arguments are.",
+                   cards),
+            "one-card");
+}
+
 bool diagnose_not_memory(const struct scene *scene, struct finding *finding) {
     if (scene->kind != AT_ERROR)
         return false;
@@ -35,20 +70,18 @@ bool diagnose_not_memory(const struct scene *scene, struct finding *finding) {
                                            ? "The program had dealt with each refusal of memory."
                                            : "No request for memory was refused.");
     }
-    for (guint i = 0; i < scene->lead_state->devices->len; i++) {
-        const struct holdings *device = scene->lead_state->devices->pdata[i];
-        if (device->card->capacity)
-            finding_add(finding->evidence,
-                        phrase("On %s this process held %s of %s.", phrase_device(device->where),
-                               phrase_bytes(usage_footprint(device->usage)),
-                               phrase_bytes(device->card->capacity)));
-    }
+    describe_cards(scene->lead_state, finding);
     finding_advise(finding,
                    "Run with CUDA_LAUNCH_BLOCKING=1, so that the error comes at the line at fault.",
                    "set-env", .value = "CUDA_LAUNCH_BLOCKING=1");
-    finding_advise(finding,
-                   "Run under compute-sanitizer, or on the CPU, where a bad index "
-                   "gives a plain error.",
-                   "sanitize");
+    advise_on_suspects(scene->lead_state, finding);
+    finding_advise(
+        finding,
+        "Run under compute-sanitizer, or on the CPU, where a bad index gives a plain error.",
+        "sanitize");
+    if (!unchecked)
+        finding_add(finding->will_not_help,
+                    "Freeing memory, or catching the error and retrying: CUDA "
+                    "stays broken until the process ends.");
     return true;
 }

@@ -1,6 +1,7 @@
 /* No cause was established, so this gives the figures that bear on the failure and no verdict. */
 #include "diagnose/findings.h"
 #include "diagnose/phrases.h"
+#include "diagnose/tenants.h"
 
 static const char *summarise(const struct refusal *failure, const struct holdings *device) {
     uint64_t free_bytes = device ? device->ledger.free : UNKNOWN_BYTES;
@@ -27,6 +28,17 @@ static const char *summarise(const struct refusal *failure, const struct holding
                   phrase_bytes(free_bytes));
 }
 
+/* Strangers have a finding of their own. */
+static void describe_siblings(const struct scene *scene, struct finding *finding) {
+    const struct usage *usage = scene->lead->usage;
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < usage->holder_count; i++)
+        bytes += run_has_pid(scene, usage->holders[i].pid) ? usage->holders[i].bytes : 0;
+    if (bytes > scene->lead->card->capacity / 20)
+        finding_add(finding->evidence, phrase("Other processes of this run held %s of the card.",
+                                              phrase_bytes(bytes)));
+}
+
 bool diagnose_unknown(const struct scene *scene, struct finding *finding) {
     const struct refusal *failure = scene->failure;
     const struct holdings *device = scene->lead;
@@ -40,10 +52,7 @@ bool diagnose_unknown(const struct scene *scene, struct finding *finding) {
     if (!device)
         return true;
 
-    uint64_t others = device->ledger.other_processes;
-    if (others != UNKNOWN_BYTES && others > device->card->capacity / 20)
-        finding_add(finding->evidence, phrase("Other processes held %s: %s.", phrase_bytes(others),
-                                              phrase_holders(device->usage)));
+    describe_siblings(scene, finding);
     if (device->lines->len) {
         const struct source_line_total *top =
             &g_array_index(device->lines, struct source_line_total, 0);

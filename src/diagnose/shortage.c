@@ -1,0 +1,51 @@
+#include "diagnose/shortage.h"
+
+#include "diagnose/phrases.h"
+
+/* A driver rounds requests up and keeps a little back, so it can refuse one that seems to fit. */
+#define DRIVER_SLACK (64 * MIB)
+/* For a call that gives no size: about a context. */
+#define ASSUMED_MISSING (256 * MIB)
+
+uint64_t bytes_from_driver(const struct refusal *refusal) {
+    if (!refusal->from_pool)
+        return refusal->bytes;
+    /* PyTorch's segment sizes stand in where it never asked. */
+    uint64_t segment = refusal->driver_refusals    ? refusal->driver_bytes
+                       : refusal->bytes <= MIB     ? 2 * MIB
+                       : refusal->bytes < 10 * MIB ? 20 * MIB
+                                                   : (refusal->bytes + 2 * MIB - 1) & -(2 * MIB);
+    return MAX(refusal->bytes, segment);
+}
+
+bool shortage_at(const struct scene *scene, struct shortage *shortage) {
+    const struct refusal *failure = scene->failure;
+    const struct holdings *device = scene->lead;
+    if (scene->kind != AT_FAILURE || failure->memory != MEMORY_DEVICE ||
+        !failure->driver_refusals || !device || device->ledger.free == UNKNOWN_BYTES)
+        return false;
+    uint64_t free_bytes = device->ledger.free, needed = bytes_from_driver(failure);
+    bool is_sized = needed > 0;
+    if (bytes_less(free_bytes, needed) > (is_sized ? DRIVER_SLACK : CONTEXT_ALLOWANCE))
+        return false;
+    if (!is_sized)
+        needed = free_bytes + ASSUMED_MISSING;
+    *shortage = (struct shortage){device, device->card->capacity, needed,
+                                  bytes_less(needed, free_bytes) ?: DRIVER_SLACK, is_sized};
+    return true;
+}
+
+const char *phrase_shortage(const struct shortage *shortage) {
+    uint64_t free_bytes = shortage->device->ledger.free;
+    if (!shortage->is_sized)
+        return phrase("The card had %s free, too little for what CUDA itself needed.",
+                      phrase_bytes(free_bytes));
+    if (shortage->needed <= free_bytes)
+        return phrase("The card had only %s free.", phrase_bytes(free_bytes));
+    return phrase("The card had %s free, %s too little.", phrase_bytes(free_bytes),
+                  phrase_bytes(shortage->missing));
+}
+
+const char *phrase_share(uint64_t part, uint64_t whole) {
+    return phrase("%.0f%%", whole ? 100 * (double)part / (double)whole : 0);
+}
