@@ -21,14 +21,19 @@ def ledger(verdict):
     return verdict.report["processes"][0]["devices"][0]["ledger"]
 
 
-@pytest.mark.parametrize("conf", ["expandable_segments:False", "expandable_segments:True"])
-def test_nccl_is_refused_beside_an_idle_cache(tmp_path, conf):
-    first = job("first_all_reduce", {"library": NCCL}, PYTORCH_ALLOC_CONF=conf)
+@pytest.mark.parametrize(
+    ("conf", "mib"), [("expandable_segments:False", 2000), ("expandable_segments:True", 2600)]
+)
+def test_nccl_is_refused_beside_an_idle_cache(tmp_path, conf, mib):
+    first = job("first_all_reduce", {"library": NCCL, "mib": mib}, PYTORCH_ALLOC_CONF=conf)
     verdict = diagnose_and_cure(tmp_path, first, "idle-cache")
     assert "The request came from NCCL" in verdict.words()
     assert f"set_aside.py:{line_with(SCRIPT, '.take_workspace(')}" in verdict.words()
     assert verdict.remedy()["frees"] == ledger(verdict)["releasable"]
-    verdict.assert_cured(1)
+    if mib == 2000:
+        verdict.assert_cured(1)
+    else:  # starting NCCL earlier would only move the failure to the step's peak
+        assert len(verdict.finding()["remedies"]) == 1
 
 
 def test_a_context_is_refused_beside_an_idle_cache(tmp_path):
@@ -126,7 +131,7 @@ def test_a_servers_kv_cache_is_a_reservation(tmp_path, seed):
     assert "idle-cache" not in verdict.causes
 
 
-@pytest.mark.parametrize("kind", ["weights", "activations", "optimizer", "leak"])
+@pytest.mark.parametrize("kind", ["weights", "experts", "activations", "optimizer", "leak"])
 def test_other_rows_of_equal_blocks_are_no_reservation(tmp_path, kind):
     verdict = diagnose(tmp_path, job("equal_blocks", {"kind": kind}))
     assert verdict.report["failure"]["bytes"] == 900 * MIB

@@ -151,6 +151,7 @@ def test_one_stage_has_most_of_the_layers(tmp_path, layers):
     first = job("pipeline", {"layers": layers}, **cards(len(layers)))
     verdict = diagnose_and_cure(tmp_path, first, "imbalance")
     assert verdict.finding()["summary"].startswith(f"GPU {layers.index(max(layers))} is ")
+    assert max(layers) > 30 or f"of its {max(layers)} layers" in verdict.words()
 
 
 @pytest.mark.parametrize("seed", range(6))

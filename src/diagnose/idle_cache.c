@@ -75,6 +75,12 @@ static uint64_t surely_releasable(const struct scene *scene) {
     return idleness.releasable;
 }
 
+static bool fits_beside_the_peak(const struct scene *scene) {
+    const struct holdings *device = scene->lead;
+    return device->usage->tensors.peak + bytes_from_driver(scene->failure) <=
+           device->pool.reserved + device->ledger.free;
+}
+
 static void advise(const struct scene *scene, struct finding *finding, uint64_t cached,
                    uint64_t in_driver_pools) {
     const char *line = phrase_site(scene->failure->process->catalog, scene->failure->site);
@@ -94,10 +100,11 @@ static void advise(const struct scene *scene, struct finding *finding, uint64_t 
                        phrase("Call torch.cuda.empty_cache() before %s: that frees %s.", line,
                               phrase_bytes(cached)),
                        "empty-cache", .frees = cached);
-        finding_advise(finding,
-                       "Or make that call once at start-up, before the cache has grown, if "
-                       "it only sets a library up.",
-                       "start-earlier");
+        if (fits_beside_the_peak(scene))
+            finding_advise(finding,
+                           "Or make that call once at start-up, before the cache has grown, if "
+                           "it only sets a library up.",
+                           "start-earlier");
     }
 }
 

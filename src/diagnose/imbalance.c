@@ -3,6 +3,7 @@
 #include "diagnose/phrases.h"
 #include "diagnose/shortage.h"
 #include "diagnose/tenants.h"
+#include "model/identity.h"
 
 static const double OWN_SHARE = 0.5, ROOM_SHARE = 0.3, IN_USE_SHARE = 0.01;
 
@@ -122,6 +123,29 @@ static uint64_t bytes_to_move(const struct shortage *shortage, struct tenant tar
     return even < (double)most ? MAX((uint64_t)even, shortage->missing) : most;
 }
 
+/* A layer is a module's path up to its first number: model.layers.7. */
+static guint count_layers(const struct scene *scene) {
+    g_autoptr(GRegex) numbered = g_regex_new("^(.*?\\.)?\\d+(?=\\.|$)", G_REGEX_RAW, 0, NULL);
+    g_autoptr(GHashTable) layers = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    for (guint i = 0; i < scene->lead->live->len; i++) {
+        struct identity identity =
+            identify(scene->lead_state->identifier, scene->lead->live->pdata[i]);
+        g_autoptr(GMatchInfo) match = NULL;
+        if (identity.role == ROLE_PARAMETER && identity.name &&
+            g_regex_match(numbered, identity.name, 0, &match))
+            g_hash_table_add(layers, g_match_info_fetch(match, 0));
+    }
+    return g_hash_table_size(layers);
+}
+
+static const char *in_layers(const struct scene *scene, uint64_t bytes) {
+    guint layers = count_layers(scene);
+    double moved = (double)bytes / (double)usage_in_use(scene->lead->usage)->now * layers + 0.5;
+    return moved >= 1 && moved < layers
+               ? phrase("some %u of its %u layers with their activations", (guint)moved, layers)
+               : "activations included";
+}
+
 bool diagnose_imbalance(const struct scene *scene, struct finding *finding) {
     struct shortage shortage;
     if (!shortage_at(scene, &shortage) || shortage.device->where < 0)
@@ -154,12 +178,11 @@ bool diagnose_imbalance(const struct scene *scene, struct finding *finding) {
                                               phrase_place(top->place), phrase_bytes(top->bytes)));
     }
     finding_advise(finding,
-                   phrase("Move about %s, activations included, from %s to %s: %s.",
-                          phrase_bytes(bytes), phrase_device(full->where), there,
-                          !is_own ? "give this rank fewer layers, or a smaller part of the batch"
-                          : full->has_pool
-                              ? "place fewer layers here, or lower its max_memory in a device map"
-                              : "place fewer layers or buffers here"),
+                   phrase("Move about %s, %s, from %s to %s.%s", phrase_bytes(bytes),
+                          in_layers(scene, bytes), phrase_device(full->where), there,
+                          !is_own ? " If the ranks hold the same layers, even out their batches."
+                          : full->has_pool ? " With a device map, lower this card's max_memory."
+                                           : ""),
                    "move", .number = (double)bytes, .frees = bytes);
     return true;
 }

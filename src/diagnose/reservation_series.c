@@ -2,7 +2,7 @@
  * of those. */
 #include "diagnose/reservation.h"
 
-#include <string.h>
+#include "model/identity.h"
 
 static const double SERIES_SHARE = 0.2, FILLED_SHARE = 0.7, TRIAL_SHARE = 0.005;
 enum { MIN_BLOCKS = 4, MAX_LINES = 2 }; /* keys and values may have a line each */
@@ -38,26 +38,28 @@ static struct series largest_series(const struct holdings *device) {
     return largest;
 }
 
-static bool is_named_kv_cache(const GArray *stack) {
-    for (guint i = 0; i < stack->len; i++) {
-        const struct frame *frame = &g_array_index(stack, struct frame, i);
-        if (g_regex_match_simple("(?i)kv_?(cache|pool)", frame->function ?: "", G_REGEX_RAW, 0))
+static bool says_kv_cache(const char *name) {
+    return name && g_regex_match_simple("(?i)kv_?(cache|pool)", name, G_REGEX_RAW, 0);
+}
+
+static bool is_named_kv_cache(const struct identity *identity, const GArray *stack) {
+    for (guint i = 0; i < stack->len; i++)
+        if (says_kv_cache(g_array_index(stack, struct frame, i).function))
             return true;
-    }
-    return false;
+    return says_kv_cache(identity->name) || says_kv_cache(identity->keeper.path);
 }
 
 /* Not an operator's result, nor a copy, nor made in another tensor's likeness. */
-static bool is_made_blank(struct catalog *catalog, const struct allocation *block) {
-    const GArray *native_stack = catalog_native_stack(catalog, block->site.native_stack);
-    const char *outermost = NULL;
-    for (guint i = 0; i < native_stack->len; i++) {
-        const char *function = g_array_index(native_stack, struct frame, i).function;
-        if (function && g_str_has_prefix(function, "at::_ops::"))
-            outermost = function + strlen("at::_ops::");
-    }
-    return outermost && (g_str_has_prefix(outermost, "zeros::") ||
-                         g_str_has_prefix(outermost, "empty_memory_format::"));
+static bool is_made_blank(const struct identity *identity) {
+    return g_strcmp0(identity->operation.op, "aten::zeros") == 0 ||
+           g_strcmp0(identity->operation.op, "aten::empty") == 0;
+}
+
+/* A server may register its cache as a buffer, so that role does not count. */
+static bool is_known_to_be_trained(const struct identity *identity) {
+    return !identity->is_inferred &&
+           (identity->role == ROLE_PARAMETER || identity->role == ROLE_GRADIENT ||
+            identity->role == ROLE_OPTIMIZER);
 }
 
 static uint32_t line_of(struct trace_site site) { return site.python_stack ?: site.native_stack; }
@@ -104,12 +106,15 @@ bool find_reserved_series(const struct scene *scene, struct reservation *reserva
         return false;
     struct trace_site site = series.first->site;
     const struct shape *shape = catalog_shape(process->catalog, site.shape);
-    bool is_named = is_named_kv_cache(catalog_stack(process->catalog, site));
+    struct identity first = identify(scene->lead_state->identifier, series.first);
+    struct identity last = identify(scene->lead_state->identifier, series.last);
+    if (is_known_to_be_trained(&first))
+        return false;
+    bool is_named = is_named_kv_cache(&first, catalog_stack(process->catalog, site));
     /* Where detail was dropped, so were the blocks that came between. */
-    bool looks_like_one = shape && shape->rank != 2 &&
-                          series.first->time_us >= process->dropped_until_us &&
-                          is_made_blank(process->catalog, series.first) &&
-                          is_made_blank(process->catalog, series.last);
+    bool looks_like_one = shape && shape->rank != 2 && is_made_blank(&first) &&
+                          is_made_blank(&last) &&
+                          series.first->time_us >= process->dropped_until_us;
     if ((!is_named && !looks_like_one) || !was_made_in_one_go(scene, series))
         return false;
     if (!follows_a_trial(scene, series, &peak) && !is_named)

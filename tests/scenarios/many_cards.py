@@ -121,7 +121,7 @@ def pipeline(layers, batch=2048, move=0):
 
 
 def logits_on_the_last_card(batch=3):
-    stages = [stage(16, f"cuda:{card}") for card in range(4)]
+    stages = [stage(16 + 12 * (card == 3), f"cuda:{card}") for card in range(4)]
     head = nn.Linear(WIDTH, 131072, bias=False, device="cuda:3")
     hidden = torch.empty(batch, 4096, WIDTH, device="cuda:0")
     for card, part in enumerate(stages):

@@ -30,7 +30,7 @@ def train_step(model, batch):
     model(torch.empty(batch, model[0].in_features, device="cuda")).sum().backward()
 
 
-def first_all_reduce(library, batch=36000, mib=2000, empty_cache=False, start_earlier=False):
+def first_all_reduce(library, batch=36000, mib=2600, empty_cache=False, start_earlier=False):
     """NCCL sets itself up after a step has filled the cache."""
     model = mlp(6, 4096)
     if start_earlier:
@@ -137,6 +137,8 @@ def equal_blocks(kind):
     shape = (8, 2048, 4096)
     if kind == "weights":
         kept = mlp(28, 8192)
+    elif kind == "experts":
+        kept = nn.ParameterList([torch.empty(shape, device="cuda") for _ in range(28)])
     elif kind == "activations":
         kept = torch.empty(shape, device="cuda", requires_grad=True)
         for _ in range(27):
