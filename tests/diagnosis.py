@@ -6,6 +6,7 @@ other one is passed to the job's function as the parameter of that name, so "emp
 """
 
 import contextlib
+import functools
 import json
 import re
 import subprocess
@@ -80,14 +81,25 @@ def holding(folder, steps, **settings):
 class Verdict:
     job: Job
     run: Run
-    report: dict
+
+    @functools.cached_property
+    def report(self):
+        return self.run.report()
+
+    @functools.cached_property
+    def brief(self):
+        """The report with its lists cut short: the one that a lone process saved, if it did."""
+        saved = list(self.run.folder.glob("oomtrace-out/*/report.json"))
+        if saved and len(list(saved[0].parent.glob("*.oomtrace"))) == 1:
+            return json.loads(saved[0].read_text())
+        return self.report
 
     @property
     def causes(self):
-        return [finding["cause"] for finding in self.report["findings"]]
+        return [finding["cause"] for finding in self.brief["findings"]]
 
     def finding(self, cause=None):
-        return self.report["findings"][self.causes.index(cause) if cause else 0]
+        return self.brief["findings"][self.causes.index(cause) if cause else 0]
 
     def words(self, cause=None):
         finding = self.finding(cause)
@@ -105,7 +117,7 @@ class Verdict:
 
 def diagnose(folder, job, root=None):
     run = job.run(folder / "first")
-    verdict = Verdict(job, run, run.report())
+    verdict = Verdict(job, run)
     assert root is None or verdict.causes[:1] == [root], run.text() + run.stderr
     screen = re.search(r"^oomtrace: (?!about to pin).*?^  Full report: ", run.stderr, re.M | re.S)
     assert not screen or len(screen[0].splitlines()) <= SCREEN_LINES, screen[0]

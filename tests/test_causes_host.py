@@ -111,7 +111,7 @@ def test_a_cache_that_is_never_flushed_spills(tmp_path):
     verdict = diagnose_and_cure(
         tmp_path, torch_job("set_aside", "varied_batches", **SPILLING), "spilled"
     )
-    assert (verdict.run.status, verdict.report["failure"]) == (0, None)
+    assert (verdict.run.status, verdict.brief["failure"]) == (0, None)
     assert verdict.remedy()["action"] == "memory-fraction"
     assert verdict.run.text().startswith("oomtrace: GPU 0 overflowed into the host's RAM\n")
 
@@ -189,7 +189,7 @@ def test_ulimit_v_stops_a_program_without_pytorch(tmp_path, step, seed):
 
 def test_ulimit_v_is_not_blamed_for_a_full_card(tmp_path):
     verdict = diagnose(tmp_path, under_ulimit(16000, "alloc:6000 alloc:3000"))
-    assert verdict.report["failure"]
+    assert verdict.brief["failure"]
     assert "address-space" not in verdict.causes
 
 
@@ -205,7 +205,7 @@ def test_founding_case_6a_an_optimizer_ends_in_an_illegal_access(tmp_path):
     line = line_with(TESTS / "scenarios/many_cards.py", "# the error surfaces here")
     assert f"many_cards.py:{line} in optimizer_on_several_cards" in verdict.run.stderr
     assert "No request for memory was refused" in verdict.words()
-    assert verdict.words().count("of 8.00 GiB") == 4
+    assert "held 6% of GPU 0, 9% of GPU 1, 13% of GPU 2, 16% of GPU 3." in verdict.words()
     actions = [remedy["action"] for remedy in verdict.finding()["remedies"]]
     assert actions == ["set-env", "one-card", "sanitize"]
 

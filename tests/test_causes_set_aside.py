@@ -18,7 +18,7 @@ def job(case, knobs=None, **settings):
 
 
 def ledger(verdict):
-    return verdict.report["processes"][0]["devices"][0]["ledger"]
+    return verdict.brief["processes"][0]["devices"][0]["ledger"]
 
 
 @pytest.mark.parametrize(
@@ -59,7 +59,7 @@ def test_the_drivers_own_pool_can_be_the_idle_cache(tmp_path, seed):
 def test_idle_memory_that_a_flush_cannot_free_is_not_offered(tmp_path, how):
     verdict = diagnose(tmp_path, job("idle_but_not_releasable", {"library": NCCL, "how": how}))
     assert "idle-cache" not in verdict.causes
-    assert verdict.report["failure"]["bytes"] == 2000 * MIB
+    assert verdict.brief["failure"]["bytes"] == 2000 * MIB
 
 
 def test_a_refusal_that_the_program_works_around_is_no_finding(tmp_path):
@@ -134,7 +134,7 @@ def test_a_servers_kv_cache_is_a_reservation(tmp_path, seed):
 @pytest.mark.parametrize("kind", ["weights", "experts", "activations", "optimizer", "leak"])
 def test_other_rows_of_equal_blocks_are_no_reservation(tmp_path, kind):
     verdict = diagnose(tmp_path, job("equal_blocks", {"kind": kind}))
-    assert verdict.report["failure"]["bytes"] == 900 * MIB
+    assert verdict.brief["failure"]["bytes"] == 900 * MIB
     assert "reservation" not in verdict.causes
 
 

@@ -142,7 +142,7 @@ def test_ranks_leave_contexts_on_card_0(tmp_path, seed):
 
 def test_a_model_that_spans_two_cards_is_not_on_the_wrong_one(tmp_path):
     verdict = diagnose(tmp_path, job("two_cards_and_a_helper", **cards(2)))
-    assert verdict.report["failure"]["bytes"] == 2500 * MIB
+    assert verdict.brief["failure"]["bytes"] == 2500 * MIB
     assert not {"other-process", "wrong-device", "imbalance"} & set(verdict.causes)
 
 
@@ -179,13 +179,13 @@ def test_uneven_cards_without_pytorch(tmp_path, seed):
 )
 def test_an_even_pipeline_is_no_imbalance(tmp_path, knobs, sizes):
     verdict = diagnose(tmp_path, job("pipeline", knobs, SIMGPU_CARDS_MIB=sizes))
-    assert verdict.report["failure"]
+    assert verdict.brief["failure"]
     assert "imbalance" not in verdict.causes
 
 
 def test_logits_unbalance_the_last_card(tmp_path):
     verdict = diagnose(tmp_path, job("logits_on_the_last_card", **cards(4, 22723)))
-    assert verdict.report["failure"]["shape"] == [3, 4095, 131072]
+    assert verdict.brief["failure"]["shape"] == [3, 4095, 131072]
     assert verdict.finding("imbalance")["summary"].startswith("GPU 3 is ")
 
 
@@ -202,5 +202,5 @@ def test_between_ranks_an_imbalance_only_contributes(tmp_path):
 
 def test_a_rank_that_lags_is_no_imbalance(tmp_path):
     verdict = diagnose(tmp_path, job("rank_that_lags", **cards(2)))
-    assert verdict.report["failure"]
+    assert verdict.brief["failure"]
     assert "imbalance" not in verdict.causes

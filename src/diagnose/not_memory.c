@@ -1,6 +1,7 @@
 /* A sticky error broke the context. Libraries then fail with words that sound like memory. */
 #include "diagnose/findings.h"
 #include "diagnose/phrases.h"
+#include "diagnose/shortage.h"
 
 /* PyTorch checks every result; other code may not. */
 static const struct refusal *last_unnoticed_refusal(const struct process *process) {
@@ -16,17 +17,22 @@ static const struct refusal *last_unnoticed_refusal(const struct process *proces
 }
 
 static void describe_cards(const struct process_state *state, struct finding *finding) {
-    g_autoptr(GString) sentence = g_string_new(NULL);
+    g_autoptr(GString) shares = g_string_new(NULL);
+    const char *only = NULL;
     for (guint i = 0; i < state->devices->len; i++) {
         const struct holdings *device = state->devices->pdata[i];
-        if (device->card->capacity)
-            g_string_append_printf(
-                sentence, sentence->len ? "; on %s, %s of %s" : "On %s this process held %s of %s",
-                phrase_device(device->where), phrase_bytes(usage_footprint(device->usage)),
-                phrase_bytes(device->card->capacity));
+        uint64_t held = usage_footprint(device->usage), capacity = device->card->capacity;
+        if (!capacity)
+            continue;
+        only = shares->len
+                   ? NULL
+                   : phrase("On %s this process held %s of %s.", phrase_device(device->where),
+                            phrase_bytes(held), phrase_bytes(capacity));
+        g_string_append_printf(shares, "%s%s of %s", shares->len ? ", " : "",
+                               phrase_share(held, capacity), phrase_device(device->where));
     }
-    if (sentence->len)
-        finding_add(finding->evidence, phrase("%s.", sentence->str));
+    if (shares->len)
+        finding_add(finding->evidence, only ?: phrase("This process held %s.", shares->str));
 }
 
 static void advise_on_suspects(const struct process_state *state, struct finding *finding) {
@@ -44,9 +50,7 @@ static void advise_on_suspects(const struct process_state *state, struct finding
     else if (status == ILLEGAL_ADDRESS && cards > 1)
         finding_advise(
             finding,
-            phrase("Try one card. This process has memory on %u, and a custom kernel runs "
-                   "on the current one, wherever its arguments are.",
-                   cards),
+            "Try one card: a custom kernel runs on the current one, wherever its arguments are.",
             "one-card");
 }
 
@@ -55,8 +59,8 @@ bool diagnose_not_memory(const struct scene *scene, struct finding *finding) {
         return false;
     const struct process *process = scene->broken;
     const struct refusal *unchecked = last_unnoticed_refusal(process);
-    finding->summary = "Kernels run in the background, so the one at fault was most likely "
-                       "launched before this call.";
+    finding->summary =
+        "Kernels run in the background, so the one at fault most likely came before this call.";
     if (unchecked) {
         finding_add(finding->evidence,
                     phrase("Earlier, %s was refused at %s.", phrase_bytes(unchecked->bytes),
@@ -81,7 +85,6 @@ bool diagnose_not_memory(const struct scene *scene, struct finding *finding) {
         "sanitize");
     if (!unchecked)
         finding_add(finding->will_not_help,
-                    "Freeing memory, or catching the error and retrying: CUDA "
-                    "stays broken until the process ends.");
+                    "Freeing memory or retrying: CUDA stays broken until the process ends.");
     return true;
 }
