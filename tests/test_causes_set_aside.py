@@ -86,6 +86,12 @@ def test_tensorflow_takes_nearly_all(tmp_path):
     verdict.assert_cured(1)
 
 
+def test_a_pool_that_grew_on_demand_is_no_reservation(tmp_path):
+    verdict = diagnose(tmp_path, job("framework_that_grows", {"library": TENSORFLOW}))
+    assert verdict.brief["failure"]["bytes"] == 400 * MIB
+    assert "reservation" not in verdict.causes
+
+
 @pytest.mark.parametrize("seed", range(8))
 def test_an_unknown_pool_shows_by_its_round_fraction(tmp_path, seed):
     chance = random.Random(seed)

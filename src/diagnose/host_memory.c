@@ -34,7 +34,8 @@ static void describe_pin(const struct scene *scene, struct finding *finding) {
     advise_pinning_less(scene, finding, room);
     if (!is_enough)
         advise_on_pinned_rounding(scene, finding, false);
-    finding_add(finding->will_not_help, "More swap: pinned memory cannot be swapped out.");
+    if (scene->lead->usage->owned + failure->bytes > process->last_host.total)
+        finding_add(finding->will_not_help, "More swap: pinned memory cannot be swapped out.");
 }
 
 static void describe_kill(const struct scene *scene, const struct process *process,

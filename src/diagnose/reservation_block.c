@@ -34,6 +34,21 @@ static uint64_t free_before(const struct holdings *device, const struct allocati
     return device->ledger.free == UNKNOWN_BYTES ? 0 : device->ledger.free + since;
 }
 
+/* A pool that grows on demand has smaller, older blocks too. */
+static bool has_grown(const struct process *process, const struct holdings *device,
+                      const struct allocation *block) {
+    const char *library =
+        library_in(catalog_native_stack(process->catalog, block->site.native_stack));
+    for (guint i = 0; i < device->live->len; i++) {
+        const struct allocation *other = device->live->pdata[i];
+        if (!other->pooled && other->offset < block->offset && other->bytes >= block->bytes / 16 &&
+            g_strcmp0(library_in(catalog_native_stack(process->catalog, other->site.native_stack)),
+                      library) == 0)
+            return true;
+    }
+    return false;
+}
+
 bool find_reserved_block(const struct process *process, const struct holdings *device,
                          struct reservation *reservation) {
     const struct allocation *block = NULL;
@@ -43,7 +58,8 @@ bool find_reserved_block(const struct process *process, const struct holdings *d
             block = allocation;
     }
     uint64_t capacity = device->card->capacity;
-    if (!block || !capacity || !is_share(block->bytes, capacity, FRAMEWORK_SHARE))
+    if (!block || !capacity || !is_share(block->bytes, capacity, FRAMEWORK_SHARE) ||
+        has_grown(process, device, block))
         return false;
     *reservation = (struct reservation){BY_UNKNOWN_POOL, process,  block,       1,
                                         block->bytes,    capacity, block->bytes};

@@ -96,6 +96,12 @@ def beside_a_framework(library, share=0.75, batch=30000, memory_fraction=None):
     train_step(mlp(6, 4096), batch)
 
 
+def framework_that_grows(library):
+    for mib in (512, 1024, 2048, 4096):
+        library_takes(library, mib)
+    take(400)
+
+
 def allocate_kv_cache(layers, bytes_each):
     return [torch.zeros(bytes_each, dtype=torch.int8, device="cuda") for _ in range(layers)]
 
