@@ -1,6 +1,7 @@
 /* Makes the driver calls that its arguments name, and prints each one's status:
  *     steps ROUTE STEP...
- * ROUTE is link, dlsym, resolver or old-resolver. A step is a word, or word:number. */
+ * ROUTE is link, dlsym, resolver or old-resolver. A step is a word, or word:number.
+ * It starts on the card STEPS_DEVICE, or else on card 0. */
 #include <assert.h>
 #include <cuda.h>
 #include <cudaTypedefs.h>
@@ -19,6 +20,7 @@
 enum { MIB = 1 << 20, MAX_HELD = 1024 };
 
 static const char *route;
+static bool is_strict;
 static CUdeviceptr held[MAX_HELD];
 static size_t held_count;
 
@@ -74,6 +76,37 @@ static CUresult map(size_t mib) {
                ?: DRIVER(cuMemCreate, 10020)(&handle, mib * MIB, &properties, 0)
                ?: DRIVER(cuMemMap, 10020)(*address, mib * MIB, 0, handle, 0)
                ?: DRIVER(cuMemRelease, 10020)(handle);
+}
+
+static CUresult reserve_addresses(size_t mib) {
+    return DRIVER(cuMemAddressReserve, 10020)(&held[held_count++], mib * MIB, 0, 0, 0);
+}
+
+static CUresult take_percent_of_card(size_t percent) {
+    size_t free_bytes = 0, total = 0;
+    return cuMemGetInfo(&free_bytes, &total)
+               ?: cuMemAlloc(&held[held_count++], total / 100 * percent);
+}
+
+static CUresult take_percent_of_free(size_t percent) {
+    size_t free_bytes = 0, total = 0;
+    return cuMemGetInfo(&free_bytes, &total)
+               ?: cuMemAlloc(&held[held_count++], free_bytes / 100 * percent);
+}
+
+/* Leaves this much idle in the card's stream-ordered pool, which is told to keep it. */
+static CUresult fill_driver_pool(size_t mib) {
+    CUmemoryPool pool = NULL;
+    CUdeviceptr address = 0;
+    return cuDeviceGetDefaultMemPool(&pool, 0)
+               ?: cuMemPoolSetAttribute(pool, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD,
+                                        &(cuuint64_t){UINT64_MAX})
+               ?: cuMemAllocAsync(&address, mib * MIB, NULL) ?: cuMemFreeAsync(address, NULL);
+}
+
+static CUresult trim_driver_pool(size_t unused) {
+    CUmemoryPool pool = NULL;
+    return cuDeviceGetDefaultMemPool(&pool, 0) ?: cuCtxSynchronize() ?: cuMemPoolTrimTo(pool, 0);
 }
 
 static CUresult churn(size_t times) {
@@ -142,6 +175,12 @@ static CUresult wait_for_input(size_t unused) { return (CUresult)(getchar() == E
 
 static CUresult change_directory(size_t unused) { return (CUresult)chdir("/"); }
 
+/* From here on, a step that fails ends the program, as in one that checks every call. */
+static CUresult be_strict(size_t unused) {
+    is_strict = true;
+    return CUDA_SUCCESS;
+}
+
 static void end_if_asked(const char *word, int number) {
     if (strcmp(word, "exit") == 0)
         exit(number);
@@ -170,6 +209,11 @@ static void take_step(char *step) {
         {"free", release},
         {"unpin", unpin},
         {"map", map},
+        {"reserve", reserve_addresses},
+        {"percent-of-card", take_percent_of_card},
+        {"percent-of-free", take_percent_of_free},
+        {"fill-pool", fill_driver_pool},
+        {"trim-pool", trim_driver_pool},
         {"churn", churn},
         {"hoard", hoard},
         {"block", report_block},
@@ -180,13 +224,17 @@ static void take_step(char *step) {
         {"fork", fork_and_wait},
         {"wait", wait_for_input},
         {"chdir", change_directory},
+        {"strict", be_strict},
     };
     const char *word = strsep(&step, ":");
     size_t number = step ? strtoul(step, NULL, 10) : 0;
     end_if_asked(word, (int)number);
     for (size_t i = 0; i < sizeof known / sizeof *known; i++)
         if (strcmp(known[i].word, word) == 0) {
-            printf("%s %d\n", word, known[i].take(number));
+            CUresult status = known[i].take(number);
+            printf("%s %d\n", word, status);
+            if (status && is_strict)
+                exit(EXIT_FAILURE);
             return;
         }
     errx(99, "unknown step %s", word);
@@ -195,7 +243,7 @@ static void take_step(char *step) {
 int main(int count, char **arguments) {
     (void)setvbuf(stdout, NULL, _IONBF, 0);
     route = arguments[1];
-    if (cuInit(0) || use_device(0))
+    if (cuInit(0) || use_device(strtoul(getenv("STEPS_DEVICE") ?: "0", NULL, 10)))
         errx(99, "no GPU");
     for (int i = 2; i < count && strcmp(arguments[i], "--") != 0; i++)
         take_step(arguments[i]);

@@ -2,8 +2,10 @@
  *     SIMHOST_ROOT       its proc/ and sys/ replace the real files that they have
  *     SIMHOST_CONTAINER  if set, the process is in a PID namespace of its own
  *     SIMHOST_NAME       the name that the analyser takes for its own host's
+ *     SIMHOST_SHM_MIB    the size of /dev/shm, a comma, and how much of it is in use
  *     SIMHOST_NFS        paths that begin with this are on NFS */
 #undef _FORTIFY_SOURCE /* its inline wrappers would clash with these definitions */
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <linux/magic.h>
@@ -12,6 +14,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/statfs.h>
+#include <sys/statvfs.h>
 #include <sys/syscall.h>
 #include <sys/utsname.h>
 #include <unistd.h>
@@ -52,5 +55,14 @@ int gethostname(char *name, size_t size) {
     struct utsname system;
     uname(&system);
     (void)snprintf(name, size, "%s", getenv("SIMHOST_NAME") ?: system.nodename);
+    return 0;
+}
+
+int statvfs(const char *path, struct statvfs *system) {
+    char *sizes = getenv("SIMHOST_SHM_MIB");
+    if (!sizes || strcmp(path, "/dev/shm") != 0)
+        return ((__typeof__(&statvfs))dlsym(RTLD_NEXT, "statvfs"))(path, system);
+    *system = (struct statvfs){.f_frsize = 1 << 20, .f_blocks = strtoul(sizes, &sizes, 10)};
+    system->f_bfree = system->f_blocks - strtoul(sizes + (*sizes == ','), NULL, 10);
     return 0;
 }
