@@ -26,6 +26,7 @@ def environment(folder, traced=True, preload=(), **settings):
         "HOME": str(folder),
         "LANG": "C.UTF-8",
         "PYTHONDONTWRITEBYTECODE": "1",
+        "OOMTRACE_NAMES_SECONDS": "100",  # no test may depend on how busy the machine is
         "LD_LIBRARY_PATH": f"{BUILD / 'lib'}:{BUILD / 'sim'}:{PROGRAMS}",
         "LD_PRELOAD": " ".join(libraries),
         **{name: str(value) for name, value in settings.items()},

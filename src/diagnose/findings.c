@@ -18,11 +18,19 @@ static const struct cause causes[] = {
     {"reservation", diagnose_reservation},
     {"wrong-device", diagnose_wrong_device},
     {"other-process", diagnose_other_process},
+    {"concurrent-temporaries", diagnose_concurrent_temporaries},
+    {"growth", diagnose_growth},
+    {"oversized-tensor", diagnose_oversized_tensor},
     {"imbalance", diagnose_imbalance},
+    {"fragmentation", diagnose_fragmentation},
     {"spilled", diagnose_spilled},
 };
 
-static const struct cause last_resort = {"unknown", diagnose_unknown};
+/* Every full card has a working set, so that is the cause only where nothing else is. */
+static const struct cause last_resorts[] = {
+    {"working-set", diagnose_working_set},
+    {"unknown", diagnose_unknown},
+};
 
 void finding_add(GPtrArray *sentences, const char *sentence) {
     g_ptr_array_add(sentences, (void *)sentence);
@@ -59,8 +67,8 @@ const GArray *findings_for(const struct scene *scene) {
     guint roots = 0;
     for (size_t i = 0; i < G_N_ELEMENTS(causes); i++)
         try_cause(scene, &causes[i], findings, &roots);
-    if (roots == 0)
-        try_cause(scene, &last_resort, findings, &roots);
+    for (size_t i = 0; i < G_N_ELEMENTS(last_resorts) && roots == 0; i++)
+        try_cause(scene, &last_resorts[i], findings, &roots);
     g_dataset_set_data_full(scene, "findings", findings, (GDestroyNotify)g_array_unref);
     return findings;
 }

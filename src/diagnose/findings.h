@@ -39,13 +39,18 @@ void finding_add(GPtrArray *sentences, const char *sentence);
 /* Each cause has a file, and a row in findings.c. It returns false if it does not hold. */
 bool diagnose_address_space(const struct scene *scene, struct finding *finding);
 bool diagnose_allocator_cap(const struct scene *scene, struct finding *finding);
+bool diagnose_concurrent_temporaries(const struct scene *scene, struct finding *finding);
+bool diagnose_fragmentation(const struct scene *scene, struct finding *finding);
+bool diagnose_growth(const struct scene *scene, struct finding *finding);
 bool diagnose_host_memory(const struct scene *scene, struct finding *finding);
 bool diagnose_idle_cache(const struct scene *scene, struct finding *finding);
 bool diagnose_imbalance(const struct scene *scene, struct finding *finding);
 bool diagnose_not_memory(const struct scene *scene, struct finding *finding);
 bool diagnose_other_process(const struct scene *scene, struct finding *finding);
+bool diagnose_oversized_tensor(const struct scene *scene, struct finding *finding);
 bool diagnose_pinned_limit(const struct scene *scene, struct finding *finding);
 bool diagnose_reservation(const struct scene *scene, struct finding *finding);
 bool diagnose_spilled(const struct scene *scene, struct finding *finding);
 bool diagnose_unknown(const struct scene *scene, struct finding *finding);
+bool diagnose_working_set(const struct scene *scene, struct finding *finding);
 bool diagnose_wrong_device(const struct scene *scene, struct finding *finding);

@@ -107,6 +107,9 @@ void memory_complete_timelines(struct memory *memory, uint64_t time_us);
 struct memory *memory_replay(const struct process *process, size_t last_offset, uint64_t end_us);
 void memory_free(struct memory *memory);
 
+/* It is made if need be. */
+struct usage *memory_usage(struct memory *memory, int where);
+
 /* Whether a block from any replay of this process is live here. */
 bool memory_holds(const struct memory *memory, const struct allocation *block);
 const struct line_history *memory_line(const struct memory *memory, uint32_t python_stack);

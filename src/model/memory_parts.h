@@ -3,7 +3,6 @@
 
 #include "model/memory.h"
 
-struct usage *memory_usage(struct memory *memory, int where);
 struct range *ranges_overlapping(GTree *ranges, uint64_t address, uint64_t bytes);
 
 static inline void timeline_change(struct timeline *timeline, uint64_t by,

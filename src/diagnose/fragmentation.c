@@ -1,0 +1,84 @@
+/* The idle memory would cover the request, but lies in pieces that it cannot use. */
+#include "diagnose/forecast.h"
+#include "diagnose/phrases.h"
+#include "diagnose/replayed.h"
+#include "diagnose/torch_settings.h"
+
+/* With less to gain than this, the next request fails anyway. */
+static const double NOTABLE_SHARE = 0.08, ROOT_SHARE = 0.2, ROOMY_SHARE = 0.1;
+enum { NAMED_SEGMENTS = 2 };
+
+static void describe_segments(const struct workload *workload, struct finding *finding) {
+    const struct scene *scene = workload->scene;
+    const GArray *segments = scene->lead->pool.stranding;
+    for (guint i = 0; i < MIN(segments->len, NAMED_SEGMENTS); i++) {
+        const struct segment *segment = &g_array_index(segments, struct segment, i);
+        uint64_t stream = scene->failure->origin.stream;
+        bool is_elsewhere = segment->stream != stream && segment->stream != TRACE_NO_STREAM &&
+                            stream != TRACE_NO_STREAM;
+        finding_add(
+            finding->evidence,
+            phrase("%s is idle in a segment%s that is kept by %s%s.",
+                   phrase_bytes(segment->stranded), is_elsewhere ? " of another stream" : "",
+                   phrase_block(scene->lead_state, segment->largest_block),
+                   segment->block_count > 1 ? phrase(", and %u more", segment->block_count - 1)
+                                            : ""));
+    }
+}
+
+static void advise_setting(const struct workload *workload, struct finding *finding,
+                           const struct allocator_trial *trial, const char *pair) {
+    const char *setting = torch_settings_with(workload_catalog(workload), pair);
+    if (!trial->fits)
+        return;
+    finding_advise(finding,
+                   phrase("Set %s. Replayed with it, this request %s with %s to spare.", setting,
+                          trial->certain ? "fits" : "probably fits", phrase_bytes(trial->margin)),
+                   "set-env", .value = setting,
+                   .frees = trial->margin + workload->shortage.missing);
+}
+
+bool diagnose_fragmentation(const struct scene *scene, struct finding *finding) {
+    const struct workload *workload = workload_of(scene);
+    const struct replayed *replayed = workload ? replayed_at(scene) : NULL;
+    if (!replayed || replayed->subject.settings.expandable)
+        return false;
+    const struct allocator_trial *trial = &replayed->expandable;
+    const struct ledger *ledger = &scene->lead->ledger;
+    uint64_t capacity = workload->shortage.capacity;
+    bool is_doubtful = !trial->certain && (trial->doubts & (DOUBTS_UNBOUNDED | DOUBT_PRIVATE_POOL));
+    if (!trial->fits || is_doubtful || ledger->stranded < workload->shortage.missing ||
+        !is_share(ledger->stranded, capacity, NOTABLE_SHARE))
+        return false;
+
+    struct forecast forecast = forecast_for(workload);
+    bool needs_far_more =
+        forecast.layers_reached && forecast.fixed + forecast.linear + forecast.quadratic >
+                                       (double)capacity * (1 + ROOT_SHARE);
+    finding->only_contributes = needs_far_more || !(is_share(trial->margin, capacity, ROOMY_SHARE) ||
+                                                    is_share(ledger->stranded, capacity, ROOT_SHARE));
+    finding->headline = "its idle memory is in pieces";
+    finding->summary = phrase(
+        "%s lies idle between tensors and %s is free, but %s.", phrase_bytes(ledger->stranded),
+        phrase_bytes(ledger->free),
+        replayed->match.largest_hole ? phrase("the largest hole that this request could use is %s",
+                                              phrase_bytes(replayed->match.largest_hole))
+                                     : "none of it is in a hole that this request could use");
+    describe_segments(workload, finding);
+    if (!trial->certain)
+        finding_add(finding->evidence, allocator_doubt_text(trial->doubts));
+
+    /* Under WSL, expandable segments are reported to fail for want of addresses. */
+    bool prefers_unsplit = catalog_fact(workload_catalog(workload), "wsl") != NULL;
+    const char *unsplit = phrase("max_split_size_mb:%" G_GUINT64_FORMAT,
+                                 replayed->unsplit.settings.max_split >> 20);
+    if (prefers_unsplit)
+        advise_setting(workload, finding, &replayed->unsplit, unsplit);
+    advise_setting(workload, finding, trial, "expandable_segments:True");
+    if (!prefers_unsplit)
+        advise_setting(workload, finding, &replayed->unsplit, unsplit);
+    finding_add(finding->will_not_help,
+                "empty_cache() at this point: PyTorch has already given back every segment that "
+                "holds no tensor.");
+    return true;
+}

@@ -1,0 +1,11 @@
+/* The two ways in which memory outstays its use. Each returns false if it does not hold. */
+#pragma once
+
+#include "diagnose/findings.h"
+#include "diagnose/workload.h"
+
+bool find_leftovers(const struct workload *workload, struct finding *finding);
+bool find_rising_floor(const struct workload *workload, struct finding *finding);
+
+/* Of the card. Less than this is not why it is full. */
+#define GROWTH_SHARE 0.1

@@ -1,0 +1,236 @@
+/* The floor between repetitions rises. */
+#include "diagnose/growth.h"
+#include "diagnose/phrases.h"
+#include "diagnose/replayed.h"
+
+#include <string.h>
+
+enum { FEWEST_RISES = 2, FEWEST_PLAIN_FILLS = 8, WARM_UP_FACTOR = 3, NAMED_LINES = 2 };
+
+struct leak {
+    const struct line_record *line;
+    uint64_t gained; /* while the floor rose */
+    uint64_t live;
+    const struct allocation *oldest, *newest;
+    unsigned count;
+};
+
+static const struct stretch *stretch_at(const struct repetitions *repetitions, guint index) {
+    return &g_array_index(repetitions->stretches, struct stretch, index);
+}
+
+static uint64_t rise(const struct repetitions *repetitions, guint from, guint to) {
+    return bytes_less(stretch_at(repetitions, to)->floor, stretch_at(repetitions, from)->floor);
+}
+
+/* The last stretch at the lowest floor, or after the jumps in which a program warms up. */
+static guint start_of_rise(const struct repetitions *repetitions, guint last) {
+    guint start = 0;
+    for (guint i = 0; i <= last; i++) {
+        if (stretch_at(repetitions, i)->floor <= stretch_at(repetitions, start)->floor)
+            start = i;
+        else if (i == start + 1 && i + FEWEST_RISES <= last &&
+                 rise(repetitions, start, i) > WARM_UP_FACTOR * rise(repetitions, i, i + 1))
+            start = i;
+    }
+    return start;
+}
+
+static int most_gained_first(const void *left, const void *right) {
+    const struct leak *a = left, *b = right;
+    return (a->gained < b->gained) - (a->gained > b->gained)
+               ?: (a->line->first_event > b->line->first_event) -
+                      (a->line->first_event < b->line->first_event);
+}
+
+/* A line has to gain early and late, which a cache that has filled does not. */
+static GArray *find_leaks(const struct repetitions *repetitions, guint start, guint last) {
+    const struct stretch *first = stretch_at(repetitions, start),
+                         *middle = stretch_at(repetitions, (start + last) / 2),
+                         *late = stretch_at(repetitions, last - MAX((last - start) / 4, 1)),
+                         *end = stretch_at(repetitions, last);
+    GArray *leaks = g_array_new(false, false, sizeof(struct leak));
+    g_autoptr(GList) lines = g_hash_table_get_values(repetitions->lines);
+    for (const GList *next = lines; next; next = next->next) {
+        const struct line_record *line = next->data;
+        if (stretch_held(first, line) < stretch_held(middle, line) &&
+            stretch_held(middle, line) <= stretch_held(late, line) &&
+            stretch_held(late, line) < stretch_held(end, line))
+            g_array_append_vals(
+                leaks,
+                &(struct leak){.line = line,
+                               .gained = stretch_held(end, line) - stretch_held(first, line)},
+                1);
+    }
+    g_array_sort(leaks, most_gained_first);
+    return leaks;
+}
+
+static void find_blocks(GArray *leaks, const GPtrArray *live) {
+    g_autoptr(GHashTable) by_line = g_hash_table_new(NULL, NULL);
+    for (guint i = 0; i < leaks->len; i++) {
+        struct leak *leak = &g_array_index(leaks, struct leak, i);
+        g_hash_table_insert(by_line, line_key(leak->line->site), leak);
+    }
+    for (guint i = 0; i < live->len; i++) {
+        const struct allocation *block = live->pdata[i];
+        struct leak *leak = g_hash_table_lookup(by_line, line_key(block->site));
+        if (!leak)
+            continue;
+        leak->oldest = !leak->oldest || block->offset < leak->oldest->offset ? block : leak->oldest;
+        leak->newest = !leak->newest || block->offset > leak->newest->offset ? block : leak->newest;
+        leak->live += block->bytes;
+        leak->count++;
+    }
+}
+
+static bool repeats_any(const struct workload *workload, bool inside_model) {
+    g_autoptr(GList) lines = g_hash_table_get_values(repetitions_of(workload)->lines);
+    const struct line_record *anchor = repetitions_of(workload)->anchor;
+    for (const GList *next = lines; next; next = next->next) {
+        const struct line_record *line = next->data;
+        if (line->count + 1 >= anchor->count && line->last_event > anchor->first_event &&
+            (activity_in(workload, line->site) == DOING_FORWARD) == inside_model)
+            return true;
+    }
+    return false;
+}
+
+/* Each worker that starts adds its own scratch memory. */
+static bool is_one_per_thread(const struct workload *workload, const struct leak *top) {
+    const GPtrArray *live = workload->shortage.device->live;
+    g_autoptr(GHashTable) threads = g_hash_table_new(NULL, NULL);
+    for (guint i = 0; i < live->len; i++) {
+        const struct allocation *block = live->pdata[i];
+        if (line_key(block->site) == line_key(top->line->site))
+            g_hash_table_add(threads, GUINT_TO_POINTER(block->thread));
+    }
+    return g_hash_table_size(threads) > 1 && top->count <= 2 * g_hash_table_size(threads);
+}
+
+/* The floor also rises from layer to layer of one forward pass, and while weights load. */
+static bool is_one_long_job(const struct workload *workload, const struct leak *top,
+                            const struct identity *identity) {
+    const struct keeper *keeper = &identity->keeper;
+    enum activity activity = activity_in(workload, top->line->site);
+    bool is_collected = keeper->path && strstr(keeper->path, "[*]");
+    if (!is_collected && is_one_per_thread(workload, top))
+        return true;
+    if (activity != DOING_FORWARD && !keeper->through_graph) {
+        bool is_loading = role_is_state(identity->role) || activity == DOING_WEIGHTS ||
+                          g_strcmp0(identity->operation.op, "aten::to") == 0 ||
+                          site_mentions(workload, top->line->site, "/torch/serialization.py", NULL);
+        return !repeats_any(workload, true) &&
+               (is_loading || repetitions_of(workload)->count < FEWEST_PLAIN_FILLS);
+    }
+    bool is_in_forward = keeper->scope && g_str_has_prefix(keeper->scope, "forward(");
+    if (is_collected && !is_in_forward)
+        return false;
+    if (top->line->count <= workload->dimensions.layers)
+        return true;
+    bool is_graph = keeper->through_graph || !keeper->path;
+    return is_graph && (is_in_forward || !repeats_any(workload, false));
+}
+
+static const char *phrase_leak(const struct workload *workload, const struct leak *leak) {
+    return phrase("%s, %s in %s", phrase_site(workload_catalog(workload), leak->line->site),
+                  phrase_bytes(leak->live), phrase_count(leak->count, "block"));
+}
+
+static void describe_lines(const struct workload *workload, const GArray *leaks,
+                           struct finding *finding) {
+    g_autoptr(GString) text = g_string_new(NULL);
+    for (guint i = 0; i < MIN(leaks->len, NAMED_LINES); i++)
+        g_string_append_printf(text, "%s%s", i ? "; " : "",
+                               phrase_leak(workload, &g_array_index(leaks, struct leak, i)));
+    finding_add(finding->evidence, phrase("It is made at %s%s.", text->str,
+                                          leaks->len > NAMED_LINES ? "; and elsewhere" : ""));
+}
+
+static void advise(const struct workload *workload, const struct leak *top,
+                   const struct identity *identity, uint64_t frees, struct finding *finding) {
+    const struct keeper *keeper = &identity->keeper;
+    const char *less = phrase("about %s less", phrase_bytes(frees));
+    bool is_swelling = top->newest->bytes > top->gained / top->count / 2 &&
+                       top->oldest->time_us >= stretch_at(repetitions_of(workload),
+                                                          repetitions_of(workload)->stretches->len -
+                                                              FEWEST_RISES)
+                                                   ->time_us;
+    if (keeper->through_graph)
+        finding_advise(finding,
+                       phrase("Put numbers in %s, not tensors: loss.item() or .detach() drops the "
+                              "graph. That is %s.",
+                              keeper->path, less),
+                       "detach", .frees = frees);
+    else if (is_swelling)
+        finding_advise(finding,
+                       phrase("Cap the length of %s, which is made anew and larger each time: up "
+                              "to %s less.",
+                              keeper->path ?: "that buffer", phrase_bytes(frees)),
+                       "bound", .frees = frees);
+    else if (top->oldest->pooled)
+        finding_advise(finding,
+                       phrase("Bound %s, or keep its tensors on the CPU: %s.",
+                              keeper->path ?: "whatever keeps them", less),
+                       "bound", .frees = frees);
+    else
+        finding_advise(finding, phrase("Free each once it has been used: %s.", less), "free",
+                       .frees = frees);
+}
+
+bool find_rising_floor(const struct workload *workload, struct finding *finding) {
+    const struct scene *scene = workload->scene;
+    const struct repetitions *repetitions = repetitions_of(workload);
+    if (repetitions->stretches->len <= FEWEST_RISES)
+        return false;
+    guint last = repetitions->stretches->len - 1, start = start_of_rise(repetitions, last);
+    if (last - start < FEWEST_RISES || !rise(repetitions, start, last))
+        return false;
+    g_autoptr(GArray) leaks = find_leaks(repetitions, start, last);
+    find_blocks(leaks, scene->lead->live);
+    const struct stretch *first = stretch_at(repetitions, start);
+    uint64_t gained = 0, frees = 0;
+    for (guint i = leaks->len; i-- > 0;) {
+        const struct leak *leak = &g_array_index(leaks, struct leak, i);
+        gained += leak->gained;
+        /* A compacted trace shows only the end of the rise. */
+        frees += MIN(leak->live, scene->failure->process->dropped_until_us
+                                     ? stretch_held(stretch_at(repetitions, last), leak->line)
+                                     : leak->gained);
+        if (!leak->count)
+            g_array_remove_index(leaks, i);
+    }
+    if (!leaks->len || !is_share(frees, workload->shortage.capacity, GROWTH_SHARE))
+        return false;
+    const struct leak *top = &g_array_index(leaks, struct leak, 0);
+    struct identity identity = identity_in(workload, top->oldest);
+    if (is_one_long_job(workload, top, &identity))
+        return false;
+
+    uint64_t count = stretch_at(repetitions, last)->repetition - first->repetition;
+    finding->only_contributes = frees < workload->shortage.missing;
+    finding->headline = "memory piles up from step to step";
+    finding->summary =
+        phrase("Each repetition leaves about %s more in use than the one before, %s by now.",
+               phrase_bytes(gained / count), phrase_bytes(frees));
+    describe_lines(workload, leaks, finding);
+    if (identity.keeper.path)
+        finding_add(finding->evidence, phrase("It is held by %s.", phrase_keeper(&identity.keeper)));
+    const char *anchor = phrase_site(workload_catalog(workload), repetitions->anchor->site);
+    if (scene->failure->process->dropped_until_us)
+        finding_add(finding->evidence,
+                    phrase("The oldest of it is from %s into the run. Repetitions are those of %s.",
+                           phrase_duration(top->oldest->time_us), anchor));
+    else
+        finding_add(finding->evidence,
+                    phrase("It began at repetition %" G_GUINT64_FORMAT " of %" G_GUINT64_FORMAT
+                           " (counted at %s), %s into the run.",
+                           first->repetition + 1, repetitions->count, anchor,
+                           phrase_duration(first->time_us)));
+    advise(workload, top, &identity, frees, finding);
+    finding_add(finding->will_not_help,
+                scene->lead->has_pool
+                    ? "A smaller batch, empty_cache() or allocator settings: it would fail later."
+                    : "A larger card: it would fail later.");
+    return true;
+}

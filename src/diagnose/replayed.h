@@ -1,0 +1,18 @@
+/* What the model of PyTorch's allocator says of other settings, at a scene's failure. */
+#pragma once
+
+#include "diagnose/findings.h"
+#include "model/allocator/allocator.h"
+
+struct replayed {
+    struct allocator_case subject;
+    struct allocator_match match;
+    struct allocator_trial expandable, unsplit;
+};
+
+/* NULL unless PyTorch's allocator was refused. It is worked out once, and belongs to the scene. */
+const struct replayed *replayed_at(const struct scene *scene);
+
+/* Says why expandable segments are no cure. `even_so` is the reason if this request would fit. */
+void dismiss_allocator_settings(const struct scene *scene, struct finding *finding,
+                                const char *even_so);

@@ -1,0 +1,11 @@
+/* Advice for a working set that does not fit, by the role that holds it. */
+#pragma once
+
+#include "diagnose/findings.h"
+#include "diagnose/workload.h"
+
+/* Weights, gradients and optimizer state. Returns false if it has nothing to advise. */
+bool advise_on_state(const struct workload *workload, struct finding *finding);
+
+/* Returns false unless a loaded checkpoint holds much of the card beside the model. */
+bool advise_on_checkpoint_copy(const struct workload *workload, struct finding *finding);

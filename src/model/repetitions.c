@@ -1,0 +1,183 @@
+#include "model/repetitions.h"
+
+enum { FEWEST = 3, MOST_STRETCHES = 48 };
+/* Against the mean. A line in a layer comes in bursts, and a line in the loop does not. */
+enum { WIDEST_GAP = 4 };
+
+struct search {
+    struct repetitions *found;
+    const struct refusal *failure;
+    bool in_pool;
+    uint64_t events;
+};
+
+/* What compaction kept of the past would pass for a rhythm of its own. */
+static bool request_in(const struct search *search, const struct trace_record *record,
+                       struct request *request) {
+    const struct process *process = search->failure->process;
+    if (search->in_pool && record->type == RECORD_BLOCK)
+        *request = (struct request){record->block.bytes, record->block.site};
+    else if (search->in_pool && record->offset == search->failure->offset)
+        *request = (struct request){search->failure->bytes, search->failure->site};
+    else if (!search->in_pool && record->type == RECORD_CALL &&
+             record->call.memory == MEMORY_DEVICE && record->call.bytes)
+        *request = (struct request){record->call.bytes, record->call.site};
+    else
+        return false;
+    int device = catalog_origin(process->catalog, record->origin).device;
+    return record->time_us >= process->dropped_until_us &&
+           (device == search->failure->origin.device || device == TRACE_NO_DEVICE);
+}
+
+static struct line_record *line_of(struct repetitions *found, struct trace_site site) {
+    struct line_record *line = g_hash_table_lookup(found->lines, line_key(site));
+    if (!line) {
+        line = g_new(struct line_record, 1);
+        *line = (struct line_record){.site = site};
+        g_hash_table_insert(found->lines, line_key(site), line);
+    }
+    return line;
+}
+
+static void count_lines(struct search *search) {
+    struct trace_reader reader = search->failure->process->start;
+    struct trace_record record;
+    struct request request;
+    while (trace_reader_next(&reader, &record) && record.offset <= search->failure->offset) {
+        if (!request_in(search, &record, &request))
+            continue;
+        struct line_record *line = line_of(search->found, request.site);
+        if (line->count++ == 0)
+            line->first_event = search->events;
+        else
+            line->widest_gap = MAX(line->widest_gap, search->events - line->last_event);
+        line->last_event = search->events++;
+    }
+}
+
+static uint64_t span_of(const struct line_record *line) {
+    return line->last_event - line->first_event;
+}
+
+/* It comes at an even pace, and has not stopped coming. */
+static bool keeps_time(const struct search *search, const struct line_record *line) {
+    return line->count >= FEWEST &&
+           line->widest_gap * (line->count - 1) <= WIDEST_GAP * span_of(line) &&
+           search->events - line->last_event <= 2 * line->widest_gap;
+}
+
+/* The rarest line that keeps time is in the outermost loop. Of a step's lines, those after the
+ * failure have come once less, and the first marks its start. */
+static const struct line_record *choose_anchor(const struct search *search) {
+    g_autoptr(GList) lines = g_hash_table_get_values(search->found->lines);
+    g_autoptr(GPtrArray) steady = g_ptr_array_new();
+    uint64_t longest = 0, fewest = UINT64_MAX;
+    for (const GList *next = lines; next; next = next->next)
+        if (keeps_time(search, next->data)) {
+            g_ptr_array_add(steady, next->data);
+            longest = MAX(longest, span_of(next->data));
+        }
+    for (guint i = steady->len; i-- > 0;) {
+        const struct line_record *line = steady->pdata[i];
+        if (span_of(line) < longest / 2)
+            g_ptr_array_remove_index_fast(steady, i);
+        else
+            fewest = MIN(fewest, line->count);
+    }
+    const struct line_record *anchor = NULL;
+    for (guint i = 0; i < steady->len; i++) {
+        const struct line_record *line = steady->pdata[i];
+        if (line->count <= fewest + 1 && (!anchor || line->first_event < anchor->first_event))
+            anchor = line;
+    }
+    return anchor;
+}
+
+static void add_held(GHashTable *held, const struct allocation *allocation, int device) {
+    void *key = line_key(allocation->site);
+    if (allocation->where == device && !allocation->managed)
+        g_hash_table_insert(
+            held, key,
+            GSIZE_TO_POINTER(GPOINTER_TO_SIZE(g_hash_table_lookup(held, key)) + allocation->bytes));
+}
+
+static GHashTable *held_by_line(const struct search *search, const struct memory *memory) {
+    GHashTable *held = g_hash_table_new(NULL, NULL);
+    GHashTableIter entries;
+    void *entry = NULL;
+    for (g_hash_table_iter_init(&entries, search->in_pool ? memory->blocks : memory->backings);
+         g_hash_table_iter_next(&entries, NULL, &entry);)
+        add_held(held, search->in_pool ? entry : &((struct backing *)entry)->allocation,
+                 search->failure->origin.device);
+    return held;
+}
+
+static void roll_over(struct line_record *line, uint64_t repetition) {
+    if (line->repetition != repetition && line->largest_now.bytes > line->largest_before.bytes)
+        line->largest_before = line->largest_now;
+    if (line->repetition != repetition)
+        line->largest_now.bytes = 0;
+    line->repetition = repetition;
+}
+
+static void finish_line(void *key, void *line, void *found) {
+    roll_over(line, ((const struct repetitions *)found)->count);
+}
+
+static void follow(struct search *search) {
+    struct repetitions *found = search->found;
+    const struct refusal *failure = search->failure;
+    uint64_t total = found->anchor->count, per_stretch = total / MOST_STRETCHES + 1;
+    struct memory *memory = memory_new(failure->process, 0, 0);
+    const struct usage *usage = memory_usage(memory, failure->origin.device);
+    const struct timeline *in_use = search->in_pool ? &usage->tensors : &usage->held;
+    struct stretch *stretch = NULL;
+    struct trace_reader reader = failure->process->start;
+    struct trace_record record;
+    struct request request;
+    while (trace_reader_next(&reader, &record) && record.offset <= failure->offset) {
+        struct line_record *line =
+            request_in(search, &record, &request) ? line_of(found, request.site) : NULL;
+        if (line == found->anchor && (total - ++found->count) % per_stretch == 0) {
+            struct stretch next = {found->count - 1, record.time_us, in_use->now,
+                                   held_by_line(search, memory)};
+            g_array_append_val(found->stretches, next);
+            stretch = &g_array_index(found->stretches, struct stretch, found->stretches->len - 1);
+        }
+        if (line) {
+            roll_over(line, found->count);
+            if (request.bytes > line->largest_now.bytes)
+                line->largest_now = request;
+        }
+        memory_apply(memory, &record);
+        if (stretch)
+            stretch->floor = MIN(stretch->floor, in_use->now);
+    }
+    g_hash_table_foreach(found->lines, finish_line, found);
+    memory_free(memory);
+}
+
+static void stretch_clear(void *stretch) { g_hash_table_unref(((struct stretch *)stretch)->held); }
+
+struct repetitions *repetitions_find(const struct refusal *failure, bool in_pool) {
+    struct repetitions *found = g_new(struct repetitions, 1);
+    *found = (struct repetitions){.lines = g_hash_table_new_full(NULL, NULL, NULL, g_free),
+                                  .stretches = g_array_new(false, false, sizeof(struct stretch))};
+    g_array_set_clear_func(found->stretches, stretch_clear);
+    struct search search = {found, failure, in_pool, 0};
+    count_lines(&search);
+    found->anchor = choose_anchor(&search);
+    if (found->anchor)
+        follow(&search);
+    return found;
+}
+
+void repetitions_free(struct repetitions *repetitions) {
+    g_hash_table_unref(repetitions->lines);
+    g_array_unref(repetitions->stretches);
+    g_free(repetitions);
+}
+
+uint64_t stretch_held(const struct stretch *stretch, const struct line_record *line) {
+    return GPOINTER_TO_SIZE(g_hash_table_lookup(stretch->held, line_key(line->site)));
+}

@@ -1,0 +1,104 @@
+"""Programs whose memory grows, and healthy ones that only seem to."""
+
+import collections
+import contextlib
+import gc
+
+import torch
+from knobs import run_case
+from nets import language_model, perceptron, take, tokens_for, train_step
+
+
+def rows(count=4096):
+    return torch.zeros(count, 2048, device="cuda")
+
+
+def stored_losses(detach=False, depth=4, count=4096):
+    model, history = perceptron(depth=depth), []
+    for _ in range(150):
+        loss = model(rows(count)).mean()
+        history.append(loss.detach() if detach else loss)
+
+
+def running_total(detach=False):
+    model, total = language_model(), 0
+    for _ in range(60):
+        loss = model(tokens_for(4, 512))
+        total = total + (loss.detach() if detach else loss)
+
+
+def cache_from_step_20(bound=False):
+    """It trains too, so its first steps rise for other reasons."""
+    model, cache = perceptron(), {}
+    optimizer = torch.optim.AdamW(model.parameters())
+    for step in range(120):
+        train_step(model, optimizer, rows())
+        if step >= 20:
+            cache[step % 4 if bound else step] = take(100)  # the cached line
+
+
+def ever_longer_context(bound=False):
+    context = torch.zeros(1, 1 << 20, device="cuda")
+    for _ in range(150):
+        news = torch.zeros(10, 1 << 20, device="cuda")
+        context = torch.cat([context[-50:] if bound else context, news])
+
+
+def retry_inside_except(drop_exception=False):
+    model = perceptron(depth=12)
+
+    def attempt(count):
+        model(rows(count)).mean().backward()
+
+    try:
+        return attempt(48000)
+    except torch.OutOfMemoryError:
+        if not drop_exception:
+            return attempt(24000)
+    return attempt(24000)
+
+
+class Request:
+    def __init__(self):
+        self.buffer = take(300)
+        self.on_done = self.finish
+
+    def finish(self):
+        return self.buffer
+
+
+def cycles(collect=False):
+    for _ in range(40):
+        Request().finish()
+        if collect:
+            gc.collect()
+
+
+def steady_training():
+    model = language_model()
+    optimizer = torch.optim.AdamW(model.parameters())
+    for _ in range(8):
+        train_step(model, optimizer, tokens_for(16, 1024))
+
+
+def warm_up():
+    model = perceptron()
+    optimizer = torch.optim.AdamW(model.parameters())
+    for step in range(20):
+        train_step(model, optimizer, rows(4096 * min(step + 1, 12)))
+
+
+def bounded_cache():
+    recent = collections.deque(maxlen=70)
+    for _ in range(100):
+        recent.append(take(100))
+
+
+def retry_after_a_flush():
+    for mib in (3000, 4000, 5000, 6000):
+        with contextlib.nullcontext(take(mib)):
+            pass
+
+
+if __name__ == "__main__":
+    run_case(globals())

@@ -1,0 +1,98 @@
+"""Programs that need more at once than the card has."""
+
+import contextlib
+import threading
+
+import torch
+from knobs import run_case
+from nets import language_model, perceptron, tokens_for, train_step
+from torch.utils import checkpoint as checkpointing
+
+
+def deep_model(batch=32, length=1024, depth=24, checkpoint=False):
+    """Its first forward pass rises from layer to layer, as a leak does from step to step."""
+    model = language_model(depth=depth)
+    for layer in model.layers if checkpoint else ():
+        layer.forward = lambda x, inner=layer.forward: checkpointing.checkpoint(
+            inner, x, use_reentrant=False
+        )
+    train_step(model, torch.optim.SGD(model.parameters()), tokens_for(batch, length))
+
+
+def unrolled_in_time(batch=8192):
+    """One layer, applied many times in one pass."""
+
+    class Recurrent(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.cell = torch.nn.Linear(2048, 2048, device="cuda")
+
+        def forward(self, state):
+            for _ in range(150):
+                state = self.cell(state).tanh()
+            return state
+
+    Recurrent()(torch.zeros(batch, 2048, device="cuda")).mean().backward()
+
+
+def validation_with_gradients(no_grad=False):
+    model = language_model(depth=12)
+    optimizer = torch.optim.SGD(model.parameters())
+
+    def evaluate():
+        with torch.no_grad() if no_grad else contextlib.nullcontext():
+            model(tokens_for(32, 1024))
+
+    train_step(model, optimizer, tokens_for(4, 1024))
+    evaluate()
+
+
+def adam(depth=36, small_optimizer=False, no_foreach=False):
+    model = perceptron(4096, depth)
+    kind = torch.optim.SGD if small_optimizer else torch.optim.AdamW
+    optimizer = kind(model.parameters(), foreach=not no_foreach)
+    for _ in range(2):
+        train_step(model, optimizer, torch.zeros(8, 4096, device="cuda"))
+
+
+def wide_weights(depth=160, **knobs):
+    dtype = torch.bfloat16 if knobs.get("16_bit") else torch.float32
+    with torch.no_grad():
+        perceptron(4096, depth, dtype)(torch.zeros(8, 4096, device="cuda", dtype=dtype))
+
+
+def checkpoint_beside_the_model(map_location=None):
+    model = perceptron(4096, 66)
+    with torch.serialization.skip_data():
+        torch.save(model.state_dict(), "weights.pt")
+    saved = torch.load("weights.pt", map_location=map_location, mmap=True)
+    model.load_state_dict(saved)
+
+
+def requests_in_threads(workers=12, rows=28000):
+    """No line holds much and nothing leaks, as in a working set."""
+    model, together = perceptron(), threading.Barrier(workers)
+    failures = []
+
+    def serve():
+        try:
+            with torch.no_grad():
+                batch = torch.zeros(rows, 2048, device="cuda")
+                together.wait()
+                hidden = model(batch)
+                together.wait()
+                model(hidden)
+        except (torch.OutOfMemoryError, threading.BrokenBarrierError) as error:
+            together.abort()
+            failures.append(str(error))
+
+    threads = [threading.Thread(target=serve) for _ in range(workers)]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join()
+    assert not failures
+
+
+if __name__ == "__main__":
+    run_case(globals())
