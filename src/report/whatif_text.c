@@ -114,9 +114,7 @@ static void put_trust(struct page *page, const struct whatif *whatif) {
     const char *requests = phrase_count(match->requests, "request");
     if (match->exact)
         row(page, "Model",
-            phrase(
-                "exact: under the recorded settings it reserves what PyTorch did after each of %s",
-                requests));
+            phrase("exact: under the recorded settings it matches PyTorch over %s", requests));
     else if (whatif->subject.has_feed)
         row(page, "Model",
             phrase("not exact: under the recorded settings it matches PyTorch after %" PRIu64
