@@ -29,7 +29,7 @@ static void describe_segments(const struct workload *workload, struct finding *f
 static void advise_setting(const struct workload *workload, struct finding *finding,
                            const struct allocator_trial *trial, const char *pair) {
     const char *setting = torch_settings_with(workload_catalog(workload), pair);
-    if (!trial->fits)
+    if (!replay_says_fits(trial))
         return;
     finding_advise(finding,
                    phrase("Set %s. Replayed with it, this request %s with %s to spare.", setting,
@@ -46,8 +46,7 @@ bool diagnose_fragmentation(const struct scene *scene, struct finding *finding) 
     const struct allocator_trial *trial = &replayed->expandable;
     const struct ledger *ledger = &scene->lead->ledger;
     uint64_t capacity = workload->shortage.capacity;
-    bool is_doubtful = !trial->certain && (trial->doubts & (DOUBTS_UNBOUNDED | DOUBT_PRIVATE_POOL));
-    if (!trial->fits || is_doubtful || ledger->stranded < workload->shortage.missing ||
+    if (!replay_says_fits(trial) || ledger->stranded < workload->shortage.missing ||
         !is_share(ledger->stranded, capacity, NOTABLE_SHARE))
         return false;
 

@@ -132,46 +132,60 @@ static bool is_one_long_job(const struct workload *workload, const struct leak *
     return is_graph && (is_in_forward || !repeats_any(workload, false));
 }
 
-static const char *phrase_leak(const struct workload *workload, const struct leak *leak) {
-    return phrase("%s, %s in %s", phrase_site(workload_catalog(workload), leak->line->site),
-                  phrase_bytes(leak->live), phrase_count(leak->count, "block"));
-}
-
+/* One line of source may make several blocks, each with a stack of its own. */
 static void describe_lines(const struct workload *workload, const GArray *leaks,
                            struct finding *finding) {
+    struct {
+        const char *place;
+        uint64_t bytes, count;
+    } named[NAMED_LINES + 1] = {0};
+    for (guint i = 0; i < leaks->len; i++) {
+        const struct leak *leak = &g_array_index(leaks, struct leak, i);
+        const char *place = phrase_site(workload_catalog(workload), leak->line->site);
+        size_t at = 0;
+        while (at < NAMED_LINES && named[at].place && named[at].place != place)
+            at++;
+        named[at].place = at < NAMED_LINES ? place : "other lines";
+        named[at].bytes += leak->live;
+        named[at].count += leak->count;
+    }
     g_autoptr(GString) text = g_string_new(NULL);
-    for (guint i = 0; i < MIN(leaks->len, NAMED_LINES); i++)
-        g_string_append_printf(text, "%s%s", i ? "; " : "",
-                               phrase_leak(workload, &g_array_index(leaks, struct leak, i)));
-    finding_add(finding->evidence, phrase("It is made at %s%s.", text->str,
-                                          leaks->len > NAMED_LINES ? "; and elsewhere" : ""));
+    for (size_t i = 0; i <= NAMED_LINES && named[i].place; i++)
+        g_string_append_printf(text, "%s%s (%s in %s)", i ? ", " : "", named[i].place,
+                               phrase_bytes(named[i].bytes), phrase_count(named[i].count, "block"));
+    finding_add(finding->evidence, phrase("It comes from %s.", text->str));
+}
+
+/* The container itself: history, for history[*]['loss']. */
+static const char *container_of(const struct keeper *keeper, const char *otherwise) {
+    const char *index = keeper->path ? strstr(keeper->path, "[*]") : NULL;
+    return index ? phrase("%.*s", (int)(index - keeper->path), keeper->path)
+                 : keeper->path ?: otherwise;
 }
 
 static void advise(const struct workload *workload, const struct leak *top,
                    const struct identity *identity, uint64_t frees, struct finding *finding) {
     const struct keeper *keeper = &identity->keeper;
     const char *less = phrase("about %s less", phrase_bytes(frees));
-    bool is_swelling = top->newest->bytes > top->gained / top->count / 2 &&
-                       top->oldest->time_us >= stretch_at(repetitions_of(workload),
-                                                          repetitions_of(workload)->stretches->len -
-                                                              FEWEST_RISES)
-                                                   ->time_us;
+    const struct repetitions *repetitions = repetitions_of(workload);
+    /* Nothing old is left: one block replaces another. */
+    bool is_swelling = top->oldest->time_us >=
+                       stretch_at(repetitions, repetitions->stretches->len - FEWEST_RISES)->time_us;
     if (keeper->through_graph)
         finding_advise(finding,
-                       phrase("Put numbers in %s, not tensors: loss.item() or .detach() drops the "
-                              "graph. That is %s.",
-                              keeper->path, less),
+                       phrase("Put loss.item() or loss.detach() in %s, which drops the graph: %s.",
+                              container_of(keeper, "it"), less),
                        "detach", .frees = frees);
     else if (is_swelling)
         finding_advise(finding,
                        phrase("Cap the length of %s, which is made anew and larger each time: up "
                               "to %s less.",
-                              keeper->path ?: "that buffer", phrase_bytes(frees)),
+                              container_of(keeper, "that buffer"), phrase_bytes(frees)),
                        "bound", .frees = frees);
     else if (top->oldest->pooled)
         finding_advise(finding,
                        phrase("Bound %s, or keep its tensors on the CPU: %s.",
-                              keeper->path ?: "whatever keeps them", less),
+                              container_of(keeper, "whatever keeps them"), less),
                        "bound", .frees = frees);
     else
         finding_advise(finding, phrase("Free each once it has been used: %s.", less), "free",

@@ -54,7 +54,7 @@ static bool is_models_own(const struct workload *workload) {
 /* With the idle memory in one piece there would be room for it, and for more like it. */
 static bool is_only_fragmented(const struct workload *workload, const struct suspect *suspect) {
     const struct replayed *replayed = replayed_at(workload->scene);
-    if (!replayed || replayed->subject.settings.expandable || !replayed->expandable.fits)
+    if (!replayed || replayed->subject.settings.expandable || !replay_says_fits(&replayed->expandable))
         return false;
     if (suspect->kind || suspect->broadcast)
         return replayed->expandable.margin >= 2 * suspect->bytes;

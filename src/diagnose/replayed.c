@@ -33,7 +33,7 @@ void dismiss_allocator_settings(const struct scene *scene, struct finding *findi
         return;
     const struct allocator_trial *trial = &replayed->expandable;
     const char *about = trial->certain ? "" : "roughly ";
-    if (trial->fits && even_so)
+    if (replay_says_fits(trial))
         finding_add(finding->will_not_help,
                     phrase("expandable_segments alone: replayed, this request fits with %s%s to "
                            "spare, but %s.",

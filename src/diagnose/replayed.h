@@ -13,6 +13,12 @@ struct replayed {
 /* NULL unless PyTorch's allocator was refused. It is worked out once, and belongs to the scene. */
 const struct replayed *replayed_at(const struct scene *scene);
 
+/* For sure, or with no doubt but about lost history or the exact sizes asked for. */
+static inline bool replay_says_fits(const struct allocator_trial *trial) {
+    return trial->fits &&
+           (trial->certain || !(trial->doubts & ~(unsigned)(DOUBT_HISTORY | DOUBT_REQUEST_SIZES)));
+}
+
 /* Says why expandable segments are no cure. `even_so` is the reason if this request would fit. */
 void dismiss_allocator_settings(const struct scene *scene, struct finding *finding,
                                 const char *even_so);

@@ -27,7 +27,7 @@ bool advise_on_checkpoint_copy(const struct workload *workload, struct finding *
     finding_add(finding->evidence,
                 phrase("Beside the model's own weights, %s is a checkpoint loaded at %s%s.",
                        phrase_bytes(bytes), phrase_site(workload_catalog(workload), largest->site),
-                       keeper.path ? phrase(" and held by %s", phrase_keeper(&keeper)) : ""));
+                       keeper.path && !is_being_loaded(workload, workload->scene->failure->site) ? phrase(" and held by %s", phrase_keeper(&keeper)) : ""));
     finding_advise(finding,
                    phrase("Load it with map_location=\"cpu\", and delete it once the model has it: "
                           "%s less.",

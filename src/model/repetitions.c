@@ -1,5 +1,7 @@
 #include "model/repetitions.h"
 
+#include "model/activity.h"
+
 enum { FEWEST = 3, MOST_STRETCHES = 48 };
 /* Against the mean. A line in a layer comes in bursts, and a line in the loop does not. */
 enum { WIDEST_GAP = 4 };
@@ -59,14 +61,21 @@ static uint64_t span_of(const struct line_record *line) {
     return line->last_event - line->first_event;
 }
 
+/* A backward pass or an optimizer's step goes through the layers, and is no loop of the program's. */
+static bool may_mark_repetitions(const struct search *search, const struct line_record *line) {
+    enum activity activity = activity_of(
+        catalog_python_stack(search->failure->process->catalog, line->site.python_stack));
+    return activity == DOING_OTHER || activity == DOING_INPUT || activity == DOING_FORWARD;
+}
+
 /* It comes at an even pace, and has not stopped coming. */
 static bool keeps_time(const struct search *search, const struct line_record *line) {
-    return line->count >= FEWEST &&
+    return line->count >= FEWEST && may_mark_repetitions(search, line) &&
            line->widest_gap * (line->count - 1) <= WIDEST_GAP * span_of(line) &&
            search->events - line->last_event <= 2 * line->widest_gap;
 }
 
-/* The rarest line that keeps time is in the outermost loop. Of a step's lines, those after the
+/* The rarest line that has kept time throughout is in the outermost loop. Of a step's lines, those after the
  * failure have come once less, and the first marks its start. */
 static const struct line_record *choose_anchor(const struct search *search) {
     g_autoptr(GList) lines = g_hash_table_get_values(search->found->lines);
@@ -79,7 +88,7 @@ static const struct line_record *choose_anchor(const struct search *search) {
         }
     for (guint i = steady->len; i-- > 0;) {
         const struct line_record *line = steady->pdata[i];
-        if (span_of(line) < longest / 2)
+        if (span_of(line) + 2 * line->widest_gap < longest)
             g_ptr_array_remove_index_fast(steady, i);
         else
             fewest = MIN(fewest, line->count);

@@ -60,7 +60,7 @@ for module in ("__future__", "collections.abc", "re", "typing"):
 
 def fail():
     driver.cuMemAlloc_v2(ctypes.byref(ctypes.c_uint64()), ctypes.c_size_t(1 << 40))
-    hook = getattr(ctypes.PyDLL(None), "_ZN5torch15processErrorMsgESs")
+    hook = ctypes.PyDLL(None)._ZN5torch15processErrorMsgESs
     hook(None, ctypes.byref(ctypes.c_char_p(b"out of memory")))
 
 

@@ -77,4 +77,5 @@ def hole_in_a_private_pool():
 
 
 if __name__ == "__main__":
+    torch.cuda.mem_get_info()  # makes the context
     run_case(globals())
