@@ -4,7 +4,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 #include <time.h>
 
 const char *setting(const char *name) {
@@ -45,12 +44,18 @@ void settings_dated_run_name(char name[NAME_MAX], time_t start, pid_t pid) {
     (void)snprintf(name + length, NAME_MAX - length, "-%d", pid);
 }
 
-static const char *after_spaces(const char *text) { return text + strspn(text, " \t\r\n"); }
+/* Quotes survive in a Docker --env-file, and a no-break space comes with text from a web page. */
+static const char *after_filler(const char *text) {
+    for (;; text += 2) {
+        text += strspn(text, " \t\r\n\"'");
+        if (strncmp(text, "\xc2\xa0", 2) != 0)
+            return text;
+    }
+}
 
-/* strtod would follow the traced program's locale. */
-bool parse_size(const char *text, uint64_t *bytes) {
-    text = after_spaces(text);
-    double value = 0, weight = 1;
+/* strtod would follow the traced program's locale. NULL if there is no digit. */
+static const char *take_decimal(const char *text, double *value) {
+    double digits = 0, weight = 1;
     bool has_digit = false, after_point = false;
     for (; isdigit((unsigned char)*text) || (*text == '.' && !after_point); text++) {
         if (*text == '.') {
@@ -58,19 +63,53 @@ bool parse_size(const char *text, uint64_t *bytes) {
             continue;
         }
         has_digit = true;
-        value = value * 10 + (*text - '0');
+        digits = digits * 10 + (*text - '0');
         weight *= after_point ? 10 : 1;
     }
-    text = after_spaces(text);
-    static const char units[] = "kmgt";
-    const char *unit = *text ? strchr(units, *text | ' ') : NULL;
-    if (unit) {
-        value *= (double)(1ULL << 10 * (unit - units + 1));
-        text += 1 + ((text[1] | ' ') == 'i');
-    }
-    text += (*text | ' ') == 'b';
-    if (!has_digit || *after_spaces(text) || value / weight >= 0x1p62)
-        return false;
-    *bytes = (uint64_t)(value / weight);
+    *value = digits / weight;
+    return has_digit ? text : NULL;
+}
+
+/* So would strcasecmp. `word` is in small letters. */
+static bool take_word(const char **text, const char *word) {
+    size_t length = 0;
+    for (; word[length]; length++)
+        if (((*text)[length] | ' ') != word[length])
+            return false;
+    *text += length;
     return true;
 }
+
+static const char *take_unit(const char *text, double *value) {
+    static const char *const spellings[][4] = {{"kilo", "kibi", "ki", "k"},
+                                               {"mega", "mebi", "mi", "m"},
+                                               {"giga", "gibi", "gi", "g"},
+                                               {"tera", "tebi", "ti", "t"}};
+    for (size_t i = 0; i < sizeof spellings / sizeof **spellings; i++)
+        if (take_word(&text, spellings[i / 4][i % 4])) {
+            *value *= (double)(1ULL << 10 * (i / 4 + 1));
+            break;
+        }
+    (void)(take_word(&text, "bytes") || take_word(&text, "byte") || take_word(&text, "b"));
+    return text;
+}
+
+const char *size_problem(const char *text, uint64_t least_bare, uint64_t *bytes) {
+    double value = 0;
+    const char *unit = take_decimal(after_filler(text), &value);
+    if (!unit)
+        return *after_filler(text) == '-' ? "It is negative" : "It does not begin with a number";
+    if (*unit == ',')
+        return "A comma is ambiguous: write 1.5G or 1500M";
+    unit = after_filler(unit);
+    if (*after_filler(take_unit(unit, &value)))
+        return "What follows the number is not one of B, K, M, G and T";
+    if (!*unit && value < (double)least_bare)
+        return "Without a unit it is ambiguous: add M or G";
+    if (!(value < 0x1p62))
+        return "It is too large";
+    *bytes = (uint64_t)value;
+    return NULL;
+}
+
+bool parse_size(const char *text, uint64_t *bytes) { return !size_problem(text, 0, bytes); }

@@ -26,3 +26,6 @@ void settings_dated_run_name(char name[NAME_MAX], time_t start, pid_t pid);
 
 /* Takes 512M, 1.5g, 24 GiB or a number of bytes. Every unit is a power of 1024. */
 bool parse_size(const char *text, uint64_t *bytes);
+/* The same, but it returns what is wrong, as a sentence with no full stop, or else NULL. A number
+ * below `least_bare` needs a unit. */
+const char *size_problem(const char *text, uint64_t least_bare, uint64_t *bytes);
