@@ -50,10 +50,12 @@ static const char *find_local_folder(void) {
 static uint64_t max_size(void) {
     const char *text = setting("OOMTRACE_MAX_SIZE");
     uint64_t bytes = 0;
-    if (text && parse_size(text, &bytes) && bytes >= SMALLEST_MAX_SIZE)
+    const char *problem = text ? size_problem(text, SMALLEST_MAX_SIZE, &bytes) : NULL;
+    if (bytes >= SMALLEST_MAX_SIZE)
         return bytes;
     if (text)
-        notice("ignoring OOMTRACE_MAX_SIZE=%s: give a size from 1M up, such as 512M or 2G", text);
+        notice("ignoring OOMTRACE_MAX_SIZE=%s: give a size from 1M up, such as 512M or 2G. %s",
+               text, problem ?: "It is too small");
     return DEFAULT_MAX_SIZE;
 }
 
