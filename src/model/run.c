@@ -114,9 +114,11 @@ static void add_trace(struct run *run, const char *path) {
     g_ptr_array_add(run->processes, freshest(process));
 }
 
-static void list_failures(struct run *run) {
+static void summarise(struct run *run) {
     g_ptr_array_set_size(run->failures, 0);
+    run->start_us = UINT64_MAX;
     for (guint i = 0; i < run->processes->len; i++) {
+        run->start_us = MIN(run->start_us, process_wall_us(run->processes->pdata[i], 0));
         const GPtrArray *refusals = ((const struct process *)run->processes->pdata[i])->refusals;
         for (guint j = 0; j < refusals->len; j++)
             if (refusal_is_failure(refusals->pdata[j]))
@@ -125,17 +127,22 @@ static void list_failures(struct run *run) {
     g_ptr_array_sort(run->failures, by_time);
 }
 
-struct run *run_load_all(const char *const *paths, size_t count, GError **error) {
+struct run *run_load_watched(const char *const *paths, size_t count,
+                             void (*watch)(guint index, guint count), GError **error) {
     struct run *run = g_new(struct run, 1);
-    *run =
-        (struct run){g_ptr_array_new_with_free_func((GDestroyNotify)process_free),
-                     g_ptr_array_new(), g_ptr_array_new_with_free_func(g_free), g_get_real_time()};
+    *run = (struct run){.processes = g_ptr_array_new_with_free_func((GDestroyNotify)process_free),
+                        .failures = g_ptr_array_new(),
+                        .unread = g_ptr_array_new_with_free_func(g_free),
+                        .read_at_us = g_get_real_time()};
     GError *problem = NULL;
     for (size_t i = 0; i < count && !problem; i++) {
         g_autoptr(GPtrArray) traces = find_traces(paths[i], &problem);
         guint unread = run->unread->len;
-        for (guint j = 0; traces && j < traces->len; j++)
+        for (guint j = 0; traces && j < traces->len; j++) {
+            if (watch)
+                watch(j, traces->len);
             add_trace(run, traces->pdata[j]);
+        }
         if (traces && run->unread->len - unread == traces->len)
             problem = g_error_new_literal(MODEL_ERROR, 0, run->unread->pdata[unread]);
     }
@@ -145,8 +152,12 @@ struct run *run_load_all(const char *const *paths, size_t count, GError **error)
         return NULL;
     }
     g_ptr_array_sort(run->processes, by_start);
-    list_failures(run);
+    summarise(run);
     return run;
+}
+
+struct run *run_load_all(const char *const *paths, size_t count, GError **error) {
+    return run_load_watched(paths, count, NULL, error);
 }
 
 struct run *run_load(const char *path, GError **error) {
@@ -164,14 +175,52 @@ void run_keep_since(struct run *run, uint64_t realtime_ns) {
         if (process_is_on_this_host(process) && ended_before(process, realtime_ns / 1000))
             g_ptr_array_remove_index(run->processes, i);
     }
-    list_failures(run);
+    summarise(run);
 }
 
 void run_free(struct run *run) {
-    g_ptr_array_unref(run->failures);
-    g_ptr_array_unref(run->processes);
-    g_ptr_array_unref(run->unread);
-    g_free(run);
+    while (run) {
+        struct run *whole = run->whole;
+        g_ptr_array_unref(run->failures);
+        g_ptr_array_unref(run->processes);
+        g_ptr_array_unref(run->unread);
+        g_free(run);
+        run = whole;
+    }
+}
+
+struct run *run_narrowed(struct run *whole, const struct filter *filter) {
+    struct run *run = g_new(struct run, 1);
+    *run = *whole;
+    run->processes = g_ptr_array_new();
+    run->failures = g_ptr_array_new();
+    run->unread = g_ptr_array_ref(whole->unread);
+    run->whole = whole;
+    run->filter = filter;
+    for (guint i = 0; i < whole->processes->len; i++)
+        if (filter_passes_process(filter, whole->processes->pdata[i]))
+            g_ptr_array_add(run->processes, whole->processes->pdata[i]);
+    for (guint i = 0; i < whole->failures->len; i++) {
+        struct refusal *failure = whole->failures->pdata[i];
+        if (run_shows(run, failure->process,
+                      failure->memory == MEMORY_PINNED ? TRACE_ON_HOST : failure->origin.device))
+            g_ptr_array_add(run->failures, failure);
+    }
+    return run;
+}
+
+bool run_shows(const struct run *run, const struct process *process, int where) {
+    return !run->whole || (g_ptr_array_find(run->processes, process, NULL) &&
+                           filter_passes_place(run->filter, process, where));
+}
+
+uint64_t run_end_us(const struct run *run) {
+    uint64_t end_us = run->start_us;
+    for (guint i = 0; i < run->processes->len; i++) {
+        const struct process *process = run->processes->pdata[i];
+        end_us = MAX(end_us, process_wall_us(process, process->last_us));
+    }
+    return end_us;
 }
 
 const struct refusal *run_main_failure(const struct run *run) {
