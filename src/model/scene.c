@@ -1,5 +1,7 @@
 #include "model/scene.h"
 
+#include "model/scene_part.h"
+
 #include <signal.h>
 
 /* A moment as one process sees it: several records can share a microsecond. */
@@ -9,20 +11,10 @@ struct anchor {
     uint64_t wall_us;
 };
 
-static uint64_t run_start_us(const struct run *run) {
-    uint64_t start = UINT64_MAX;
-    for (guint i = 0; i < run->processes->len; i++)
-        start = MIN(start, process_wall_us(run->processes->pdata[i], 0));
-    return start;
-}
+static uint64_t run_start_us(const struct run *run) { return run->start_us; }
 
 static struct anchor find_end(const struct run *run) {
-    struct anchor end = {0};
-    for (guint i = 0; i < run->processes->len; i++) {
-        const struct process *process = run->processes->pdata[i];
-        end.wall_us = MAX(end.wall_us, process_wall_us(process, process->last_us));
-    }
-    return end;
+    return (struct anchor){.wall_us = run_end_us(run)};
 }
 
 /* Pinned memory counts only in a run that put nothing on a device. */
@@ -42,7 +34,8 @@ static struct anchor find_peak(const struct run *run) {
         for (int where = ON_HOST; where < TRACE_MAX_DEVICES; where++) {
             const struct usage *usage = g_hash_table_lookup(memory->usages, GINT_TO_POINTER(where));
             const struct timeline *in_use = usage ? usage_in_use(usage) : NULL;
-            if (!in_use || !outranks(where, in_use->peak, most_where, most))
+            if (!in_use || !run_shows(run, process, where) ||
+                !outranks(where, in_use->peak, most_where, most))
                 continue;
             most = in_use->peak;
             most_where = where;
@@ -174,6 +167,8 @@ const struct holdings *state_device(const struct process_state *state, int ordin
 
 static void lead_with_fullest(struct scene *scene, const struct process_state *state,
                               const struct holdings *holdings) {
+    if (!run_shows(scene->run, state->process, holdings->where))
+        return;
     if (!scene->lead || outranks(holdings->where, usage_in_use(holdings->usage)->peak,
                                  scene->lead->where, usage_in_use(scene->lead->usage)->peak)) {
         scene->lead_state = state;
@@ -203,7 +198,9 @@ struct scene *scene_new(const struct run *run, struct moment moment,
     scene->run = run;
     scene->failure = failure;
     scene->broken = first_broken(run);
-    scene->killed = find_killed(run);
+    const struct run *whole = run->whole ?: run;
+    const struct process *killed = find_killed(whole);
+    scene->killed = g_ptr_array_find(run->processes, killed, NULL) ? killed : NULL;
     bool never_came =
         (moment.kind == AT_FAILURE && !failure) || (moment.kind == AT_ERROR && !scene->broken);
     scene->kind = moment.kind == AT_DEFAULT ? default_kind(scene)
@@ -212,12 +209,12 @@ struct scene *scene_new(const struct run *run, struct moment moment,
     struct anchor anchor = find_anchor(scene, moment);
     scene->time_us = anchor.wall_us - run_start_us(run);
     scene->states = g_ptr_array_new_with_free_func((GDestroyNotify)state_free);
-    for (guint i = 0; i < run->processes->len; i++) {
-        struct process_state *state = state_new(scene, run->processes->pdata[i], anchor);
+    for (guint i = 0; i < whole->processes->len; i++) {
+        struct process_state *state = state_new(scene, whole->processes->pdata[i], anchor);
         g_ptr_array_add(scene->states, state);
         consider_for_lead(scene, state);
     }
-    return scene;
+    return run->whole ? scene_part_new(scene) : scene;
 }
 
 struct scene *scene_new_default(const struct run *run) {
@@ -225,6 +222,8 @@ struct scene *scene_new_default(const struct run *run) {
 }
 
 void scene_free(struct scene *scene) {
+    if (scene->whole)
+        scene = scene_part_free(scene);
     g_ptr_array_unref(scene->states);
     g_free(scene);
 }

@@ -33,6 +33,7 @@ struct scene {
     /* What the report leads with: the failure's memory, or else the fullest. `lead` may be NULL. */
     const struct process_state *lead_state;
     const struct holdings *lead;
+    struct scene *whole; /* with every process and device, if the run is a part; else NULL */
 };
 
 /* A failure or an error that never came means the end. */
