@@ -141,6 +141,16 @@ static const char *lost_symbols(const struct scene *scene) {
                   files);
 }
 
+static const char *filtered(const struct scene *scene) {
+    const struct run *run = scene->run;
+    if (!run->whole)
+        return NULL;
+    guint hidden = run->whole->failures->len - run->failures->len;
+    return phrase("Only what matches %s is shown.%s", run->filter->words,
+                  hidden ? phrase(" The rest of the run has %s.", phrase_count(hidden, "failure"))
+                         : "");
+}
+
 /* Eight ranks with the same caveat get one line. */
 static void add(GPtrArray *caveats, const char *sentence) {
     if (sentence && !g_ptr_array_find(caveats, g_intern_string(sentence), NULL))
@@ -158,6 +168,7 @@ GPtrArray *caveats_for(const struct scene *scene) {
     static const char *(*const general[])(const struct process_state *) = {
         unknown_python, missing_unwinder, missing_feed, gaps, unified_memory};
     GPtrArray *caveats = g_ptr_array_new();
+    add(caveats, filtered(scene));
     for (guint i = 0; i < scene->run->unread->len; i++)
         add(caveats, phrase("Left out: %s.", (const char *)scene->run->unread->pdata[i]));
     for (guint i = 0; i < scene->states->len; i++) {

@@ -24,6 +24,7 @@ static void finding_clear(void *element) {
 }
 
 GArray *findings_for(const struct scene *scene) {
+    scene = scene->whole ?: scene;
     GArray *findings = g_array_new(false, false, sizeof(struct finding));
     g_array_set_clear_func(findings, finding_clear);
     for (size_t i = 0; i < G_N_ELEMENTS(causes); i++) {
