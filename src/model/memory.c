@@ -64,6 +64,8 @@ static void remove_block(struct memory *memory, void *address, const struct trac
     const struct allocation *block = g_hash_table_lookup(memory->blocks, address);
     if (!block)
         return;
+    if (memory->watcher.context)
+        memory->watcher.block_ends(memory->watcher.context, block);
     timeline_change(&memory_usage(memory, block->where)->tensors, -block->bytes, record);
     struct line_history *line = line_of(memory, block->site.python_stack);
     if (line->freed++ == 0)
@@ -204,6 +206,7 @@ static void apply_sample(struct memory *memory, const struct trace_record *recor
 void memory_apply(struct memory *memory, const struct trace_record *record) {
     struct trace_origin origin = catalog_origin(memory->process->catalog, record->origin);
     void *thread = GUINT_TO_POINTER(origin.thread);
+    memory->last_offset = record->offset;
     if (record->type == RECORD_BLOCK) {
         add_block(memory, origin, record);
     } else if (record->type == RECORD_BLOCK_FREE) {

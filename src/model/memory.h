@@ -74,6 +74,13 @@ struct line_history {
     size_t last_offset, first_free_offset;
 };
 
+/* It is told of each block, and each range of a backing, just before that goes. */
+struct memory_watcher {
+    void (*block_ends)(void *context, const struct allocation *block);
+    void (*range_ends)(void *context, struct range *range);
+    void *context; /* NULL if no one watches */
+};
+
 struct memory {
     const struct process *process;
     GHashTable *blocks;   /* struct allocation, by address */
@@ -86,6 +93,8 @@ struct memory {
     GArray *lines;         /* struct line_history, by Python stack */
     GArray *first_stacks;  /* by shape: the Python stack of the first block to have it */
     uint64_t start_us, end_us;
+    size_t last_offset; /* of the last record taken in */
+    struct memory_watcher watcher;
     struct host_memory host;
     const char *phase;
     size_t host_offset, phase_offset;

@@ -54,6 +54,8 @@ static void remove_ranges(struct memory *memory, GTree *ranges, uint64_t address
         if (range->backing) {
             if (memory_pool_marker(memory, range)->first_block)
                 memory_drop_blocks_in(memory, range, record);
+            if (memory->watcher.context)
+                memory->watcher.range_ends(memory->watcher.context, range);
             if (--range->backing->ranges == 0)
                 range->backing->allocation.address = 0;
             drop_if_unused(memory, range->backing, record);
