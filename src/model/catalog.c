@@ -234,6 +234,9 @@ static void add_python_frame(struct catalog *catalog, struct trace_frame raw, GA
         frame.file = wide_text(code->file);
         frame.function = wide_text(code->name);
         frame.line = raw.position ? python_line_at(code, raw.position - 1) : 0;
+        frame.first_line = code->first_line;
+        g_autoptr(GBytes) lines = g_bytes_new_static(code->lines.data, code->lines.length);
+        frame.code_hash = g_bytes_hash(lines);
     }
     g_array_append_val(stack, frame);
 }
