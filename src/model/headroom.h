@@ -1,0 +1,21 @@
+/* How near a run that did not fail came to failing. */
+#pragma once
+
+#include "model/scene.h"
+
+/* One process on one device, at the moment when it had most in use there. */
+struct headroom {
+    const struct process *process;
+    int ordinal;
+    uint64_t capacity;      /* 0 if unknown */
+    uint64_t peak, peak_us; /* tensors where there is a pool, else all that it held */
+    bool has_pool;
+    uint64_t bytes;         /* what it could have had besides; or UNKNOWN_BYTES */
+    uint64_t stranded;      /* idle too, but only in holes */
+    uint64_t overcommitted; /* or UNKNOWN_BYTES */
+    unsigned sharers;       /* the run's other processes on the card, taken at their own peaks */
+};
+
+/* An array of struct headroom, least first. NULL unless this is the end of a run that saw no
+ * failure, error or kill for memory. */
+GArray *headroom_of(const struct scene *scene);
