@@ -2,6 +2,7 @@
 #include "diagnose/caveats.h"
 #include "diagnose/phrases.h"
 #include "model/cards.h"
+#include "report/headroom.h"
 #include "report/json_findings.h"
 #include "report/json_memory.h"
 #include "report/report.h"
@@ -206,6 +207,7 @@ char *report_json(const struct scene *scene, struct report_options options) {
     set(report, "failures", failures);
     set(report, "findings", findings_array(scene));
     set(report, "notes", sentences(caveats));
+    set(report, "headroom", headroom_array(scene));
     set(report, "cards", cards_array(scene));
     set(report, "processes", processes);
     int style = JSON_C_TO_STRING_PRETTY | JSON_C_TO_STRING_SPACED | JSON_C_TO_STRING_NOSLASHESCAPE;

@@ -2,6 +2,7 @@
  * nothing that happened later, so the live one and a replayed one read the same. */
 #include "diagnose/findings.h"
 #include "diagnose/phrases.h"
+#include "report/headroom.h"
 #include "report/text_findings.h"
 #include "report/text_holdings.h"
 #include "report/text_run.h"
@@ -24,8 +25,9 @@ static void put_title(struct page *page, const struct scene *scene) {
     const char *moment = scene->kind == AT_END    ? "the end, "
                          : scene->kind == AT_PEAK ? "the peak, "
                                                   : "";
-    page_line(page, STRONG, "oomtrace: %s recorded; memory at %s%s into the run",
-              count ? phrase_count(count, "failure") : "no failure", moment,
+    page_line(page, STRONG, "oomtrace: %s recorded%s; memory at %s%s into the run",
+              count ? phrase_count(count, "failure") : "no failure",
+              scene->run->whole ? phrase(" for %s", scene->run->filter->words) : "", moment,
               phrase_duration(scene->time_us));
 }
 
@@ -85,6 +87,7 @@ char *report_text(const struct scene *scene, struct report_options options) {
         put_error(&page, scene->broken);
     else if (scene->kind == AT_END)
         put_abrupt_endings(&page, scene);
+    put_headroom(&page, scene);
     put_findings(&page, scene);
     put_who_failed(&page, scene);
     size_t first_screen =
