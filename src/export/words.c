@@ -1,0 +1,37 @@
+#include "export/words.h"
+
+#include "diagnose/phrases.h"
+#include "report/page.h"
+
+#include <stdarg.h>
+
+const char *export_text(const char *text) {
+    g_autofree char *safe = printable(text);
+    return g_intern_string(safe);
+}
+
+struct description export_describe(const struct process_state *state,
+                                   const struct allocation *allocation) {
+    struct identity identity = identify(state->identifier, allocation);
+    const char *role = identity.role ? role_name(identity.role) : NULL;
+    return (struct description){
+        .name = identity.name && identity.is_partial ? phrase("%s (a view of it)", identity.name)
+                                                     : identity.name,
+        .shape = identity.shape ? phrase_shape(identity.shape) : NULL,
+        .op = identity.operation.node ?: identity.operation.op,
+        .role = role,
+        .marked_role = role && identity.is_inferred ? phrase("%s?", role) : role};
+}
+
+const char *name_of_place(int where) {
+    return where == ON_HOST ? "pinned host memory" : phrase_device(where);
+}
+
+void export_note(const struct export *export, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *note = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    if (!g_ptr_array_find(export->notes, g_intern_string(note), NULL))
+        g_ptr_array_add(export->notes, (void *)g_intern_string(note));
+}
