@@ -1,71 +1,73 @@
+#include "cli/commands.h"
 #include "cli/live.h"
-#include "cli/replay_options.h"
-#include "cli/save_symbols.h"
-#include "cli/terminal.h"
-#include "trace/settings.h"
+#include "cli/options.h"
 
-#include <errno.h>
-#include <stdio.h>
-#include <stdlib.h>
+#include <glib.h>
+#include <stdbool.h>
 #include <string.h>
-#include <unistd.h>
 
-static const char *default_path(void) {
-    static char path[PATH_MAX];
-    settings_runs_folder(path, ".");
-    return g_str_has_prefix(path, "./") ? path + 2 : path;
+static int help_command(int count, char **arguments);
+
+/* The first is the default. */
+static const struct command {
+    const char *name;
+    int (*run)(int count, char **arguments);
+} commands[] = {
+    {"report", report_command},
+    {"diff", diff_command},
+    {"export", export_command},
+    {"help", help_command},
+};
+
+static int help_command(int count, char **arguments) {
+    const struct command *command = commands;
+    if (count > 1 && arguments[1][0] != '-')
+        command += option_choice("help", arguments[1], NAMES(commands));
+    if (command->run == help_command)
+        command = commands;
+    return command->run(2, (char *[]){arguments[0], "--help", NULL});
 }
 
-static int write_report(const char *report, const char *output) {
-    if (output && g_str_has_suffix(output, TRACE_SUFFIX)) {
-        say("oomtrace-replay: -o names the report to write, and %s looks like a trace", output);
-        return EXIT_USAGE;
-    }
-    FILE *file = output ? fopen(output, "w") : stdout;
-    if (file) {
-        bool written = fputs(report, file) != EOF;
-        if (fclose(file) == 0 && written)
-            return EXIT_SUCCESS;
-    }
-    say("oomtrace-replay: cannot write %s: %s", output ?: "the report", g_strerror(errno));
-    return EXIT_FAILURE;
+static bool takes_next_word(const char *option) {
+    static const char *const flags[] = {"--native", "--help", "--version"};
+    for (size_t i = 0; i < G_N_ELEMENTS(flags); i++)
+        if (g_str_has_prefix(flags[i], option))
+            return false;
+    return option[1] == '-' ? !strchr(option, '=') : strcmp(option, "-o") == 0;
 }
 
-static int report_on(const struct run *run, struct replay_options options) {
-    if (options.failure_number > run->failures->len) {
-        say("oomtrace-replay: there is no failure %u: this run has %u", options.failure_number,
-            run->failures->len);
-        return EXIT_USAGE;
-    }
-    struct scene *scene =
-        scene_new(run, options.moment,
-                  options.failure_number ? run->failures->pdata[options.failure_number - 1]
-                                         : run_main_failure(run));
-    options.report.colour = !options.output && wants_colour(STDOUT_FILENO);
-    g_autofree char *report = (options.json ? report_json : report_text)(scene, options.report);
-    scene_free(scene);
-    return write_report(report, options.output);
+/* Options may come before the subcommand. Returns `count` if there is no other word. */
+static int first_word(int count, char **arguments) {
+    int index = 1;
+    while (index < count && arguments[index][0] == '-')
+        index += 1 + takes_next_word(arguments[index]);
+    return MIN(index, count);
+}
+
+/* NULL if the word is a path. */
+static const struct command *command_named(const char *word) {
+    for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
+        if (strcmp(word, commands[i].name) == 0)
+            return &commands[i];
+    const char *hint = strchr(word, '/') ? NULL : hint_for(word, NAMES(commands));
+    if (hint && !g_file_test(word, G_FILE_TEST_EXISTS))
+        usage_error("there is no subcommand or path '%s'. %s", word, hint);
+    return NULL;
 }
 
 int main(int count, char **arguments) {
     /* Or libdw would ask the network for debug files while a failing job waits. */
     g_unsetenv("DEBUGINFOD_URLS");
+    g_set_prgname("oomtrace-replay");
     if (count == 3 && g_str_has_prefix(arguments[1], "--live-"))
         return live_task(arguments[1] + strlen("--live-"), arguments[2]);
 
-    struct replay_options options = replay_options_parse(count, arguments);
-    g_autoptr(GError) error = NULL;
-    struct run *run = options.path_count ? run_load_all(options.paths, options.path_count, &error)
-                                         : run_load(default_path(), &error);
-    if (!run) {
-        say("oomtrace-replay: %s%s", error->message,
-            options.path_count || g_file_test(default_path(), G_FILE_TEST_EXISTS)
-                ? ""
-                : ". Name a trace or a run's folder, or record one with LD_PRELOAD=liboomtrace.so");
-        return EXIT_FAILURE;
-    }
-    int status = report_on(run, options);
-    save_symbols_on_replay(run);
-    run_free(run);
-    return status;
+    int index = first_word(count, arguments);
+    const struct command *command = index < count ? command_named(arguments[index]) : NULL;
+    if (!command)
+        return commands[0].run(count, arguments);
+    char *name = arguments[index];
+    memmove(arguments + 2, arguments + 1, (size_t)(index - 1) * sizeof *arguments);
+    arguments[1] = name;
+    return command->run(count - 1, arguments + 1);
 }

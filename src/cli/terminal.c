@@ -1,5 +1,6 @@
 #include "cli/terminal.h"
 
+#include "cli/progress.h"
 #include "report/page.h"
 #include "report/report.h"
 
@@ -20,6 +21,7 @@ void say(const char *format, ...) {
     va_end(arguments);
     g_autofree char *safe = printable(text);
     g_autofree char *line = g_strconcat(safe, "\n", NULL);
+    progress_stop();
     (void)fputs(line, stderr);
 }
 

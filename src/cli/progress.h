@@ -1,0 +1,11 @@
+/* A line on the terminal that says what is going on, once the wait has passed a second. */
+#pragma once
+
+/* Does nothing unless stderr is a terminal with this command in its foreground. */
+void progress_start(void);
+
+/* `stage` must last, as an interned string does. */
+void progress_stage(const char *stage);
+
+/* Wipes the line. */
+void progress_stop(void);
