@@ -216,6 +216,7 @@ bool run_shows(const struct run *run, const struct process *process, int where) 
 
 uint64_t run_end_us(const struct run *run) {
     uint64_t end_us = run->start_us;
+    run = run->whole ?: run;
     for (guint i = 0; i < run->processes->len; i++) {
         const struct process *process = run->processes->pdata[i];
         end_us = MAX(end_us, process_wall_us(process, process->last_us));

@@ -31,7 +31,7 @@ struct run *run_narrowed(struct run *whole, const struct filter *filter);
 /* Whether reports show this process's memory in that place. */
 bool run_shows(const struct run *run, const struct process *process, int where);
 
-/* The time of the last record, since 1970. */
+/* The time of the whole run's last record, since 1970. */
 uint64_t run_end_us(const struct run *run);
 
 /* The first failure that a process did not get past; failing that, the last one of the process that
