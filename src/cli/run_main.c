@@ -1,13 +1,13 @@
 /* oomtrace-run: preloads the recorder, and reports once the command is over, however it ended. */
 #include "cli/command.h"
 #include "cli/home_copy.h"
+#include "cli/options.h"
 #include "cli/run_files.h"
 #include "cli/save_symbols.h"
 #include "cli/terminal.h"
 #include "trace/settings.h"
 
 #include <fcntl.h>
-#include <getopt.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -21,26 +21,25 @@ static const char help[] =
     "Usage: oomtrace-run [--] COMMAND [ARGUMENT]...\n"
     "Runs COMMAND under oomtrace, and gives one report for all its processes, even after a kill.\n"
     "\n"
+    "  -h, --help  show this help\n"
+    "  --version   show the version\n"
+    "\n"
+    "Examples:\n"
     "  oomtrace-run -- torchrun --nproc_per_node 8 train.py\n"
+    "  OOMTRACE_RUN=batch3 oomtrace-run -- python train.py  # a named run, for oomtrace-replay "
+    "diff\n"
     "\n"
     "Signals and the exit status pass through. The status is 2 for wrong usage, 125 if the "
     "library\n"
     "is missing, and 126 or 127 if COMMAND cannot be run or found.\n";
 
 static char **parse_arguments(int count, char **arguments) {
-    static const struct option known[] = {
-        {"help", no_argument, NULL, 'h'}, {"version", no_argument, NULL, 'V'}, {0}};
-    arguments[0] = "oomtrace-run";
-    int letter = getopt_long(count, arguments, "+h", known, NULL);
-    if (letter == 'h')
-        exit(fputs(help, stdout) == EOF);
-    if (letter == 'V')
-        exit(printf("oomtrace-run %s\n", OOMTRACE_VERSION) < 0);
-    if (letter == -1 && optind < count)
-        return arguments + optind;
-    if (letter == -1)
-        say("oomtrace-run: name a command to run, as in: oomtrace-run -- python main.py");
-    exit(EXIT_USAGE);
+    static const struct option known[] = {HELP_OPTIONS, {0}};
+    g_set_prgname("oomtrace-run");
+    option_next(count, arguments, &(struct syntax){"oomtrace-run", help, "+", known});
+    if (optind == count)
+        usage_error("name a command to run, as in: oomtrace-run -- python main.py");
+    return arguments + optind;
 }
 
 static void add_to_list(const char *variable, const char *item) {
