@@ -1,6 +1,7 @@
 /* A libFuzzer target for the whole analyser. With CUT_STEP set, it takes each input cut at every
  * multiple of that, and prints how many of the pieces gave a report. */
-#include "report/report.h"
+#include "export/export.h"
+#include "report/diff.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -10,6 +11,21 @@
 /* ASan cannot see a read past the end of a mapped file, so the analyser gets a copy on the heap. */
 GBytes *__wrap_g_mapped_file_get_bytes(GMappedFile *file) {
     return g_bytes_new(g_mapped_file_get_contents(file), g_mapped_file_get_length(file));
+}
+
+static void export_and_compare(const struct scene *scene, struct report_options options) {
+    g_autoptr(GPtrArray) notes = g_ptr_array_new();
+    struct export export = {scene, options.top, fopen("/dev/null", "w"), notes};
+    export_snapshot(&export);
+    export_perfetto(&export);
+    export_folded(&export);
+    (void)fclose(export.file);
+    struct scene *end = scene_new(scene->run, (struct moment){AT_END, 0}, NULL);
+    struct difference difference = difference_between(scene, end);
+    g_free(diff_text(&difference, options));
+    g_free(diff_json(&difference, options));
+    difference_clear(&difference);
+    scene_free(end);
 }
 
 static bool analyse(const uint8_t *data, size_t size) {
@@ -28,6 +44,8 @@ static bool analyse(const uint8_t *data, size_t size) {
     struct scene *scene = scene_new(run, moment, run_main_failure(run));
     g_free(report_text(scene, options));
     g_free(report_json(scene, options));
+    if (size % 7 == 0)
+        export_and_compare(scene, options);
     scene_free(scene);
     run_free(run);
     return true;
