@@ -1,0 +1,4 @@
+.PHONY: lint-man
+lint-all: lint-man
+lint-man:
+	mandoc -T lint -W warning man/*
