@@ -131,8 +131,9 @@ static struct process_state *state_new(const struct scene *scene, const struct p
     uint64_t end_us = anchor.wall_us > start_us ? anchor.wall_us - start_us : 0;
     struct process_state *state = g_new(struct process_state, 1);
     state->process = process;
-    state->memory = memory_replay(process, anchor.process == process ? anchor.offset : SIZE_MAX,
-                                  MIN(end_us, process->last_us));
+    bool is_anchor = anchor.process && anchor.process == process;
+    state->memory =
+        memory_replay(process, is_anchor ? anchor.offset : SIZE_MAX, MIN(end_us, process->last_us));
     bool has_failed = scene->kind == AT_FAILURE && scene->failure->process == process;
     state->identifier = identifier_new(state->memory, has_failed ? scene->failure->naming : NULL);
     state->pinned = holdings_new(state->memory, state->identifier, ON_HOST, false);
