@@ -24,7 +24,7 @@ static double unit_length(const char *word, size_t length) {
     static const struct {
         const char *spellings;
         double seconds;
-    } units[] = {{" us µs μs usec microsecond microseconds ", 1e-6},
+    } units[] = {{" us μs usec microsecond microseconds ", 1e-6},
                  {" ms msec millisecond milliseconds ", 1e-3},
                  {" s sec secs second seconds ", 1},
                  {" m min mins minute minutes ", 60},
@@ -123,7 +123,8 @@ static const char *hint_about(const char *text) {
 }
 
 struct when option_when(const char *option, const char *value) {
-    g_autofree char *text = g_strstrip(g_ascii_strdown(value, -1));
+    g_autofree char *plain = g_utf8_normalize(value, -1, G_NORMALIZE_NFKC); /* for odd spaces */
+    g_autofree char *text = g_strstrip(g_ascii_strdown(plain ?: value, -1));
     for (size_t i = 0; i < G_N_ELEMENTS(landmarks); i++) {
         struct when when = {option, value, .landmark = landmarks[i].kind};
         if (g_str_has_prefix(text, landmarks[i].name) &&

@@ -54,12 +54,12 @@ static int largest_line_first(const void *left, const void *right) {
 
 struct difference difference_between(const struct scene *before, const struct scene *after) {
     struct difference difference = {.scenes = {before, after},
-                                    .totals = {[TOTAL_HELD] = {"held"},
-                                               [TOTAL_TENSORS] = {"tensors"},
-                                               [TOTAL_IDLE] = {"idle"},
-                                               [TOTAL_LIBRARIES] = {"libraries"},
-                                               [TOTAL_MANAGED] = {"managed"},
-                                               [TOTAL_PINNED] = {"pinned"}},
+                                    .totals = {[TOTAL_HELD] = {.name = "held"},
+                                               [TOTAL_TENSORS] = {.name = "tensors"},
+                                               [TOTAL_IDLE] = {.name = "idle"},
+                                               [TOTAL_LIBRARIES] = {.name = "libraries"},
+                                               [TOTAL_MANAGED] = {.name = "managed"},
+                                               [TOTAL_PINNED] = {.name = "pinned"}},
                                     .roles = g_array_new(false, true, sizeof(struct change))};
     for (enum role role = 0; role < ROLE_COUNT; role++)
         g_array_append_vals(difference.roles, &(struct change){.name = role_name(role)}, 1);
