@@ -312,6 +312,13 @@ def test_the_peak_is_that_of_what_is_shown(ranks):
     )
 
 
+def test_a_sticky_error_is_told_whichever_device_is_picked(tmp_path):
+    settings = {"SIMGPU_CARDS_MIB": "1000,2000", "SIMGPU_FAIL": "cuLaunchKernel:1:700"}
+    result = run_steps(tmp_path, "alloc:10 launch device:1 exit:1", **settings)
+    for device in ("0", "1", "pinned"):
+        assert result.report("--device", device)["findings"][0]["cause"] == "not-memory"
+
+
 def headroom(report):
     return [(h["device"], h["peak"] // MIB, h["headroom"] // MIB) for h in report["headroom"]]
 

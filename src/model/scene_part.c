@@ -18,11 +18,22 @@ static struct process_state *state_part_new(const struct run *run,
     return part;
 }
 
+/* Before the chosen device's first use, a scene leads as that of a run with no device does. */
+static void lead_with_pinned(struct scene *whole, const struct run *part) {
+    const struct process *subject = whole->kind == AT_ERROR ? whole->broken : whole->killed;
+    whole->lead_state = scene_state(whole, subject ?: part->processes->pdata[0]);
+    whole->lead = whole->lead_state->pinned;
+}
+
 struct scene *scene_part_new(struct scene *whole) {
+    const struct run *run = whole->run;
+    whole->run = run->whole;
+    if (!whole->lead_state)
+        lead_with_pinned(whole, run);
     struct scene *part = g_new(struct scene, 1);
     *part = *whole;
+    part->run = run;
     part->whole = whole;
-    whole->run = part->run->whole;
     part->states = g_ptr_array_new_with_free_func((GDestroyNotify)state_part_free);
     for (guint i = 0; i < whole->states->len; i++) {
         const struct process_state *state = whole->states->pdata[i];
@@ -32,10 +43,6 @@ struct scene *scene_part_new(struct scene *whole) {
         g_ptr_array_add(part->states, shown);
         if (state == whole->lead_state)
             part->lead_state = shown;
-    }
-    if (!part->lead_state) { /* the moment comes before the chosen device's first use */
-        part->lead_state = part->states->pdata[0];
-        whole->lead_state = scene_state(whole, part->lead_state->process);
     }
     return part;
 }
