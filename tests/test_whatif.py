@@ -344,7 +344,7 @@ def test_settings_are_taken_as_people_type_them(stranded, typed):
         ("--alloc-conf", "roundup_power2_divisions:[256:3]", "a power of two"),
         ("--alloc-conf", "garbage_collection_threshold:1", "between 0 and 1"),
         ("--alloc-conf", "backend:cudaMallocAsync", "is not modelled"),
-        ("--capacity", "24", "with its unit"),
+        ("--capacity", "24", "Without a unit it is ambiguous"),
         ("--failure", "2", "this run has 1"),
         ("--device", "5", "did not use GPU 5"),
         ("--format", "html", "text or json"),

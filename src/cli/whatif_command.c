@@ -1,12 +1,11 @@
 #include "cli/whatif_command.h"
 
+#include "cli/output.h"
+#include "cli/progress.h"
+#include "cli/replay_options.h"
 #include "cli/terminal.h"
 #include "report/whatif.h"
-#include "trace/settings.h"
 
-#include <errno.h>
-#include <getopt.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -25,11 +24,14 @@ static const char help[] =
     "  --failure N         which failure, counting from 1; none replays the whole run\n"
     "  --device N          which GPU; the default is the one that failed, or else the fullest\n"
     "  --format text|json  the default is text\n"
-    "  -h, --help\n"
+    "  -o, --output FILE   write to FILE\n"
+    "  -h, --help, --version\n"
+    "\n"
+    "Examples:\n"
+    "  oomtrace-replay whatif --capacity 40G\n"
+    "  oomtrace-replay whatif --alloc-conf expandable_segments:True\n"
     "\n"
     "Exit status: 0 if the trace was read, whatever the answer; 1 if not; 2 for wrong usage.\n";
-
-enum { LEAST_CAPACITY = 1 << 20 };
 
 struct options {
     uint64_t capacity;
@@ -37,12 +39,8 @@ struct options {
     struct allocator_settings settings;
     unsigned failure_number;
     int device;
+    const char *output;
 };
-
-static _Noreturn void reject(const char *option, const char *value, const char *expected) {
-    say("oomtrace-replay: %s takes %s, not '%s'", option, expected, value);
-    exit(EXIT_USAGE);
-}
 
 static void parse_settings(struct options *options, const char *text) {
     g_autoptr(GError) error = NULL;
@@ -60,16 +58,16 @@ static int parse_device(const char *value) {
     guint64 ordinal = 0;
     const char *digits = g_ascii_strncasecmp(value, "cuda:", 5) == 0 ? value + 5 : value;
     if (!g_ascii_string_to_unsigned(digits, 10, 0, TRACE_MAX_DEVICES - 1, &ordinal, NULL))
-        reject("--device", value, "a GPU's number");
+        option_reject("--device", value, "a GPU's number", NULL);
     return (int)ordinal;
 }
 
 static void apply(struct options *options, int letter, const char *value) {
+    static const char *const formats[] = {"text", "json"};
     guint64 number = 0;
     switch (letter) {
     case 'c':
-        if (!parse_size(value, &options->capacity) || options->capacity < LEAST_CAPACITY)
-            reject("--capacity", value, "a size with its unit, such as 24GiB");
+        options->capacity = option_size("--capacity", value);
         break;
     case 'a':
         parse_settings(options, value);
@@ -78,21 +76,17 @@ static void apply(struct options *options, int letter, const char *value) {
         options->whole_run = g_ascii_strcasecmp(value, "none") == 0;
         if (!options->whole_run &&
             !g_ascii_string_to_unsigned(value, 10, 1, G_MAXUINT, &number, NULL))
-            reject("--failure", value, "a whole number from 1, or none");
+            option_reject("--failure", value, "a whole number from 1, or none", NULL);
         options->failure_number = (unsigned)number;
         break;
     case 'd':
         options->device = parse_device(value);
         break;
     case 'f':
-        options->json = g_ascii_strcasecmp(value, "json") == 0;
-        if (!options->json && g_ascii_strcasecmp(value, "text") != 0)
-            reject("--format", value, "text or json");
+        options->json = option_choice("--format", value, NAMES(formats)) == 1;
         break;
-    case 'h':
-        exit(fputs(help, stdout) == EOF);
-    default: /* getopt_long has said what is wrong */
-        exit(EXIT_USAGE);
+    default:
+        options->output = option_output(value);
     }
 }
 
@@ -103,13 +97,14 @@ static struct options parse_options(int count, char **arguments) {
         {"failure", required_argument, NULL, 'n'},
         {"device", required_argument, NULL, 'd'},
         {"format", required_argument, NULL, 'f'},
-        {"help", no_argument, NULL, 'h'},
+        {"output", required_argument, NULL, 'o'},
+        HELP_OPTIONS,
         {0},
     };
     struct options options = {.device = TRACE_NO_DEVICE};
-    arguments[0] = "oomtrace-replay";
-    for (int letter = 0; (letter = getopt_long(count, arguments, "h", known, NULL)) != -1;)
-        apply(&options, letter, optarg ? g_strstrip(optarg) : "");
+    static const struct syntax syntax = {"oomtrace-replay whatif", help, "o:", known};
+    for (int letter = 0; (letter = option_next(count, arguments, &syntax)) != -1;)
+        apply(&options, letter, letter == 'o' ? optarg : g_strstrip(optarg));
     return options;
 }
 
@@ -179,30 +174,20 @@ static int answer(const struct run *run, const struct options *options) {
         say("oomtrace-replay: this run used no GPU's memory, so there is nothing to replay");
         return EXIT_FAILURE;
     }
+    progress_stage("replaying the run");
     struct whatif whatif =
         whatif_ask(target.process, target.device, target.failure,
                    options->has_settings ? &options->settings : NULL, options->capacity);
     g_autofree char *report =
-        options->json ? whatif_json(&whatif) : whatif_text(&whatif, wants_colour(STDOUT_FILENO));
-    if (fputs(report, stdout) != EOF && fflush(stdout) == 0)
-        return EXIT_SUCCESS;
-    say("oomtrace-replay: cannot write the answer: %s", g_strerror(errno));
-    return EXIT_FAILURE;
+        options->json ? whatif_json(&whatif)
+                      : whatif_text(&whatif, !options->output && wants_colour(STDOUT_FILENO));
+    return output_text(options->output, report);
 }
 
 int whatif_command(int count, char **arguments) {
     struct options options = parse_options(count, arguments);
-    char folder[PATH_MAX];
-    settings_runs_folder(folder, ".");
-    g_autoptr(GError) error = NULL;
-    struct run *run = optind < count ? run_load_all((const char *const *)arguments + optind,
-                                                    (size_t)(count - optind), &error)
-                                     : run_load(folder, &error);
-    if (!run) {
-        say("oomtrace-replay: %s", error->message);
-        return EXIT_FAILURE;
-    }
+    struct run *run = replay_load(arguments + optind, count - optind, NULL);
     int status = answer(run, &options);
-    run_free(run);
+    replay_finish(run);
     return status;
 }

@@ -59,6 +59,7 @@ static void try_cause(const struct scene *scene, const struct cause *cause, GArr
 }
 
 const GArray *findings_for(const struct scene *scene) {
+    scene = scene->whole ?: scene;
     GArray *findings = g_dataset_get_data(scene, "findings");
     if (findings)
         return findings;

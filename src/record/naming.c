@@ -16,14 +16,14 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* A program that catches many failures gives naming the first allowance and a share of its time. */
-enum { FIRST_ALLOWANCE_US = 10 * 1000 * 1000, TIME_SHARE = 50 };
+/* A program that catches many failures gives naming one time limit, then a share of its time. */
+enum { TIME_SHARE = 50 };
 enum { DEFAULT_SECONDS = 5, MOST_SECONDS = 3600, GRACE_SECONDS = 2, NEEDED_RAM = 384 << 20 };
 
 static pthread_mutex_t in_progress = PTHREAD_MUTEX_INITIALIZER;
 static _Atomic bool thread_is_alive; /* it may outlast the wait for it */
 static _Atomic uint64_t paid_off_us; /* when the time spent so far has been earned back */
-static double time_limit;
+static _Atomic double time_limit;
 static pthread_t failing_thread;
 
 static bool is_one_of(const char *text, const char *words) {
@@ -64,7 +64,7 @@ static double read_time_limit(void) {
 bool naming_is_due(void) {
     const struct python *python = python_find();
     return python->layout &&
-           paid_off_us < microseconds_since_startup() + (uint64_t)FIRST_ALLOWANCE_US * TIME_SHARE &&
+           paid_off_us <= microseconds_since_startup() + (uint64_t)(time_limit * 1e6) * TIME_SHARE &&
            is_wanted();
 }
 

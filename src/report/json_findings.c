@@ -1,6 +1,8 @@
 #include "report/json_findings.h"
 
 #include "diagnose/findings.h"
+#include "diagnose/workload.h"
+#include "report/json_memory.h"
 
 json_object *sentences(const GPtrArray *list) {
     json_object *array = json_object_new_array();
@@ -44,4 +46,25 @@ json_object *findings_array(const struct scene *scene) {
     for (guint i = 0; i < findings->len; i++)
         append(array, finding_object(&g_array_index(findings, struct finding, i)));
     return array;
+}
+
+json_object *repetitions_object(const struct scene *scene) {
+    const struct workload *workload = workload_of(scene->whole ?: scene);
+    const struct repetitions *repetitions = workload ? repetitions_of(workload) : NULL;
+    if (!repetitions || !repetitions->count)
+        return NULL;
+    json_object *object = json_object_new_object(), *floors = json_object_new_array();
+    for (guint i = 0; i < repetitions->stretches->len; i++) {
+        const struct stretch *stretch = &g_array_index(repetitions->stretches, struct stretch, i);
+        json_object *entry = json_object_new_object();
+        set(entry, "repetition", number(stretch->repetition + 1));
+        set(entry, "time", seconds(scene_time_us(scene, scene->failure->process, stretch->time_us)));
+        set(entry, "floor", number(stretch->floor));
+        append(floors, entry);
+    }
+    set(object, "count", number(repetitions->count));
+    set(object, "stack",
+        stack_array(catalog_stack(workload_catalog(workload), repetitions->anchor->site)));
+    set(object, "floors", floors);
+    return object;
 }

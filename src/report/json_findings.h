@@ -6,3 +6,4 @@
 
 json_object *sentences(const GPtrArray *list);
 json_object *findings_array(const struct scene *scene);
+json_object *repetitions_object(const struct scene *scene);

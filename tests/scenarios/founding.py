@@ -52,7 +52,12 @@ def quantising_in_pools(workers=16):
                 together.abort()
                 raise
 
-        done = [take(112) for _ in range(22)]
+        # Earlier results, some of which share a segment with idle memory.
+        done = [take(112) for _ in range(12)]
+        for _ in range(2):
+            take(448)
+            done += [take(112), take(336)]
+        del done[-1], done[-2]
         with ThreadPoolExecutor(workers) as pool:
             list(pool.map(quantise, range(workers * (16 // workers))))
         return done

@@ -27,14 +27,14 @@ def running_total(detach=False):
         total = total + (loss.detach() if detach else loss)
 
 
-def cache_from_step_20(bound=False):
+def cache_from_step_20(bound=False, mib=100, steps=120):
     """It trains too, so its first steps rise for other reasons."""
     model, cache = perceptron(), {}
     optimizer = torch.optim.AdamW(model.parameters())
-    for step in range(120):
+    for step in range(steps):
         train_step(model, optimizer, rows())
         if step >= 20:
-            cache[step % 4 if bound else step] = take(100)  # the cached line
+            cache[step % 4 if bound else step] = torch.empty(mib << 18, device="cuda")  # the cached line
 
 
 def ever_longer_context(bound=False):
