@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from harness import MIB, PROGRAMS, TESTS, line_with, run_torch, squeezed
+from harness import MIB, PROGRAMS, TESTS, line_with, run, run_torch, squeezed
 
 SCRIPT = TESTS / "scenarios/named_models.py"
 STATE = ("parameter", "gradient", "optimizer", "buffer")
@@ -150,6 +150,32 @@ def test_after_a_kill_roles_are_inferred_and_marked(tmp_path):
     assert (roles[3000, 2048], roles[3000, 4096]) == ("input", "activation")
     assert all(block["inferred"] for block in device["live"] if block["role"] != "unknown")
     assert "? marks an inferred role" in result.text()
+
+
+def test_the_state_of_sgd_and_adagrad_is_inferred(tmp_path):
+    program = """
+import contextlib, torch
+def train(kind, **options):
+    model = torch.nn.Linear(1024, 1024, bias=False, device="cuda")
+    optimizer = kind(model.parameters(), **options)
+    model(torch.ones(1, 1024, device="cuda")).sum().backward()
+    optimizer.step()
+    return optimizer
+def fail():
+    with contextlib.suppress(torch.OutOfMemoryError):
+        torch.empty(1 << 40, device="cuda")
+first = train(torch.optim.SGD, momentum=0.9)
+fail()
+del first
+second, third = train(torch.optim.SGD, momentum=0.9), train(torch.optim.Adagrad)
+fail()
+"""
+    result = run(
+        tmp_path, sys.executable, "-c", program, preload=["libruntime.so"], OOMTRACE_NAMES="off"
+    )
+    assert result.status == 0, result.stderr
+    totals = [result.device("--failure", number)["roles"]["optimizer"] for number in (1, 2)]
+    assert [total["inferred_bytes"] for total in totals] == [4 * MIB, 8 * MIB]
 
 
 def test_every_operators_name_is_as_pytorchs_headers_give_it():

@@ -25,6 +25,7 @@ static const struct landmark {
     {"/torch/autograd/__init__.py", "backward", DOING_BACKWARD},
     {"/torch/autograd/__init__.py", "grad", DOING_BACKWARD},
     {"/torch/optim/", "_init_group", DOING_STATE},
+    {"/torch/optim/adagrad.py", "__init__", DOING_STATE},
     {"/torch/optim/optimizer.py", "load_state_dict", DOING_STATE},
     {"/torch/optim/optimizer.py", "wrapper", DOING_STEP},
     {"/torch/nn/parallel/distributed.py", "_ddp_init_helper", DOING_COMMUNICATION},

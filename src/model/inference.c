@@ -116,10 +116,15 @@ static bool frees_as_it_goes(const struct inference *inference, const struct lin
     return line->freed && line->first_free_offset < inference->last_block;
 }
 
-static enum role role_in_step(const struct inference *inference, const struct line_history *line,
+static enum role role_in_step(const struct inference *inference,
+                              const struct allocation *allocation, const struct line_history *line,
                               const char *op) {
-    bool is_state = IS_ONE_OF(op, "aten::zeros_like", "aten::zeros", "aten::full_like") ||
-                    line->last_offset < inference->last_forward;
+    if (memory_holds(inference->memory, allocation) && allocation->offset < inference->last_forward)
+        return ROLE_OPTIMIZER;
+    /* SGD's momentum begins as a clone of the gradient. */
+    bool is_state =
+        IS_ONE_OF(op, "aten::zeros_like", "aten::zeros", "aten::full_like", "aten::clone") ||
+        line->last_offset < inference->last_forward;
     return is_state && !frees_as_it_goes(inference, line) ? ROLE_OPTIMIZER : ROLE_TEMPORARY;
 }
 
@@ -162,7 +167,7 @@ enum role inferred_role(struct inference *inference, const struct allocation *al
     case DOING_BACKWARD:
         return role_in_backward(inference, allocation, clues->operation.node);
     case DOING_STEP:
-        return role_in_step(inference, line, clues->operation.op);
+        return role_in_step(inference, allocation, line, clues->operation.op);
     case DOING_STATE:
         return ROLE_OPTIMIZER;
     case DOING_COMMUNICATION:
