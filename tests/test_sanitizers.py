@@ -77,6 +77,21 @@ def test_mutated_traces_crash_nothing(tmp_path, fuzz, small):
     assert "Done 3000 runs" in result.stderr
 
 
+def test_mutated_symbols_crash_nothing(tmp_path, fuzz):
+    (path,) = (TESTS / "fixtures").glob("*.symbols")
+    first_line, body = path.read_text().splitlines()
+    (tmp_path / "fuzzed.oomtrace").write_bytes(path.with_suffix(".oomtrace").read_bytes())
+    (tmp_path / "corpus").mkdir()
+    (tmp_path / "corpus/sound").write_text(body)
+    opening = first_line.partition('"md5"')[0]
+    result = fuzz("-seed=1", "-runs=200", "-reload=0", "corpus", SIDECAR_OPENING=opening)
+    assert "Done 200 runs" in result.stderr
+
+    # The target's files are ones that the reader accepts.
+    fuzz("corpus/sound", SIDECAR_OPENING=opening)
+    assert replay_json(tmp_path / "fuzzed.oomtrace")["failure"]["op"] == "aten::linear"
+
+
 def record(kind, *fields):
     encoded = numbers(*fields)
     return bytes([kind]) + numbers(0, len(encoded)) + encoded

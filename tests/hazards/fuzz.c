@@ -1,5 +1,6 @@
 /* A libFuzzer target for the whole analyser. With CUT_STEP set, it takes each input cut at every
- * multiple of that, and prints how many of the pieces gave a report. */
+ * multiple of that, and prints how many of the pieces gave a report. With SIDECAR_OPENING set, each
+ * input is the second line of the symbols of ./fuzzed.oomtrace. */
 #include "report/report.h"
 
 #include <stdio.h>
@@ -12,14 +13,9 @@ GBytes *__wrap_g_mapped_file_get_bytes(GMappedFile *file) {
     return g_bytes_new(g_mapped_file_get_contents(file), g_mapped_file_get_length(file));
 }
 
-static bool analyse(const uint8_t *data, size_t size) {
-    int fd = memfd_create("trace", 0);
-    if (fd < 0 || write(fd, data, size) != (ssize_t)size)
-        abort();
-    g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", fd);
+static bool analyse_file(const char *path, size_t size) {
     g_autoptr(GError) error = NULL;
     struct run *run = run_load(path, &error);
-    close(fd);
     if (!run)
         return false;
     /* The size picks the moment and the options, so that an input always takes the same path. */
@@ -33,7 +29,33 @@ static bool analyse(const uint8_t *data, size_t size) {
     return true;
 }
 
+static bool analyse(const uint8_t *data, size_t size) {
+    int fd = memfd_create("trace", 0);
+    if (fd < 0 || write(fd, data, size) != (ssize_t)size)
+        abort();
+    g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", fd);
+    bool gave_report = analyse_file(path, size);
+    close(fd);
+    return gave_report;
+}
+
+/* The checksum is made to match, or no mutation would get past it. */
+static void analyse_symbols(const char *opening, const uint8_t *data, size_t size) {
+    g_autofree char *body = g_strndup((const char *)data, size);
+    g_autofree char *checksum = g_compute_checksum_for_string(G_CHECKSUM_MD5, body, -1);
+    g_autofree char *text = g_strdup_printf("%s\"md5\":\"%s\"}\n%s", opening, checksum, body);
+    if (!g_file_set_contents_full("fuzzed.symbols", text, -1, G_FILE_SET_CONTENTS_NONE, 0600,
+                                  NULL) ||
+        !analyse_file("fuzzed.oomtrace", size))
+        abort();
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+    const char *opening = getenv("SIDECAR_OPENING");
+    if (opening) {
+        analyse_symbols(opening, data, size);
+        return 0;
+    }
     const char *setting = getenv("CUT_STEP");
     if (!setting) {
         analyse(data, size);
