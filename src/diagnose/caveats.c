@@ -89,6 +89,8 @@ static const char *disagreement(const struct scene *scene) {
 
 static const char *missing_names(const struct scene *scene) {
     const struct naming *naming = scene->kind == AT_FAILURE ? scene->failure->naming : NULL;
+    if (!naming && scene->kind == AT_FAILURE && scene->failure->process->namings->len)
+        return "Names come from another failure, so some are missing and no holders are shown.";
     if (!naming || (naming->has_ended && !naming->shortfall))
         return NULL;
     return phrase("Some or all tensors have no names: %s.",
