@@ -54,6 +54,26 @@ def test_variables_and_what_they_hold_are_named_after_a_freeze(holders):
     assert b"password" not in holders.file("*.oomtrace").read_bytes()
 
 
+def test_odd_tensors_and_holders_are_named(holders):
+    names = {
+        (block["shape"] or [0])[0]: block["name"]
+        for block in holders.device()["live"]
+        if block["name"]
+    }
+    assert [names[number] for number in range(28, 33)] == [
+        "request.awaiting",
+        "stale",
+        "ragged",
+        "weights['0.weight']",
+        "weights[…]",
+    ]
+
+
+def test_a_folded_module_is_never_a_bare_star_or_a_star_for_one(holders):
+    counts = {total["module"]: total["count"] for total in holders.device()["modules"]}
+    assert (counts["layers.*"], counts["head.2"]) == (2, 1)
+
+
 def test_views_count_once_and_only_a_whole_one_gives_the_shape(holders):
     blocks = numbered(holders)
     assert (blocks[15]["view"]["shape"], blocks[15]["partial_view"]) == ([15, 256, 256], False)
@@ -166,6 +186,28 @@ def test_a_fault_in_naming_costs_only_the_names(tmp_path):
     result = run(tmp_path, sys.executable, program, preload=["libraising.so"])
     assert result.status == 0
     assert "have no names: naming met AttributeError at <oomtrace main>" in squeezed(result.stderr)
+
+
+def test_a_failure_that_borrows_its_names_says_so(tmp_path):
+    program = tmp_path / "twice.py"
+    unraised = "driver.cuMemAlloc_v2(ctypes.byref(ctypes.c_uint64()), ctypes.c_size_t(1 << 41))"
+    program.write_text(f"{STAND_IN[0].read_text()}Tensor('newer')\n{unraised}\nsys.exit(1)\n")
+    result = run(tmp_path, sys.executable, program, preload=["libraising.so"])
+    assert "Names come" not in result.text("--failure", "1")
+    assert "Names come from another failure" in squeezed(result.text("--failure", "2"))
+    assert "elsewhere" in {block["name"] for block in result.device("--failure", "2")["live"]}
+
+
+@pytest.mark.parametrize("method", ["untyped_storage", "element_size"])
+def test_a_fault_with_one_tensor_costs_only_its_name(tmp_path, method):
+    program, line = tmp_path / "broken.py", f"    def {method}(self):\n"
+    fault = "        assert expected[self.size] != 'local'\n"
+    program.write_text(STAND_IN[0].read_text().replace(line, line + fault))
+    result = run(tmp_path, sys.executable, program, preload=["libraising.so"])
+    assert result.status == 0, result.stderr
+    assert "naming met AssertionError" in squeezed(result.stderr)
+    names = {block["name"] for block in result.device()["live"]}
+    assert names ^ set(json.loads(result.stdout).values()) == {"local", None}
 
 
 @pytest.mark.parametrize("name", ["OOMTRACE_NAMES", "OOMTRACE_NAMES_SECONDS"])

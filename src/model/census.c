@@ -74,10 +74,12 @@ static GArray *total_by_module(GArray *entries) {
             next++;
             continue;
         }
-        if (!total || total->pattern != all[first].pattern) {
-            g_array_append_vals(totals, &(struct module_total){.pattern = all[first].pattern}, 1);
+        if (!total || all[first - 1].pattern != all[first].pattern) {
+            g_array_set_size(totals, totals->len + 1);
             total = &g_array_index(totals, struct module_total, totals->len - 1);
         }
+        /* A star that stands for one module would only hide which. */
+        total->pattern = total->count ? all[first].pattern : all[first].instance;
         uint64_t bytes = 0;
         for (; next < entries->len && by_module(&all[first], &all[next]) == 0; next++) {
             bytes += all[next].bytes;

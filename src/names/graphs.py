@@ -9,9 +9,7 @@ from typing import Any
 import torch
 from heap import Heap
 from objects import contents, elements, is_a, of_class
-from storages import TENSOR, Claim, Storages, field
-
-NODES_BETWEEN_CHECKS = 64
+from storages import TENSOR, Claim, Storages, history_of
 
 
 def is_running_backward(frame: FrameType) -> bool:
@@ -47,15 +45,16 @@ class Graphs:
         if not hasattr(torch._C._autograd.SavedTensor, "data"):
             return
         for tensor, node in self.heap.instances(TENSOR):
-            pending = [field(tensor, "grad_fn")]
+            pending = [history_of(tensor)]
             while pending:
                 function = pending.pop()
                 if function is None or id(function) in self.seen:
                     continue
-                if len(self.seen) % NODES_BETWEEN_CHECKS == 0 and self.engine_is_busy():
+                if self.engine_is_busy():
                     return
                 self.seen[id(function)] = function
-                pending += self.claim_saved(function, node)
+                with self.storages.mishaps:
+                    pending += self.claim_saved(function, node)
 
     def claim_saved(self, function: object, node: int) -> list[object]:
         """Returns the functions that come next."""

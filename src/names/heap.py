@@ -5,7 +5,14 @@ from __future__ import annotations
 import gc
 import re
 import sys
-from types import CellType, FrameType, GeneratorType, TracebackType
+from types import (
+    AsyncGeneratorType,
+    CellType,
+    CoroutineType,
+    FrameType,
+    GeneratorType,
+    TracebackType,
+)
 from typing import Any
 
 import native
@@ -18,8 +25,13 @@ GARBAGE = -2
 MOST_BLOCKS = 20_000_000
 LONGEST_PATH = 160
 FEW_KEYS = 16
+FRAME_FIELDS = {
+    id(GeneratorType): "gi_frame",
+    id(CoroutineType): "cr_frame",
+    id(AsyncGeneratorType): "ag_frame",
+}
 
-PLAIN_KEY = re.compile(r"[^\W\d][\w.\-]{0,99}")
+PLAIN_KEY = re.compile(r"(?:\d{1,5}\.){0,8}[^\W\d][\w.\-]{0,99}", re.ASCII)
 TOKEN_LIKE = re.compile(r"(?=[A-Za-z]*\d)[A-Za-z\d]{16}")
 MODULE_MEMBER = re.compile(r"\._(?:modules|parameters|buffers)\['(\w+)'\]")
 
@@ -150,8 +162,9 @@ class Heap:
         return steps
 
     def variables_of(self, holder: Any) -> dict[str, Any]:
-        if type(holder) is GeneratorType:
-            return local_variables(holder.gi_frame) if holder.gi_frame else {}
+        if id(type(holder)) in FRAME_FIELDS:
+            frame = getattr(holder, FRAME_FIELDS[id(type(holder))])
+            return local_variables(frame) if frame else {}
         if type(holder) is FrameType:
             return local_variables(holder)
         if type(holder) is CellType:

@@ -2,7 +2,8 @@
 
 This runs on a thread of its own, with the collector off. So it meets none of the failing thread's
 exception, signals, tracer or PyTorch modes. It must leave no cycle behind, or the tensors that it
-saw would outlive it.
+saw would outlive it. It must call nothing of PyTorch's that releases the GIL, as most operators do:
+if the interpreter exits meanwhile, taking the GIL back aborts the process.
 """
 
 from __future__ import annotations
@@ -16,7 +17,7 @@ from heap import Heap
 from models import Models
 from objects import is_a
 from roots import Roots, stacks
-from storages import TENSOR, Claim, Storages, gradient_of
+from storages import TENSOR, Claim, Mishaps, Storages, gradient_of
 
 # Shares of the time limit by which each stage gives up, so that what was found still gets written.
 WALKED, CLAIMED = 0.4, 0.7
@@ -29,29 +30,32 @@ def claim_variables(heap: Heap, models: Models, storages: Storages) -> None:
     for tensor, node in heap.instances(TENSOR):
         if id(tensor) in models.parameters:
             continue
-        if is_a(tensor, torch.nn.Parameter):
-            models.claim_parameter(tensor, Claim(node, "parameter"))
-        else:
-            storages.add(tensor, Claim(node))
-            storages.add(gradient_of(tensor), Claim(node, "gradient", suffix=".grad"))
+        with storages.mishaps:
+            if is_a(tensor, torch.nn.Parameter):
+                models.claim_parameter(tensor, Claim(node, "parameter"))
+            else:
+                storages.add(tensor, Claim(node))
+                storages.add(gradient_of(tensor), Claim(node, "gradient", suffix=".grad"))
 
 
-def find_and_write(seconds: float, failing_thread: int) -> str:
+def find_and_write(seconds: float, failing_thread: int, mishaps: Mishaps) -> str:
     start = time.monotonic()
     threads = stacks(failing_thread)
     wanted = [TENSOR, torch.nn.Module, torch.optim.Optimizer]
     heap = Heap(Roots(threads), wanted, seconds * WALKED)
     shortfall = "" if heap.is_whole else "the program has more objects than could be searched"
 
-    storages = Storages(start + seconds * CLAIMED)
+    storages = Storages(start + seconds * CLAIMED, mishaps)
     try:
         models = Models(heap, storages)
         models.claim_modules()
         models.claim_optimizers()
         claim_variables(heap, models, storages)
-        models.claim_inputs(threads)
+        with mishaps:
+            models.claim_inputs(threads)
         if threads:
-            Graphs(heap, storages, threads[0]).claim_all()
+            with mishaps:
+                Graphs(heap, storages, threads[0]).claim_all()
     except TimeoutError:
         shortfall = OUT_OF_TIME
 
@@ -63,20 +67,15 @@ def find_and_write(seconds: float, failing_thread: int) -> str:
             continue
         if time.monotonic() > start + seconds:
             return OUT_OF_TIME
-        if not verdicts.write(storage, heap):
-            return "only the largest tensors' names fit in the trace"
+        with mishaps:
+            if not verdicts.write(storage, heap):
+                return "only the largest tensors' names fit in the trace"
     return shortfall
 
 
 def name_tensors(seconds: float, failing_thread: int) -> bytes:
     """Returns why the names are incomplete, or nothing."""
-    try:
-        with torch._C.DisableTorchFunction():
-            return find_and_write(seconds, failing_thread).encode()
-    except Exception as error:
-        trace = error.__traceback__
-        while trace and trace.tb_next:
-            trace = trace.tb_next
-        place = f" at {trace.tb_frame.f_code.co_filename}:{trace.tb_lineno}" if trace else ""
-        del trace
-        return f"naming met {type(error).__name__}{place}".encode()
+    mishaps, shortfall = Mishaps(), ""
+    with mishaps, torch._C.DisableTorchFunction():
+        shortfall = find_and_write(seconds, failing_thread, mishaps)
+    return (shortfall or mishaps.first).encode("utf-8", "backslashreplace")

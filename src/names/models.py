@@ -10,7 +10,7 @@ from typing import Any
 import torch
 from heap import Heap, subscript
 from objects import contents, elements, entries, is_a, local_variables, named_entries, of_class
-from storages import TENSOR, Claim, Storages, field, gradient_of
+from storages import TENSOR, Claim, Storages, field, gradient_of, has_shape, is_leaf
 
 PACKED_DTYPES = ("int8", "int16", "int32", "int4", "float8", "float4")
 
@@ -27,6 +27,7 @@ def holds_quantised_weights(parameters: dict[str, Any], buffers: dict[str, Any])
         "mask" not in name
         and "ind" not in name
         and is_a(tensor, TENSOR)
+        and has_shape(tensor)
         and TENSOR.dim(tensor) >= 2
         and ("weight" in name or any(part in str(field(tensor, "dtype")) for part in PACKED_DTYPES))
         for name, tensor in buffers.items()
@@ -73,27 +74,31 @@ class Models:
             ]
 
     def claim_modules(self) -> None:
-        models = [list(self.members(model, node)) for model, node in self.outermost()]
-        self.tell_apart(models)
-        for members in models:
-            for tensor, claim in members:
+        members: list[tuple[object, Claim]] = []
+        for model, node in self.outermost():
+            with self.storages.mishaps:
+                members += self.members(model, node)
+        with self.storages.mishaps:
+            self.tell_apart(members)
+        for tensor, claim in members:
+            with self.storages.mishaps:
                 self.claim_parameter(tensor, claim)
 
-    def tell_apart(self, models: list[list[tuple[object, Claim]]]) -> None:
-        """A teacher and its student have the same paths, so each gets its variable in front."""
+    def tell_apart(self, members: list[tuple[object, Claim]]) -> None:
+        """A teacher and its student have the same paths, so each gets its variable in front. So do
+        the modules of a bare Sequential, whose folded path would be just a star."""
         firsts: dict[int, Claim] = {}
-        for members in models:
-            for tensor, claim in members:
-                if not is_on_host(self.storages, tensor):
-                    firsts.setdefault(id(tensor), claim)
+        for tensor, claim in members:
+            if not is_on_host(self.storages, tensor):
+                firsts.setdefault(id(tensor), claim)
         uses = Counter(claim.name for claim in firsts.values())
         clashing = {claim.node for claim in firsts.values() if uses[claim.name] > 1}
-        for members in models:
-            for _, claim in members:
-                path = self.heap.path(claim.node) if claim.node in clashing else None
-                if path:
-                    claim.name = joined(path.name, claim.name)
-                    claim.module = joined(path.name, claim.module)
+        for _, claim in members:
+            path = self.heap.path(claim.node)
+            if path and claim.node in clashing:
+                claim.name = joined(path.name, claim.name)
+            if path and (claim.node in clashing or claim.module[:1].isdigit()):
+                claim.module = joined(path.name, claim.module)
 
     def claim_parameter(self, tensor: object, claim: Claim) -> None:
         self.storages.add(tensor, claim)
@@ -113,23 +118,25 @@ class Models:
     def claim_optimizers(self) -> None:
         nodes = {id(tensor): node for tensor, node in self.heap.instances(TENSOR)}
         for optimizer, node in self.heap.instances(torch.optim.Optimizer):
-            own = self.attributes(optimizer)
-            for group in elements(own.get("param_groups")):
-                for tensor in elements(named_entries(group).get("params")):
-                    if id(tensor) not in self.parameters and id(tensor) in nodes:
-                        self.claim_parameter(tensor, Claim(nodes[id(tensor)], "parameter"))
-            kind = of_class(type(optimizer), "__name__")
-            for tensor, state in entries(own.get("state")):
-                owner = self.parameters.get(id(tensor)) or Claim(-1)
-                path = None if owner.name else self.heap.path(owner.node)
-                whose = path.name if path else owner.name
-                for key, value in named_entries(state).items():
-                    name = f"{kind} {key} of {whose}" if whose else f"{kind} {key}"
-                    suffix = f".state[*]{subscript(key, 0)[0]}"
-                    for held in contents(value):
-                        self.storages.add(
-                            held, Claim(node, "optimizer", name, owner.module, suffix)
-                        )
+            with self.storages.mishaps:
+                self.claim_optimizer(optimizer, node, nodes)
+
+    def claim_optimizer(self, optimizer: object, node: int, nodes: dict[int, int]) -> None:
+        own = self.attributes(optimizer)
+        for group in elements(own.get("param_groups")):
+            for tensor in elements(named_entries(group).get("params")):
+                if id(tensor) not in self.parameters and id(tensor) in nodes:
+                    self.claim_parameter(tensor, Claim(nodes[id(tensor)], "parameter"))
+        kind = of_class(type(optimizer), "__name__")
+        for tensor, state in entries(own.get("state")):
+            owner = self.parameters.get(id(tensor)) or Claim(-1)
+            path = None if owner.name else self.heap.path(owner.node)
+            whose = path.name if path else owner.name
+            for key, value in named_entries(state).items():
+                name = f"{kind} {key} of {whose}" if whose else f"{kind} {key}"
+                suffix = f".state[*]{subscript(key, 0)[0]}"
+                for held in contents(value):
+                    self.storages.add(held, Claim(node, "optimizer", name, owner.module, suffix))
 
     def claim_inputs(self, threads: list[list[FrameType]]) -> None:
         """What each thread passed to its outermost module."""
@@ -137,7 +144,7 @@ class Models:
             call = next((f for f in frames if f.f_code.co_name == "_call_impl"), None)
             variables = local_variables(call) if call else {}
             for value in contents([variables.get("args"), variables.get("kwargs")], 3):
-                if is_a(value, TENSOR) and field(value, "is_leaf"):
+                if is_a(value, TENSOR) and is_leaf(value):
                     self.storages.add(value, Claim(-1, "input"))
 
 

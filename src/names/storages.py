@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import time
 from collections.abc import Iterator
+from types import TracebackType
 from typing import Any
 
 import torch
-from objects import Reader, is_a
+from objects import Reader, is_a, of_class
 
 TENSOR = torch._C._TensorBase
 # data_ptr would make a copy-on-write storage copy itself. Releases without this have none.
@@ -18,9 +19,58 @@ def field(tensor: object, name: str) -> Any:
     return vars(TENSOR)[name].__get__(tensor)
 
 
+def changed_base(tensor: object) -> object:
+    """Asking a view of such a base for `grad_fn` or `is_leaf` rebuilds its node, or throws."""
+    base = field(tensor, "_base")
+    is_changed = base is not None and field(base, "requires_grad") and field(tensor, "_version")
+    return base if is_changed else None
+
+
+def history_of(tensor: object) -> object:
+    base = changed_base(tensor)
+    try:
+        return field(tensor if base is None else base, "grad_fn")
+    except RuntimeError:  # a custom function's view, changed since
+        return None
+
+
+def is_leaf(tensor: object) -> bool:
+    try:
+        return changed_base(tensor) is None and bool(field(tensor, "is_leaf"))
+    except RuntimeError:
+        return False
+
+
 def gradient_of(tensor: object) -> object:
-    has_one = field(tensor, "is_leaf") or field(tensor, "retains_grad")  # or PyTorch would warn
+    has_one = is_leaf(tensor) or field(tensor, "retains_grad")  # or PyTorch would warn
     return field(tensor, "grad") if has_one else None
+
+
+def has_shape(tensor: object) -> bool:
+    """A nested tensor has none, and a class with its own dispatch may answer in Python."""
+    return not field(tensor, "is_nested") and not any(
+        base is not torch.Tensor and "__torch_dispatch__" in of_class(base, "__dict__")
+        for base in of_class(type(tensor), "__mro__")
+    )
+
+
+class Mishaps:
+    """An error in a `with` block of this costs only that block. The first one is remembered."""
+
+    def __init__(self) -> None:
+        self.first = ""
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: type | None, _: object, trace: TracebackType | None) -> bool:
+        if kind is None or trace is None or kind is TimeoutError:
+            return False
+        while trace.tb_next:
+            trace = trace.tb_next
+        place = f"{trace.tb_frame.f_code.co_filename}:{trace.tb_lineno}"
+        self.first = self.first or f"naming met {of_class(kind, '__name__')} at {place}"
+        return True
 
 
 class Claim:
@@ -55,10 +105,10 @@ class Storage:
 
 
 class Storages:
-    def __init__(self, deadline: float) -> None:
+    def __init__(self, deadline: float, mishaps: Mishaps) -> None:
         self.by_address: dict[int, Storage] = {}
         self.reader = Reader()
-        self.deadline = deadline
+        self.deadline, self.mishaps = deadline, mishaps
 
     def check_time(self) -> None:
         if time.monotonic() > self.deadline:

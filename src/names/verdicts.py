@@ -7,25 +7,27 @@ from typing import Any
 
 import native
 from heap import Heap
-from storages import TENSOR, Claim, Storage, field
+from storages import TENSOR, Claim, Storage, field, has_shape, history_of
 
 MODEL_STATE = ("parameter", "gradient", "optimizer", "buffer")
 
 
-def span(tensor: object) -> int:
+def span(tensor: object, storage: Storage) -> int:
+    if not has_shape(tensor):
+        return storage.size
     return int(TENSOR.numel(tensor) * TENSOR.element_size(tensor))
 
 
 def covers(tensor: object, storage: Storage) -> bool:
     """Padding aside. A slice falls short, and a broadcast view goes beyond."""
-    return storage.size * 0.9 <= span(tensor) <= storage.size
+    return storage.size * 0.9 <= span(tensor, storage) <= storage.size
 
 
 def role_of(storage: Storage) -> str:
     """A flat buffer takes the role of the views that make up most of it."""
     for role in (*MODEL_STATE, "input"):
         parts = {
-            TENSOR.storage_offset(tensor): span(tensor)
+            TENSOR.storage_offset(tensor) if has_shape(tensor) else 0: span(tensor, storage)
             for tensor, claim in storage.claims
             if claim.role == role
         }
@@ -34,7 +36,8 @@ def role_of(storage: Storage) -> str:
     if any(claim.role in MODEL_STATE for _, claim in storage.claims):
         return ""
     is_computed = any(
-        not field(tensor, "is_leaf") or (claim.saved_by and TENSOR.is_floating_point(tensor))
+        history_of(tensor) is not None
+        or (claim.saved_by and field(tensor, "dtype").is_floating_point)
         for tensor, claim in storage.claims
     )
     return "activation" if is_computed else ""
@@ -70,7 +73,9 @@ def write(storage: Storage, heap: Heap) -> bool:
     if holder and keeper.suffix:
         holder = holder.then("", keeper.suffix)
 
-    view: Any = next((t for t, _ in whole + storage.claims if covers(t, storage)), None)
+    view: Any = next(
+        (t for t, _ in whole + storage.claims if has_shape(t) and covers(t, storage)), None
+    )
     texts = (
         role,
         "" if view is None else str(field(view, "dtype")).partition(".")[2],

@@ -99,6 +99,9 @@ static object *load(void) {
 void naming_script_run(double seconds, pthread_t failing_thread) {
     static object *entry;
     int gil = py.take_gil();
+    /* A debugger's sys.monitoring callbacks would run on this thread too. */
+    if (py.stop_tracing)
+        py.stop_tracing(python_find()->this_thread());
     bool is_ready = pause_collector() && (entry || (entry = load()));
     object *shortfall =
         is_ready ? py.call(entry, "dk", seconds, (unsigned long)failing_thread) : NULL;

@@ -12,6 +12,7 @@ bool python_api_find(void) {
     py.name = loader_find(RTLD_DEFAULT, #symbol);                                                  \
     complete &= py.name != NULL;
     PYTHON_API(FIND_MEMBER)
+    py.stop_tracing = loader_find(RTLD_DEFAULT, "PyThreadState_EnterTracing");
     return complete;
 }
 

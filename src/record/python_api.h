@@ -46,6 +46,7 @@ struct python_method {
 struct python_api {
 #define PYTHON_API_MEMBER(name, symbol, result, parameters) result(*name) parameters;
     PYTHON_API(PYTHON_API_MEMBER)
+    void (*stop_tracing)(const void *thread); /* NULL before 3.11 */
 };
 
 extern struct python_api py;

@@ -22,7 +22,7 @@ expected = {}
 
 class Tensor:
     is_leaf = property(lambda _: True)
-    grad = property(lambda _: None)
+    grad = grad_fn = _base = is_nested = property(lambda _: None)
     dtype = property(lambda _: "torch.uint8")
     shape = property(lambda self: [self.size])
 
@@ -60,7 +60,7 @@ for module in ("__future__", "collections.abc", "re", "typing"):
 
 def fail():
     driver.cuMemAlloc_v2(ctypes.byref(ctypes.c_uint64()), ctypes.c_size_t(1 << 40))
-    hook = getattr(ctypes.PyDLL(None), "_ZN5torch15processErrorMsgESs")
+    hook = ctypes.PyDLL(None)._ZN5torch15processErrorMsgESs
     hook(None, ctypes.byref(ctypes.c_char_p(b"out of memory")))
 
 

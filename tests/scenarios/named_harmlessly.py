@@ -1,5 +1,6 @@
 """Prints all that naming could disturb. The output must be the same traced and untraced."""
 
+import contextlib
 import gc
 import signal
 import sys
@@ -52,6 +53,10 @@ class HostileTensor(torch.Tensor):
         touched.append("torch function")
 
 
+class Dispatching(torch.Tensor):
+    __torch_dispatch__ = classmethod(spy("dispatch", 1))
+
+
 class HostileModule(torch.nn.Linear):
     named_parameters = parameters = children = __repr__ = spy("module")
 
@@ -94,6 +99,27 @@ def halve_until_it_fits():
         batch //= 2
 
 
+def fail_beside_a_watcher():
+    """The watcher runs during naming only if PyTorch releases the GIL, which aborts at exit."""
+    seen, done = set(), threading.Event()
+
+    def watch():
+        while not done.wait(0.0001):
+            seen.add(gc.isenabled())
+
+    weight = torch.ones(1, device="cuda", requires_grad=True)
+    graphs = [torch.ones(1, device="cuda") * weight for _ in range(300)]
+    sys.setswitchinterval(100)
+    watcher = threading.Thread(target=watch)
+    watcher.start()
+    with contextlib.suppress(torch.OutOfMemoryError):
+        torch.empty(1 << 40, device="cuda")
+    done.set()
+    watcher.join()
+    sys.setswitchinterval(0.005)
+    return False in seen, len(graphs)
+
+
 def bystander():
     held = make()
     snapshot = locals()
@@ -112,6 +138,7 @@ things = [
     HostileList([make()]),
     torch.Tensor._make_subclass(HostileTensor, make()),
     HostileModule(512, 512, device="cuda"),
+    torch.Tensor._make_subclass(Dispatching, make(), dispatch_sizes_strides_policy="sizes"),
     torch.empty(4, 4).to_sparse(),
     torch.empty(4, device="meta"),
     torch._lazy_clone(make()),
@@ -134,14 +161,24 @@ Garbage()
 calls = set()
 signal.signal(signal.SIGALRM, lambda _, frame: calls.add(frame.f_code.co_filename))
 signal.setitimer(signal.ITIMER_REAL, 0.001, 0.001)
+if monitoring := getattr(sys, "monitoring", None):  # this watches every thread
+    monitoring.use_tool_id(0, "debugger")
+    monitoring.register_callback(
+        0, monitoring.events.PY_START, lambda code, _: calls.add(code.co_filename)
+    )
+    monitoring.set_events(0, monitoring.events.PY_START)
 sys.setprofile(lambda frame, *_: calls.add(frame.f_code.co_filename))
 try:
     with Watching():
         torch.empty(1 << 40, device="cuda")
 except torch.OutOfMemoryError:
     sys.setprofile(None)
+    if monitoring:
+        monitoring.set_events(0, 0)
     signal.setitimer(signal.ITIMER_REAL, 0)
 print(touched, sorted(calls), gc.isenabled(), set(sys.modules) - modules, threading.active_count())
+
+print(fail_beside_a_watcher())
 
 gc.disable()
 go_on.set()

@@ -1,5 +1,6 @@
 """Keeps tensors alive in many ways, and fails. A tensor's first size says which one it is."""
 
+import asyncio
 import collections
 import contextlib
 import gc
@@ -39,6 +40,21 @@ def produce():
     yield paused
 
 
+async def serve():
+    awaiting = make(28)
+    await asyncio.sleep(0)
+    return awaiting
+
+
+def changed_view():
+    """Asking it for its grad_fn throws."""
+    base = make(29).requires_grad_().exp()
+    with torch.no_grad():
+        view = base[:]
+    base.mul_(2)
+    return view
+
+
 def remember(captured):
     return lambda: captured
 
@@ -69,6 +85,16 @@ generator = produce()
 next(generator)
 closure = remember(make(22))
 größe = make(23)
+request = serve()
+request.send(None)
+stale = changed_view()
+sizes, strides = torch.tensor([[15 << 16]] * 2), torch.tensor([[1]] * 2)
+ragged = torch._nested_view_from_buffer(
+    make(30).flatten(), sizes, strides, sizes[:, 0].cumsum(0) - sizes[0]
+)
+weights = {"0.weight": make(31), "我的密码": make(32)}
+layers = torch.nn.Sequential(*(torch.nn.Linear(64, 64, device="cuda") for _ in range(2)))
+head = torch.nn.Sequential(torch.nn.Tanh(), torch.nn.Tanh(), torch.nn.Linear(64, 64, device="cuda"))
 staging = torch.empty(24, 1 << 16).pin_memory()
 teacher, student = (torch.nn.Linear(1024, size, device="cuda") for size in (25, 26))
 
