@@ -11,12 +11,13 @@ import torch
 from objects import Reader, is_a, of_class
 
 TENSOR = torch._C._TensorBase
+FIELDS = vars(TENSOR)
 # data_ptr would make a copy-on-write storage copy itself. Releases without this have none.
 CONST_ADDRESS = getattr(torch._C, "_data_address", None)
 
 
 def field(tensor: object, name: str) -> Any:
-    return vars(TENSOR)[name].__get__(tensor)
+    return FIELDS[name].__get__(tensor)
 
 
 def changed_base(tensor: object) -> object:
@@ -48,10 +49,11 @@ def gradient_of(tensor: object) -> object:
 
 def has_shape(tensor: object) -> bool:
     """A nested tensor has none, and a class with its own dispatch may answer in Python."""
-    return not field(tensor, "is_nested") and not any(
+    dispatches = type(tensor) is not torch.Tensor and any(
         base is not torch.Tensor and "__torch_dispatch__" in of_class(base, "__dict__")
         for base in of_class(type(tensor), "__mro__")
     )
+    return not dispatches and not field(tensor, "is_nested")
 
 
 class Mishaps:
