@@ -5,6 +5,7 @@ import gc
 import signal
 import sys
 import threading
+import time
 import warnings
 
 import torch
@@ -186,3 +187,5 @@ thread.join()
 print(halve_until_it_fits(), torch.cuda.memory_allocated(), gc.isenabled())
 del things, hostile
 print(torch.cuda.memory_allocated())
+# Even untraced, PyTorch aborts if its engine's thread is still tidying up when Python exits.
+time.sleep(0.5)
