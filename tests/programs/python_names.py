@@ -22,7 +22,7 @@ expected = {}
 
 class Tensor:
     is_leaf = property(lambda _: True)
-    grad = property(lambda _: None)
+    grad = grad_fn = _base = is_nested = property(lambda _: None)
     dtype = property(lambda _: "torch.uint8")
     shape = property(lambda self: [self.size])
 
