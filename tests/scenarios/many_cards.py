@@ -130,7 +130,7 @@ def logits_on_the_last_card(batch=3):
 
 
 def optimizer_on_several_cards(broken_dtype=False):
-    """A custom optimizer steps the layers of each card. SIMGPU_FAIL stands in for its bad kernel."""
+    """A custom optimizer steps the layers of each card. SIMGPU_FAIL plays its bad kernel."""
     stages = [stage(1 + card, f"cuda:{card}") for card in range(4)]
     for weight in (weight.data for part in stages for weight in part.parameters()):
         momentum = torch.zeros_like(weight, dtype=torch.int8 if broken_dtype else None)

@@ -45,7 +45,7 @@ def first_all_reduce(library, batch=36000, mib=2600, empty_cache=False, start_ea
 
 
 def second_context(empty_cache=False):
-    """A library makes a context, which has no stated size, after preprocessing has filled the cache."""
+    """A library makes a context, which has no stated size, once the cache is full."""
     kept = take(3000)
     take(4900)
     if empty_cache:
