@@ -9,7 +9,7 @@ from harness import MIB, PROGRAMS, TESTS, line_with
 SCRIPT = TESTS / "scenarios/set_aside.py"
 NCCL = str(PROGRAMS / "named/libnccl.so.2")
 XLA = str(PROGRAMS / "named/xla_cuda_plugin.so")
-TENSORFLOW = str(PROGRAMS / "named/libtensorflow_framework.so.2")
+TENSORFLOW = str(PROGRAMS / "libtensorflow_framework.so.2")
 CARDS_MIB = [11178, 16160, 22723, 40339, 81251]
 
 

@@ -17,8 +17,8 @@ $(SIM)/libwsl.so $(SIM)/libhost.so: $(SIM)/lib%.so: tests/sim/%.c
 
 TEST_PROGRAMS += $(SIM)/libhost.so $(SIM)/libruntime.so $(SIM)/libwsl.so $(BUILD)/tests/random_calls
 
-# One more of the stand-in libraries that tests/build.mk makes.
-$(BUILD)/tests/named/libtensorflow_framework.so.2: tests/programs/library.c $(SIM_DRIVER)
+# A stand-in for TensorFlow, which allocates as those in tests/named do.
+$(BUILD)/tests/libtensorflow_framework.so.2: tests/programs/library.c $(SIM_DRIVER)
 	@mkdir -p $(@D)
 	$(CC) $(PROGRAM_FLAGS) -shared -fPIC $^ -o $@
-TEST_PROGRAMS += $(BUILD)/tests/named/libtensorflow_framework.so.2
+TEST_PROGRAMS += $(BUILD)/tests/libtensorflow_framework.so.2
