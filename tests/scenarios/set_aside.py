@@ -97,6 +97,7 @@ def beside_a_framework(library, share=0.75, batch=30000, memory_fraction=None):
 
 
 def framework_that_grows(library):
+    torch.cuda.mem_get_info()  # makes the context
     for mib in (512, 1024, 2048, 4096):
         library_takes(library, mib)
     take(400)
