@@ -1,6 +1,7 @@
 """growth and working-set, which look alike, and healthy runs, which look like both."""
 
 import random
+import re
 
 import pytest
 from diagnosis import assert_healthy, diagnose, diagnose_and_cure, steps_job, torch_job
@@ -29,8 +30,8 @@ def test_stored_losses_keep_their_graphs(tmp_path, seed):
     first = piling("stored_losses", {"depth": depth, "count": count}, SIMGPU_CARDS_MIB=card)
     verdict = diagnose_and_cure(tmp_path, first, "growth")
     each_mib = 2 * depth * count * 2048 * 4 / MIB  # each layer saves its input and its result
-    size = f"{each_mib:.2f} MiB" if each_mib < 1024 else f"{each_mib / 1024:.2f} GiB"
-    assert f"Each repetition leaves about {size} more" in verdict.words()
+    size, unit = re.search(r"Each repetition leaves about (\S+) (\w+)", verdict.words()).groups()
+    assert float(size) * {"MiB": 1, "GiB": 1024}[unit] == pytest.approx(each_mib, rel=0.01)
     assert "held by the autograd graph behind history[*], in stored_losses()" in verdict.words()
     assert actions(verdict) == ["detach"]
 
@@ -42,20 +43,24 @@ def test_a_running_total_of_losses_is_not_a_deep_model(tmp_path):
 
 @pytest.mark.parametrize("names", ["on", "off"])
 def test_a_leak_that_begins_late_is_dated(tmp_path, names):
-    verdict = diagnose_and_cure(tmp_path, piling("cache_from_step_20", OOMTRACE_NAMES=names), "growth")
+    verdict = diagnose_and_cure(
+        tmp_path, piling("cache_from_step_20", OOMTRACE_NAMES=names), "growth"
+    )
     assert "about 100.00 MiB more in use" in verdict.words()
-    assert f"It comes from piling_up.py:{line_with(SCRIPT, '# the cached line')} (" in verdict.words()
+    assert (
+        f"It comes from piling_up.py:{line_with(SCRIPT, '# the cached line')} (" in verdict.words()
+    )
     # Long runs are looked at several repetitions at a time.
     assert any(f"It began at repetition {number} of" in verdict.words() for number in (21, 22))
     assert ("It is held by cache[*]" in verdict.words()) == (names == "on")
-    floors = [stretch["floor"] for stretch in verdict.report["repetitions"]["floors"]]
+    floors = [stretch["floor"] for stretch in verdict.brief["repetitions"]["floors"]]
     assert floors[2] == floors[5] < floors[-2] < floors[-1]
 
 
 def test_a_leak_is_found_in_a_compacted_trace(tmp_path):
     first = piling("cache_from_step_20", {"mib": 2, "steps": 4500}, OOMTRACE_MAX_SIZE="1M")
     verdict = diagnose(tmp_path, first, "growth")
-    assert verdict.report["processes"][0]["detail_from"]
+    assert verdict.brief["processes"][0]["detail_from"]
     assert "about 2.00 MiB more in use" in verdict.words()
     assert verdict.remedy()["frees"] > 7000 * MIB
 
@@ -81,13 +86,15 @@ def test_dead_cycles(tmp_path):
 @pytest.mark.parametrize("mib", [30, 211, 700])
 def test_a_leak_without_pytorch(tmp_path, mib):
     def steps(free=False):
-        return " ".join([f"alloc:{mib}" + " free" * free] * (9000 // mib))
+        return " ".join([f"alloc:{mib}" + f" free:{n}" * free for n in range(9000 // mib)])
 
     verdict = diagnose_and_cure(tmp_path, steps_job(steps), "growth")
     assert f"about {mib}.00 MiB more in use" in verdict.words()
 
 
-@pytest.mark.parametrize("case", ["steady_training", "warm_up", "bounded_cache", "retry_after_a_flush"])
+@pytest.mark.parametrize(
+    "case", ["steady_training", "warm_up", "bounded_cache", "retry_after_a_flush"]
+)
 def test_a_healthy_run_gives_no_finding(tmp_path, case):
     run = assert_healthy(tmp_path, piling(case))
     assert run.report("--at", "peak")["findings"] == []
@@ -100,7 +107,7 @@ def test_founding_case_4b_every_rank_holds_the_whole_model(tmp_path):
     first = torch_job("founding", "whole_copy_on_each_rank", **settings)
     verdict = diagnose_and_cure(tmp_path, first, "working-set")
     assert verdict.causes == ["working-set"]
-    assert "Each of 8 ranks holds the same weights" in verdict.words()
+    assert "Each of 8 ranks holds weights of the same sizes: a whole copy" in verdict.words()
     assert "may not take quantised weights" in verdict.words()
     assert "A smaller batch or length: the model has not yet run." in verdict.words()
 

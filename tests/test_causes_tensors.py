@@ -25,8 +25,8 @@ def test_founding_case_3_thread_pools_in_two_processes(tmp_path):
     first = torch_job("founding", "quantising_in_pools", SIMGPU_CARDS_MIB=cards(2, 24259))
     verdict = diagnose_and_cure(tmp_path, first, "concurrent-temporaries")
     assert verdict.causes == ["concurrent-temporaries"]
-    assert len(verdict.report["processes"]) == 2
-    assert verdict.report["failure"]["bytes"] == 448 * MIB
+    assert len(verdict.brief["processes"]) == 2
+    assert verdict.brief["failure"]["bytes"] == 448 * MIB
     assert "16 threads each hold or ask for about 1.2" in verdict.words()
     assert f"founding.py:{line_with(FOUNDING, 'weight = torch.empty(28672')}" in verdict.words()
     assert "this request fits" in verdict.finding()["will_not_help"][0]
@@ -37,8 +37,8 @@ def test_founding_case_4a_attention_in_a_checkpointed_backward(tmp_path):
     settings = {"SIMGPU_CARDS_MIB": cards(8, 81254), "SIMGPU_CONTEXT_MIB": 1900}
     first = torch_job("founding", "long_checkpointed_backward", **settings)
     verdict = diagnose_and_cure(tmp_path, first, "oversized-tensor")
-    failure = verdict.report["failure"]
-    assert len(verdict.report["failures"]) == 8
+    failure = verdict.brief["failure"]
+    assert len(verdict.brief["failures"]) == 8
     assert (failure["bytes"], failure["node"]) == (8 * GIB, "SoftmaxBackward0")
     assert line_with(FOUNDING, "# the long backward") in [f["line"] for f in failure["stack"]]
     assert "64 heads x 8192 x 8192. It grows with the square of the length" in verdict.words()
@@ -50,7 +50,7 @@ def test_founding_case_4a_attention_in_a_checkpointed_backward(tmp_path):
 def test_founding_case_5_logits_on_the_last_of_four_cards(tmp_path):
     first = torch_job("founding", "logits_on_the_last_card", SIMGPU_CARDS_MIB=cards(4, 22723))
     verdict = diagnose_and_cure(tmp_path, first, "oversized-tensor")
-    failure = verdict.report["failure"]
+    failure = verdict.brief["failure"]
     assert (failure["device"], failure["shape"]) == (3, [3, 4095, 131072])
     assert verdict.causes == ["oversized-tensor", "imbalance", "fragmentation"]
     assert "3 x 4095 tokens x 131072, the row count of lm_head.weight" in verdict.words()
@@ -76,9 +76,14 @@ def test_logits_of_any_size(tmp_path, seed):
 
 @pytest.mark.parametrize("length", [6000, 8192, 20000])
 def test_attention_scores_follow_the_square_of_the_length(tmp_path, length):
-    verdict = diagnose_and_cure(tmp_path, job("eager_attention", {"length": length}), "oversized-tensor")
+    verdict = diagnose_and_cure(
+        tmp_path, job("eager_attention", {"length": length}), "oversized-tensor"
+    )
     assert f"batch 1 x 16 heads x {length} x {length}" in verdict.words()
-    assert [remedy["action"] for remedy in verdict.finding()["remedies"]] == ["length", "fused-attention"]
+    assert [remedy["action"] for remedy in verdict.finding()["remedies"]] == [
+        "length",
+        "fused-attention",
+    ]
     if length < 10000:
         verdict.assert_cured(1)
 
@@ -86,7 +91,7 @@ def test_attention_scores_follow_the_square_of_the_length(tmp_path, length):
 def test_a_column_minus_a_row(tmp_path):
     verdict = diagnose_and_cure(tmp_path, job("column_minus_row"), "oversized-tensor")
     assert "probably predicted float32[60000, 1] and target float32[60000]" in verdict.words()
-    assert verdict.remedy()["frees"] == verdict.report["failure"]["bytes"]
+    assert verdict.remedy()["frees"] == verdict.brief["failure"]["bytes"]
 
 
 def test_a_broadcast_that_is_meant(tmp_path):
@@ -97,15 +102,18 @@ def test_a_broadcast_that_is_meant(tmp_path):
 def test_an_outlier_is_compared_with_what_its_line_asked_before(tmp_path):
     verdict = diagnose_and_cure(tmp_path, job("one_long_sample"), "oversized-tensor")
     assert verdict.causes == ["oversized-tensor"]
-    assert f"{6000 / 512:.1f} times the most that its line asked for in 12 earlier" in verdict.words()
+    assert (
+        f"{6000 / 512:.1f} times the most that its line asked for in 12 earlier" in verdict.words()
+    )
     assert action(verdict) == ("length", 512)
-    assert verdict.report["repetitions"]["count"] == 13
+    assert verdict.brief["repetitions"]["count"] == 13
 
 
 @pytest.mark.parametrize("mib", [5000, 9000, 50000])
 def test_a_large_request_without_pytorch(tmp_path, mib):
     def steps(pieces=1):
-        return "alloc:1500 alloc:1400 alloc:1300" + f" alloc:{mib // pieces} free" * pieces
+        work = (f" alloc:{mib // pieces} free:{3 + piece}" for piece in range(pieces))
+        return "alloc:1500 alloc:1400 alloc:1300" + "".join(work)
 
     verdict = diagnose_and_cure(tmp_path, steps_job(steps), "oversized-tensor")
     assert "one request is too large" in verdict.run.stderr
@@ -126,7 +134,7 @@ def test_small_results_pin_large_segments(tmp_path, seed):
 
 def test_logits_that_only_lack_a_hole_are_not_oversized(tmp_path):
     verdict = diagnose_and_cure(tmp_path, job("evaluation_after_three_phases"), "fragmentation")
-    assert verdict.report["failure"]["shape"][-1] == 32000
+    assert verdict.brief["failure"]["shape"][-1] == 32000
     assert verdict.causes == ["fragmentation"]
 
 

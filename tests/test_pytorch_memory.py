@@ -50,7 +50,7 @@ def test_small_tensors_that_hold_big_segments_are_named(tmp_path):
     holders = [segment["largest_block"] for segment in device["fragmentation"]["segments"]]
     assert [holder["shape"] for holder in holders] == [[3, MIB]] * 3
     place = f"small_cases.py:{line_with(CASES, '# holds a segment')}"
-    assert f"held by 6.00 MiB float16[3, {MIB}] from {place}" in run.text()
+    assert f"held by 6.00 MiB float16[3, {MIB}] holders[0] from {place}" in run.text()
     assert "idle in 3 segments, largest hole 1.95 GiB" in run.stderr
 
 

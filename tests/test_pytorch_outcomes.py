@@ -55,7 +55,7 @@ def test_an_oom_caught_in_python_is_reported_at_once_and_only_once(tmp_path, arg
 
 
 def test_repeats_are_limited_and_the_latest_report_is_kept(tmp_path):
-    run = case(tmp_path, "many_failures")
+    run = case(tmp_path, "many_failures", OOMTRACE_NAMES_SECONDS=0.1)
     assert run.stderr.count(TITLE) == 1
     assert "this program caught 200 out-of-memory errors" in run.stderr
     assert "(failure 200 of 200)" in run.file("report.txt").read_text()
@@ -64,7 +64,7 @@ def test_repeats_are_limited_and_the_latest_report_is_kept(tmp_path):
 
 
 def test_the_failure_that_ends_the_program_is_reported_despite_the_limit(tmp_path):
-    run = case(tmp_path, "many_failures", "fatal")
+    run = case(tmp_path, "many_failures", "fatal", OOMTRACE_NAMES_SECONDS=0.1)
     assert run.stderr.count(TITLE) == 2
     assert "(failure 201 of 201)" in run.stderr
 

@@ -29,33 +29,54 @@ static void allow_interrupt(void) {
     sigprocmask(SIG_UNBLOCK, &interrupt, NULL);
 }
 
-/* The files cover the whole run, as oomtrace-replay does. */
-static bool save_whole_run(const struct live *live, const struct scene *own) {
-    g_autoptr(GError) error = NULL;
+/* What other ranks hold can be the cause, so they are read too. NULL if there are none. */
+static struct run *load_siblings(const struct live *live) {
     g_autoptr(GPtrArray) traces = folder_entries(live->folder, TRACE_SUFFIX, NULL);
-    struct run *run = traces->len > 1 ? run_load(live->folder, NULL) : NULL;
-    struct scene *whole = run ? scene_new_default(run) : NULL;
-    bool saved = save_reports(live->folder, whole ?: own, &error);
+    return traces->len > 1 ? run_load(live->folder, NULL) : NULL;
+}
+
+static bool is_same_failure(const struct refusal *a, const struct refusal *b) {
+    const struct trace_header *left = &a->process->start.header, *right = &b->process->start.header;
+    return a->time_us == b->time_us && left->pid == right->pid &&
+           left->start_realtime_ns == right->start_realtime_ns;
+}
+
+/* At what went wrong in this process. */
+static struct scene *own_scene(const struct live *live, const struct run *whole) {
+    const struct refusal *own = run_main_failure(live->run);
+    for (guint i = 0; own && whole && !live->process->sticky.status && i < whole->failures->len;
+         i++)
+        if (is_same_failure(whole->failures->pdata[i], own))
+            return scene_new(whole, (struct moment){AT_FAILURE, 0}, whole->failures->pdata[i]);
+    return scene_new_default(live->run);
+}
+
+/* The files cover the whole run, as oomtrace-replay does. */
+static bool save_whole_run(const struct live *live, const struct run *whole,
+                           const struct scene *own) {
+    g_autoptr(GError) error = NULL;
+    struct scene *scene = whole ? scene_new_default(whole) : NULL;
+    bool saved = save_reports(live->folder, scene ?: own, &error);
     if (!saved)
         say("oomtrace: the report was not saved: %s", error->message);
-    if (run)
-        save_symbols_of_host(run);
+    if (whole)
+        save_symbols_of_host(whole);
     else
         save_symbols(live->process);
-    g_clear_pointer(&whole, scene_free);
-    g_clear_pointer(&run, run_free);
+    g_clear_pointer(&scene, scene_free);
     return saved;
 }
 
 static bool announce(const struct live *live) {
-    struct scene *scene = scene_new_default(live->run);
-    if (scene->kind != AT_END) {
+    struct run *whole = load_siblings(live);
+    struct scene *scene = own_scene(live, whole);
+    if (scene->kind != AT_END || findings_for(scene)->len) {
         bool prints =
             !setting(LAUNCH_VARIABLE) && claim_screen(live->folder, live->process->start.header.pid,
                                                       process_wall_us(live->process, 0));
         if (prints)
             print_report(scene, wants_full_report());
-        bool saved = save_whole_run(live, scene);
+        bool saved = save_whole_run(live, whole, scene);
         if (!prints)
             say("oomtrace: %s: %s. See %s/report.txt", phrase_process(live->process),
                 scene_title(scene), live->folder);
@@ -63,17 +84,20 @@ static bool announce(const struct live *live) {
             say("  Full report: %s/report.txt", live->folder);
     }
     scene_free(scene);
+    g_clear_pointer(&whole, run_free);
     return true;
 }
 
 static bool refresh(const struct live *live) {
+    struct run *whole = load_siblings(live);
     struct scene *scene = scene_new_default(live->run);
-    if (scene->kind != AT_END && save_whole_run(live, scene))
+    if (scene->kind != AT_END && save_whole_run(live, whole, scene))
         say("oomtrace: this program caught %s. The latest: %s/report.txt",
             phrase_count(live->run->failures->len + live->process->dropped_failures,
                          "out-of-memory error"),
             live->folder);
     scene_free(scene);
+    g_clear_pointer(&whole, run_free);
     return true;
 }
 
@@ -115,6 +139,16 @@ static bool copy(const char *trace) {
     return done;
 }
 
+/* Under WSL a job that exceeds the card crawls and does not fail, so only its end can tell of it.
+ */
+static void announce_any_spill(const char *trace, const char *folder) {
+    struct run *run = run_load(trace, NULL);
+    const struct process *process = run ? run->processes->pdata[0] : NULL;
+    if (process && run->failures->len == 0 && !process->sticky.status)
+        announce(&(struct live){run, process, folder});
+    g_clear_pointer(&run, run_free);
+}
+
 /* Every exit waits for this. The lines of source that failures need were saved with their reports.
  */
 static bool finish(const char *trace) {
@@ -123,6 +157,8 @@ static bool finish(const char *trace) {
         return false;
     g_autofree char *folder = folder_of(process);
     g_autofree char *marker = g_build_filename(folder, UNNAMED_MARKER, NULL);
+    if (catalog_fact(process->catalog, "wsl"))
+        announce_any_spill(trace, folder);
     if (!copy_home(process, true))
         say("oomtrace: the trace could not be copied to %s, and stays at %s", folder, trace);
     save_symbols(process);

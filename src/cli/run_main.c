@@ -123,12 +123,9 @@ static struct run *load_since(const char *folder, uint64_t start_ns) {
 }
 
 static bool had_trouble(const struct process *process, int wait_status) {
-    for (guint i = 0; i < process->refusals->len; i++)
-        if (refusal_is_failure(process->refusals->pdata[i]))
-            return true;
     bool died_unasked = wait_status != 0 && !signal_asks_to_stop(fatal_signal(wait_status)) &&
                         process->start.header.ending != ENDING_EXITED && !process->running;
-    return died_unasked || process->sticky.status;
+    return died_unasked || process_has_failed(process) || process->sticky.status;
 }
 
 static void report(const struct run *run, const char *folder, int wait_status, uint64_t start_ns) {

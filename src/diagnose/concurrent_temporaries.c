@@ -110,7 +110,8 @@ bool diagnose_concurrent_temporaries(const struct scene *scene, struct finding *
 
     uint64_t each = wanted / crowd.threads, room = crowd.bytes + scene->lead->ledger.free;
     guint workers = (guint)MIN((double)room / WORKER_ALLOWANCE / (double)crowd.most_each,
-                               (double)crowd.threads / 2) ?: 1;
+                               (double)crowd.threads / 2)
+                        ?: 1;
     uint64_t frees = each * (crowd.threads - workers);
     finding->headline = "too many threads work at once";
     finding->summary =

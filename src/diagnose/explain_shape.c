@@ -9,11 +9,11 @@ enum { BROADCAST_FACTOR = 8, MOST_OPERANDS = 2 };
 static const char *explain_logits(const struct workload *workload, const struct shape *shape) {
     const struct dimensions *model = &workload->dimensions;
     uint64_t tokens = shape_items(shape) / model->vocabulary;
-    const char *rows = model->length && model->batch && tokens % model->batch == 0 &&
-                               tokens / model->batch <= model->length
-                           ? phrase("%" PRIu64 " x %" PRIu64 " tokens", model->batch,
-                                    tokens / model->batch)
-                           : phrase_count(tokens, "row");
+    const char *rows =
+        model->length && model->batch && tokens % model->batch == 0 &&
+                tokens / model->batch <= model->length
+            ? phrase("%" PRIu64 " x %" PRIu64 " tokens", model->batch, tokens / model->batch)
+            : phrase_count(tokens, "row");
     struct identity weight = identity_in(workload, model->vocabulary_weight);
     return phrase("It has the shape of logits: %s x %" PRIu64 ", the row count of %s. It follows "
                   "batch x length x vocabulary.",
@@ -28,9 +28,9 @@ static const char *explain_attention(const struct workload *workload, const stru
     uint64_t squares = shape_items(shape) / length / length;
     return phrase("It has the shape of attention scores: %s x %" PRIu64 " x %" PRIu64 ". It grows "
                   "with the square of the length, so half the length takes a quarter.",
-                  batch && squares % batch == 0
-                      ? phrase("batch %" PRIu64 " x %s", batch, phrase_count(squares / batch, "head"))
-                      : phrase("%" PRIu64, squares),
+                  batch && squares % batch == 0 ? phrase("batch %" PRIu64 " x %s", batch,
+                                                         phrase_count(squares / batch, "head"))
+                                                : phrase("%" PRIu64, squares),
                   length, length);
 }
 
@@ -52,7 +52,8 @@ static bool broadcasts(const char *op) {
 static bool could_be_operand(const struct shape *operand, const struct shape *result) {
     size_t at = 0;
     for (size_t i = 0; i < operand->rank; i++) {
-        while (operand->sizes[i] != 1 && at < result->rank && result->sizes[at] != operand->sizes[i])
+        while (operand->sizes[i] != 1 && at < result->rank &&
+               result->sizes[at] != operand->sizes[i])
             at++;
         if (operand->sizes[i] != 1 && at++ >= result->rank)
             return false;
@@ -83,8 +84,8 @@ const char *explain_broadcast(const struct workload *workload, const struct shap
             operands = phrase("%s%s %s", operands ? phrase("%s and ", operands) : "", identity.name,
                               phrase_shape(identity.shape));
         else if (items > shape_items(shape) && !role_is_state(identity.role) &&
-                 identity.shape->rank && shape->sizes[shape->rank - 1] ==
-                                             identity.shape->sizes[identity.shape->rank - 1])
+                 identity.shape->rank &&
+                 shape->sizes[shape->rank - 1] == identity.shape->sizes[identity.shape->rank - 1])
             return NULL; /* a slice of it could be */
     }
     return phrase("It is a broadcast: %s made it from much smaller tensors%s, so it follows the "

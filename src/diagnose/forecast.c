@@ -81,9 +81,9 @@ struct forecast forecast_for(const struct workload *workload) {
         depth * forecast.live_quadratic + (copies - 1) * sums.largest[SHAPE_ATTENTION];
     /* Gradients come as activations go. */
     if (is_training)
-        forecast.fixed += (double)bytes_less(role_bytes(workload, ROLE_PARAMETER),
-                                             role_bytes(workload, ROLE_GRADIENT)) /
-                          2;
+        forecast.gradients = (double)bytes_less(role_bytes(workload, ROLE_PARAMETER),
+                                                role_bytes(workload, ROLE_GRADIENT)) /
+                             2;
     return forecast;
 }
 
@@ -120,8 +120,9 @@ void advise_length(const struct workload *workload, struct finding *finding, uin
 }
 
 static bool fits(const struct forecast *forecast, double batch_share, double length_share) {
-    return forecast->fixed + batch_share * length_share *
-                                 (forecast->linear + forecast->quadratic * length_share) <=
+    return forecast->fixed + forecast->gradients +
+               batch_share * length_share *
+                   (forecast->linear + forecast->quadratic * length_share) <=
            forecast->room;
 }
 
@@ -136,6 +137,9 @@ bool advise_smaller_step(const struct workload *workload, struct finding *findin
     struct forecast forecast = forecast_for(workload);
     if (!now->batch)
         return false;
+    /* Weights that leave no room for gradients are taken to be frozen. */
+    if (forecast.fixed + 2 * forecast.gradients > forecast.room)
+        forecast.gradients = 0;
     uint64_t batch = round_below(now->batch), length = round_below(now->length);
     while (batch && !fits(&forecast, (double)batch / (double)now->batch, 1))
         batch = round_below(batch);

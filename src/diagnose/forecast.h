@@ -7,7 +7,8 @@
 
 struct forecast {
     double room;
-    double fixed, linear, quadratic; /* at the step's peak, by how they follow the length */
+    double fixed, linear, quadratic;    /* at the step's peak, by how they follow the length */
+    double gradients;                   /* still to come by then */
     double live_linear, live_quadratic; /* at the failure, with the failed request */
     uint64_t layers_reached;            /* if the forward pass is not through; else 0 */
 };

@@ -32,7 +32,7 @@ static void advise_setting(const struct workload *workload, struct finding *find
     if (!replay_says_fits(trial))
         return;
     finding_advise(finding,
-                   phrase("Set %s. Replayed with it, this request %s with %s to spare.", setting,
+                   phrase("Set %s: replayed, it %s with %s to spare.", setting,
                           trial->certain ? "fits" : "probably fits", phrase_bytes(trial->margin)),
                    "set-env", .value = setting,
                    .frees = trial->margin + workload->shortage.missing);
@@ -52,32 +52,32 @@ bool diagnose_fragmentation(const struct scene *scene, struct finding *finding) 
 
     struct forecast forecast = forecast_for(workload);
     bool needs_far_more =
-        forecast.layers_reached && forecast.fixed + forecast.linear + forecast.quadratic >
-                                       (double)capacity * (1 + ROOT_SHARE);
-    finding->only_contributes = needs_far_more || !(is_share(trial->margin, capacity, ROOMY_SHARE) ||
-                                                    is_share(ledger->stranded, capacity, ROOT_SHARE));
+        forecast.layers_reached &&
+        forecast.fixed + forecast.linear + forecast.quadratic > (double)capacity * (1 + ROOT_SHARE);
+    finding->only_contributes =
+        needs_far_more || !(is_share(trial->margin, capacity, ROOMY_SHARE) ||
+                            is_share(ledger->stranded, capacity, ROOT_SHARE));
     finding->headline = "its idle memory is in pieces";
-    finding->summary = phrase(
-        "%s lies idle between tensors and %s is free, but %s.", phrase_bytes(ledger->stranded),
-        phrase_bytes(ledger->free),
-        replayed->match.largest_hole ? phrase("the largest hole that this request could use is %s",
-                                              phrase_bytes(replayed->match.largest_hole))
-                                     : "none of it is in a hole that this request could use");
+    finding->summary = phrase("%s lies idle between tensors and %s is free, but %s.",
+                              phrase_bytes(ledger->stranded), phrase_bytes(ledger->free),
+                              replayed->match.largest_hole
+                                  ? phrase("the largest hole that this request could use is %s",
+                                           phrase_bytes(replayed->match.largest_hole))
+                                  : "none of it is in a hole that this request could use");
     describe_segments(workload, finding);
     if (!trial->certain)
         finding_add(finding->evidence, allocator_doubt_text(trial->doubts));
 
     /* Under WSL, expandable segments are reported to fail for want of addresses. */
     bool prefers_unsplit = catalog_fact(workload_catalog(workload), "wsl") != NULL;
-    const char *unsplit = phrase("max_split_size_mb:%" G_GUINT64_FORMAT,
-                                 replayed->unsplit.settings.max_split >> 20);
+    const char *unsplit =
+        phrase("max_split_size_mb:%" G_GUINT64_FORMAT, replayed->unsplit.settings.max_split >> 20);
     if (prefers_unsplit)
         advise_setting(workload, finding, &replayed->unsplit, unsplit);
     advise_setting(workload, finding, trial, "expandable_segments:True");
     if (!prefers_unsplit)
         advise_setting(workload, finding, &replayed->unsplit, unsplit);
     finding_add(finding->will_not_help,
-                "empty_cache() at this point: PyTorch has already given back every segment that "
-                "holds no tensor.");
+                "empty_cache(): it frees only segments that hold no tensor, and has just run.");
     return true;
 }

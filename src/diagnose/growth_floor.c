@@ -229,7 +229,8 @@ bool find_rising_floor(const struct workload *workload, struct finding *finding)
                phrase_bytes(gained / count), phrase_bytes(frees));
     describe_lines(workload, leaks, finding);
     if (identity.keeper.path)
-        finding_add(finding->evidence, phrase("It is held by %s.", phrase_keeper(&identity.keeper)));
+        finding_add(finding->evidence,
+                    phrase("It is held by %s.", phrase_keeper(&identity.keeper)));
     const char *anchor = phrase_site(workload_catalog(workload), repetitions->anchor->site);
     if (scene->failure->process->dropped_until_us)
         finding_add(finding->evidence,

@@ -42,15 +42,14 @@ bool find_leftovers(const struct workload *workload, struct finding *finding) {
                    : phrase("%s belongs to functions that raised an exception, which keeps their "
                             "variables alive.",
                             bytes);
-    finding_add(finding->evidence,
-                phrase("The largest is %s, held by %s.",
-                       phrase_block(scene->lead_state, found->largest),
-                       phrase_keeper(&found->keeper)));
+    finding_add(finding->evidence, phrase("The largest is %s, held by %s.",
+                                          phrase_block(scene->lead_state, found->largest),
+                                          phrase_keeper(&found->keeper)));
     if (is_garbage)
-        finding_advise(finding,
-                       phrase("Break the cycle, or call gc.collect() after each step: %s less.",
-                              bytes),
-                       "collect", .frees = found->bytes);
+        finding_advise(
+            finding,
+            phrase("Break the cycle, or call gc.collect() after each step: %s less.", bytes),
+            "collect", .frees = found->bytes);
     else
         finding_advise(finding,
                        phrase("Retry after the except block, not inside it, and keep no exception "

@@ -107,6 +107,7 @@ static struct tenant find_roomiest(const struct scene *scene, const struct short
             }
             if (best == &own ? has_had_its_turn(shortage->device, other, visits)
                              : holds_much_more(shortage->device, other) &&
+                                   !process_has_failed(state->process) &&
                                    has_come_as_far(scene, state->process, other))
                 *best = (struct tenant){state, other, room_on(other)};
         }

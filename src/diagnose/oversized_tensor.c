@@ -54,7 +54,8 @@ static bool is_models_own(const struct workload *workload) {
 /* With the idle memory in one piece there would be room for it, and for more like it. */
 static bool is_only_fragmented(const struct workload *workload, const struct suspect *suspect) {
     const struct replayed *replayed = replayed_at(workload->scene);
-    if (!replayed || replayed->subject.settings.expandable || !replay_says_fits(&replayed->expandable))
+    if (!replayed || replayed->subject.settings.expandable ||
+        !replay_says_fits(&replayed->expandable))
         return false;
     if (suspect->kind || suspect->broadcast)
         return replayed->expandable.margin >= 2 * suspect->bytes;
@@ -69,7 +70,8 @@ static bool find_suspect(const struct workload *workload, struct suspect *suspec
     if (is_share(suspect->bytes, capacity, OUTLIER_SHARE) && !is_models_own(workload)) {
         struct request earlier = largest_before(workload, suspect->site);
         /* A loop over weights or files asks for all sorts of sizes. */
-        bool is_steady = workload->has_run_model || is_share(suspect->bytes, capacity, FAMILY_SHARE);
+        bool is_steady =
+            workload->has_run_model || is_share(suspect->bytes, capacity, FAMILY_SHARE);
         if (earlier.bytes && suspect->bytes / OUTLIER_FACTOR >= earlier.bytes && is_steady)
             suspect->earlier = earlier;
         if (suspect->earlier.bytes ||
@@ -94,9 +96,9 @@ static uint64_t twins_of(const struct workload *workload, const struct suspect *
     for (guint i = 0; i < live->len; i++) {
         const struct allocation *block = live->pdata[i];
         struct identity identity = identity_in(workload, block);
-        bool is_alike =
-            suspect->kind ? kind_of_shape(&workload->dimensions, identity.shape) == suspect->kind
-                          : shapes_equal(identity.shape, suspect->shape);
+        bool is_alike = suspect->kind
+                            ? kind_of_shape(&workload->dimensions, identity.shape) == suspect->kind
+                            : shapes_equal(identity.shape, suspect->shape);
         if (is_alike && block != suspect->block && !role_is_state(identity.role) &&
             block->bytes > suspect->bytes / 4) {
             bytes += block->bytes;
@@ -120,15 +122,15 @@ static void summarise(const struct workload *workload, const struct suspect *sus
     const struct shape *earlier =
         catalog_shape(workload_catalog(workload), suspect->earlier.site.shape);
     if (suspect->block)
-        finding->summary = phrase("One tensor, %s, is %s%s.",
-                                  phrase_block(workload->scene->lead_state, suspect->block), share,
-                                  beside);
-    else if (suspect->earlier.bytes)
         finding->summary =
-            phrase("This request is %.1f times the most that its line asked for in %s: %s%s%s.",
-                   (double)suspect->bytes / (double)suspect->earlier.bytes,
-                   phrase_count(repetitions_of(workload)->count - 1, "earlier repetition"),
-                   phrase_bytes(suspect->earlier.bytes), earlier ? ", " : "", phrase_shape(earlier));
+            phrase("One tensor, %s, is %s%s.",
+                   phrase_block(workload->scene->lead_state, suspect->block), share, beside);
+    else if (suspect->earlier.bytes)
+        finding->summary = phrase(
+            "This request is %.1f times the most that its line asked for in %s: %s%s%s.",
+            (double)suspect->bytes / (double)suspect->earlier.bytes,
+            phrase_count(repetitions_of(workload)->count - 1, "earlier repetition"),
+            phrase_bytes(suspect->earlier.bytes), earlier ? ", " : "", phrase_shape(earlier));
     else
         finding->summary = phrase("This one request is %s%s.", share, beside);
 }

@@ -31,15 +31,18 @@ static void summarise(const struct workload *workload, struct finding *finding) 
                     is_share(role_bytes(workload, ranked[i]), workload->in_use, LISTED_SHARE);
          i++)
         g_string_append_printf(parts, "%s%s of %s", i ? ", " : ": ",
-                               phrase_bytes(role_bytes(workload, ranked[i])), role_words(ranked[i]));
+                               phrase_bytes(role_bytes(workload, ranked[i])),
+                               role_words(ranked[i]));
     finding->headline = ranked[0] == ROLE_UNKNOWN
                             ? "it needs more than the card has"
                             : phrase("most of it is %s", role_words(ranked[0]));
-    finding->summary = phrase("What the program has in use fills %s of the card%s.",
-                              phrase_share(workload->in_use, workload->shortage.capacity), parts->str);
+    finding->summary =
+        phrase("What the program has in use fills %s of the card%s.",
+               phrase_share(workload->in_use, workload->shortage.capacity), parts->str);
     if (ranked[0] != ROLE_UNKNOWN && ranked[0] != ROLE_ACTIVATION)
         return;
-    const struct source_line_total *top = &g_array_index(device->lines, struct source_line_total, 0);
+    const struct source_line_total *top =
+        &g_array_index(device->lines, struct source_line_total, 0);
     finding_add(finding->evidence,
                 phrase("The line that holds most is %s: %s in %s.", phrase_place(top->place),
                        phrase_bytes(top->bytes), phrase_count(top->count, "allocation")));
@@ -56,8 +59,9 @@ static bool is_inference(const struct workload *workload) {
         return true;
     const struct line_record *failed =
         g_hash_table_lookup(repetitions->lines, line_key(workload->scene->failure->site));
-    return !workload->has_run_backward && failed && failed->count > 2 * workload->dimensions.layers &&
-           repetitions->count && activity_in(workload, repetitions->anchor->site) != DOING_FORWARD;
+    return !workload->has_run_backward && failed &&
+           failed->count > 2 * workload->dimensions.layers && repetitions->count &&
+           activity_in(workload, repetitions->anchor->site) != DOING_FORWARD;
 }
 
 static void advise_no_grad(const struct workload *workload, const char *opening,
@@ -132,7 +136,8 @@ static void advise(const struct workload *workload, struct finding *finding) {
 bool diagnose_working_set(const struct scene *scene, struct finding *finding) {
     const struct workload *workload = workload_of(scene);
     if (!workload || !scene->lead->live->len ||
-        !is_share(workload->in_use + scene->failure->bytes, workload->shortage.capacity, FULL_SHARE))
+        !is_share(workload->in_use + scene->failure->bytes, workload->shortage.capacity,
+                  FULL_SHARE))
         return false;
     /* One block of no known use could as well be a pool, a reservation or a mistake. */
     const struct allocation *largest = scene->lead->live->pdata[0];

@@ -27,7 +27,9 @@ bool advise_on_checkpoint_copy(const struct workload *workload, struct finding *
     finding_add(finding->evidence,
                 phrase("Beside the model's own weights, %s is a checkpoint loaded at %s%s.",
                        phrase_bytes(bytes), phrase_site(workload_catalog(workload), largest->site),
-                       keeper.path && !is_being_loaded(workload, workload->scene->failure->site) ? phrase(" and held by %s", phrase_keeper(&keeper)) : ""));
+                       keeper.path && !is_being_loaded(workload, workload->scene->failure->site)
+                           ? phrase(" and held by %s", phrase_keeper(&keeper))
+                           : ""));
     finding_advise(finding,
                    phrase("Load it with map_location=\"cpu\", and delete it once the model has it: "
                           "%s less.",
@@ -44,31 +46,45 @@ static const struct allocation *largest_weight(const struct process_state *state
     return NULL;
 }
 
-/* A shard has another shape or name than a whole weight, and is never moved with `to`. */
+static bool has_same_weight(const struct process_state *state, const struct identity *own) {
+    for (guint i = 0; i < state->devices->len; i++) {
+        const struct allocation *weight = largest_weight(state, state->devices->pdata[i]);
+        struct identity theirs =
+            weight ? identify(state->identifier, weight) : (struct identity){0};
+        if (own->name && own->name == theirs.name && shapes_equal(own->shape, theirs.shape))
+            return true;
+    }
+    return false;
+}
+
+/* A rank that lags behind shows what it holds when it fails too. */
+static bool failed_alike(const struct process *process, const struct refusal *failure) {
+    for (guint i = 0; i < process->refusals->len; i++) {
+        const struct refusal *theirs = process->refusals->pdata[i];
+        if (theirs->bytes == failure->bytes && theirs->pool_allocated == failure->pool_allocated)
+            return true;
+    }
+    return false;
+}
+
 static unsigned count_replicas(const struct workload *workload) {
     const struct scene *scene = workload->scene;
-    const struct allocation *own = largest_weight(scene->lead_state, scene->lead);
-    if (!own || site_mentions(workload, own->site, "/fsdp/", NULL) ||
-        site_mentions(workload, own->site, "/deepspeed/", NULL))
+    const struct allocation *weight = largest_weight(scene->lead_state, scene->lead);
+    if (!weight || site_mentions(workload, weight->site, "/fsdp/", NULL) ||
+        site_mentions(workload, weight->site, "/deepspeed/", NULL))
         return 0;
-    struct identity mine = identity_in(workload, own);
+    struct identity own = identity_in(workload, weight);
     unsigned replicas = 0;
     for (guint i = 0; i < scene->states->len; i++) {
         const struct process_state *state = scene->states->pdata[i];
-        for (guint j = 0; j < state->devices->len; j++) {
-            const struct holdings *device = state->devices->pdata[j];
-            const struct allocation *weight = largest_weight(state, device);
-            if (!weight || (state == scene->lead_state && device != scene->lead))
-                continue;
-            struct identity theirs = identify(state->identifier, weight);
-            replicas += shapes_equal(mine.shape, theirs.shape) && mine.name &&
-                        mine.name == theirs.name;
-        }
+        replicas += process_rank(state->process) &&
+                    (has_same_weight(state, &own) || failed_alike(state->process, scene->failure));
     }
     return replicas;
 }
 
-static uint64_t bytes_in(const struct workload *workload, enum role role, const char *dtype_prefix) {
+static uint64_t bytes_in(const struct workload *workload, enum role role,
+                         const char *dtype_prefix) {
     const GPtrArray *live = workload->shortage.device->live;
     uint64_t bytes = 0;
     for (guint i = 0; i < live->len; i++) {
@@ -91,12 +107,12 @@ static void advise_sharding(const struct workload *workload, uint64_t state,
     if (replicas < 2)
         return;
     uint64_t weights = role_bytes(workload, ROLE_PARAMETER), frees = state - state / replicas;
-    bool is_quantised = bytes_in(workload, ROLE_PARAMETER, "int") +
-                            bytes_in(workload, ROLE_PARAMETER, "uint") >
-                        weights / 2;
-    finding_add(finding->evidence,
-                phrase("Each of %u ranks holds the same weights, so more cards add no room.",
-                       replicas));
+    bool is_quantised =
+        bytes_in(workload, ROLE_PARAMETER, "int") + bytes_in(workload, ROLE_PARAMETER, "uint") >
+        weights / 2;
+    finding_add(finding->evidence, phrase("Each of %u ranks holds weights of the same sizes: a "
+                                          "whole copy, unless the model is tensor-parallel.",
+                                          replicas));
     finding_advise(finding,
                    phrase(is_quantised
                               ? "Split the layers over the %u cards, with a device map in one "
@@ -121,13 +137,13 @@ static void advise_on_optimizer(const struct workload *workload, struct finding 
                               phrase_bytes(scratch)),
                        "no-foreach", .frees = scratch);
     if (is_worth(workload, state) || workload->activity == DOING_STATE)
-        finding_advise(finding,
-                       phrase("Use an optimizer with less state (Adafactor, 8-bit Adam, SGD), or "
-                              "train fewer parameters, as LoRA does: up to %s less%s.",
-                              phrase_bytes(state),
-                              workload->activity == DOING_STATE ? ", and it was not yet all made"
-                                                                : ""),
-                       "small-optimizer", .frees = state);
+        finding_advise(
+            finding,
+            phrase("Use an optimizer with less state (Adafactor, 8-bit Adam, SGD), or "
+                   "train fewer parameters, as LoRA does: up to %s less%s.",
+                   phrase_bytes(state),
+                   workload->activity == DOING_STATE ? ", and it was not yet all made" : ""),
+            "small-optimizer", .frees = state);
 }
 
 bool advise_on_state(const struct workload *workload, struct finding *finding) {
@@ -142,10 +158,10 @@ bool advise_on_state(const struct workload *workload, struct finding *finding) {
     advise_sharding(workload, state, finding);
     advise_on_optimizer(workload, finding);
     if (is_worth(workload, wide / 2))
-        finding_advise(finding,
-                       phrase("Keep the weights in bfloat16, not float32: %s less.",
-                              phrase_bytes(wide / 2)),
-                       "16-bit", .frees = wide / 2);
+        finding_advise(
+            finding,
+            phrase("Keep the weights in bfloat16, not float32: %s less.", phrase_bytes(wide / 2)),
+            "16-bit", .frees = wide / 2);
     if (finding->remedies->len == before)
         finding_advise(finding,
                        "Spread the model over more cards, keep part of it on the CPU, or use a "

@@ -1,5 +1,6 @@
 #include "model/process.h"
 
+#include "model/aliases.h"
 #include "model/place.h"
 #include "model/refusals.h"
 #include "trace/process_stat.h"
@@ -92,6 +93,8 @@ static void read_through(struct process *process) {
         if (first)
             process->first_us = record.time_us;
         catalog_add(process->catalog, &record);
+        if (process->aliases)
+            aliases_see(process->aliases, &record);
         note_surroundings(process, &record);
         note_naming(process, &record);
         if (!reader.skips_traffic)
@@ -122,6 +125,10 @@ static struct process *load(const char *path, bool skips_traffic, GError **error
     process->content = g_steal_pointer(&content);
     process->start = reader;
     process->start.skips_traffic = skips_traffic;
+    if (reader.header.compactions && !skips_traffic) {
+        process->aliases = aliases_new();
+        process->start.aliases = aliases_table(process->aliases);
+    }
     process->catalog = catalog_new(path, &reader.header);
     process->refusals = g_ptr_array_new_with_free_func((GDestroyNotify)refusal_free);
     process->namings = g_ptr_array_new_with_free_func(g_free);
@@ -142,6 +149,7 @@ void process_free(struct process *process) {
     g_ptr_array_unref(process->refusals);
     g_ptr_array_unref(process->namings);
     g_array_unref(process->in_flight);
+    g_clear_pointer(&process->aliases, aliases_free);
     catalog_free(process->catalog);
     g_bytes_unref(process->content);
     g_free(process->path);
@@ -150,6 +158,13 @@ void process_free(struct process *process) {
 
 uint64_t process_wall_us(const struct process *process, uint64_t time_us) {
     return process->start.header.start_realtime_ns / 1000 + time_us;
+}
+
+bool process_has_failed(const struct process *process) {
+    for (guint i = 0; i < process->refusals->len; i++)
+        if (refusal_is_failure(process->refusals->pdata[i]))
+            return true;
+    return false;
 }
 
 bool process_is_on_this_host(const struct process *process) {

@@ -26,8 +26,9 @@ struct process {
     GBytes *content;
     struct trace_reader start; /* at the first record */
     struct catalog *catalog;
-    GPtrArray *refusals; /* of struct refusal, in order */
-    GPtrArray *namings;  /* of struct naming, in order */
+    struct aliases *aliases; /* of a compacted trace */
+    GPtrArray *refusals;     /* of struct refusal, in order */
+    GPtrArray *namings;      /* of struct naming, in order */
     uint64_t first_us, last_us;
     enum trace_problem problem; /* what stopped the reading early, and where */
     size_t problem_offset;
@@ -52,6 +53,7 @@ void process_free(struct process *process);
 /* Microseconds since 1970, the clock that processes and hosts share. */
 uint64_t process_wall_us(const struct process *process, uint64_t time_us);
 
+bool process_has_failed(const struct process *process);
 bool process_is_on_this_host(const struct process *process);
 /* Its rank as the launcher gave it, or NULL. */
 const char *process_rank(const struct process *process);

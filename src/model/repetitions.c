@@ -61,7 +61,8 @@ static uint64_t span_of(const struct line_record *line) {
     return line->last_event - line->first_event;
 }
 
-/* A backward pass or an optimizer's step goes through the layers, and is no loop of the program's. */
+/* A backward pass or an optimizer's step goes through the layers, and is no loop of the program's.
+ */
 static bool may_mark_repetitions(const struct search *search, const struct line_record *line) {
     enum activity activity = activity_of(
         catalog_python_stack(search->failure->process->catalog, line->site.python_stack));
@@ -75,8 +76,8 @@ static bool keeps_time(const struct search *search, const struct line_record *li
            search->events - line->last_event <= 2 * line->widest_gap;
 }
 
-/* The rarest line that has kept time throughout is in the outermost loop. Of a step's lines, those after the
- * failure have come once less, and the first marks its start. */
+/* The rarest line that has kept time throughout is in the outermost loop. Of a step's lines, those
+ * after the failure have come once less, and the first marks its start. */
 static const struct line_record *choose_anchor(const struct search *search) {
     g_autoptr(GList) lines = g_hash_table_get_values(search->found->lines);
     g_autoptr(GPtrArray) steady = g_ptr_array_new();

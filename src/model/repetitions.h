@@ -35,7 +35,7 @@ struct stretch {
 };
 
 struct repetitions {
-    uint64_t count; /* that were begun; 0 if the program does not repeat itself */
+    uint64_t count;                   /* that were begun; 0 if the program does not repeat itself */
     const struct line_record *anchor; /* allocates once in each */
     GHashTable *lines;                /* struct line_record, by line_key */
     GArray *stretches;                /* the last one holds the failure */

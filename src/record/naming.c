@@ -64,7 +64,8 @@ static double read_time_limit(void) {
 bool naming_is_due(void) {
     const struct python *python = python_find();
     return python->layout &&
-           paid_off_us <= microseconds_since_startup() + (uint64_t)(time_limit * 1e6) * TIME_SHARE &&
+           paid_off_us <=
+               microseconds_since_startup() + (uint64_t)(time_limit * 1e6) * TIME_SHARE &&
            is_wanted();
 }
 

@@ -58,7 +58,8 @@ json_object *repetitions_object(const struct scene *scene) {
         const struct stretch *stretch = &g_array_index(repetitions->stretches, struct stretch, i);
         json_object *entry = json_object_new_object();
         set(entry, "repetition", number(stretch->repetition + 1));
-        set(entry, "time", seconds(scene_time_us(scene, scene->failure->process, stretch->time_us)));
+        set(entry, "time",
+            seconds(scene_time_us(scene, scene->failure->process, stretch->time_us)));
         set(entry, "floor", number(stretch->floor));
         append(floors, entry);
     }

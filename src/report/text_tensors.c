@@ -44,7 +44,8 @@ static const char *description(const struct identity *identity) {
                                : identity->name;
     if (identity->saved_by && !role_is_state(identity->role))
         return phrase("saved for %s", identity->saved_by);
-    return identity->operation.node ?: identity->operation.op ?: "";
+    bool is_recomputed = identity->role == ROLE_ACTIVATION;
+    return (is_recomputed ? NULL : identity->operation.node) ?: identity->operation.op ?: "";
 }
 
 static int column_width(int width, const char *text) {

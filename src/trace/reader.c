@@ -61,11 +61,11 @@ static struct trace_wide_text wide_text(struct cursor *cursor) {
     return text;
 }
 
-static struct trace_site site(struct cursor *cursor) {
+static struct trace_site site(struct cursor *cursor, const struct trace_aliases *aliases) {
     struct trace_site result;
-    result.shape = number32(cursor);
-    result.python_stack = number32(cursor);
-    result.native_stack = number32(cursor);
+    result.shape = trace_first_number(aliases, RECORD_SHAPE, number32(cursor));
+    result.python_stack = trace_first_number(aliases, RECORD_PYTHON_STACK, number32(cursor));
+    result.native_stack = trace_first_number(aliases, RECORD_NATIVE_STACK, number32(cursor));
     return result;
 }
 
@@ -134,7 +134,7 @@ static bool decode_event(struct cursor *fields, struct trace_record *record,
         record->call.address = number(fields);
         record->call.bytes = number(fields);
         record->call.handle = number(fields);
-        record->call.site = site(fields);
+        record->call.site = site(fields, reader->aliases);
         record->call.context = optional(fields);
         return true;
     case RECORD_RETURN:
@@ -148,7 +148,7 @@ static bool decode_event(struct cursor *fields, struct trace_record *record,
         record->origin = number32(fields);
         record->block.address = block_address(fields, reader);
         record->block.bytes = number(fields);
-        record->block.site = site(fields);
+        record->block.site = site(fields, reader->aliases);
         return true;
     case RECORD_BLOCK_FREE:
         record->origin = number32(fields);
@@ -157,7 +157,7 @@ static bool decode_event(struct cursor *fields, struct trace_record *record,
     case RECORD_POOL_OOM:
         record->origin = number32(fields);
         record->pool_oom.bytes = number(fields);
-        record->pool_oom.site = site(fields);
+        record->pool_oom.site = site(fields, reader->aliases);
         record->pool_oom.allocated = number(fields);
         record->pool_oom.reserved = number(fields);
         return true;
@@ -170,7 +170,7 @@ static bool decode_event(struct cursor *fields, struct trace_record *record,
         record->origin = number32(fields);
         record->error.status = number32(fields);
         record->error.function = bytes(fields);
-        record->error.site = site(fields);
+        record->error.site = site(fields, reader->aliases);
         return true;
     case RECORD_LABEL:
         record->label.address = number(fields);

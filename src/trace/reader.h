@@ -158,6 +158,17 @@ enum trace_problem {
     TRACE_DAMAGED,
 };
 
+/* For each definition, the number of the first that has the same content. */
+struct trace_aliases {
+    const uint32_t *firsts[RECORD_DEFINITION_END];
+    size_t counts[RECORD_DEFINITION_END];
+};
+
+static inline uint32_t trace_first_number(const struct trace_aliases *aliases, enum trace_type type,
+                                          uint32_t number) {
+    return aliases && number < aliases->counts[type] ? aliases->firsts[type][number] : number;
+}
+
 /* A copy of a reader goes on from the same place. */
 struct trace_reader {
     struct trace_header header;
@@ -166,6 +177,7 @@ struct trace_reader {
     uint64_t time_us;
     uint64_t block_address;
     enum trace_problem problem;
+    const struct trace_aliases *aliases; /* if set, sites are given by those numbers */
     bool skips_traffic; /* calls, returns and blocks, which are nearly all of a trace */
 };
 

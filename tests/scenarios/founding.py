@@ -36,12 +36,12 @@ def in_ranks(count, work):
 
 
 def quantising_in_pools(workers=16):
-    def work(_):
+    def work(rank):
         quantised, together = {}, threading.Barrier(workers)
 
         def quantise(number):
             try:
-                weight = torch.empty(28672, 8192, dtype=torch.bfloat16, device="cuda")
+                weight = torch.empty(28672, 8192, dtype=torch.bfloat16, device=rank)
                 together.wait()
                 scaled = weight / 3
                 together.wait()
@@ -53,7 +53,7 @@ def quantising_in_pools(workers=16):
                 raise
 
         # Earlier results, some of which share a segment with idle memory.
-        done = [take(112) for _ in range(12)]
+        done = [take(112) for _ in range(15)]
         for _ in range(2):
             take(448)
             done += [take(112), take(336)]
@@ -84,7 +84,7 @@ class PackedLayer(nn.Module):
 
 def long_checkpointed_backward(length=8192):
     def work(_):
-        layers = nn.ModuleList(PackedLayer("cuda", 1000) for _ in range(16))
+        layers = nn.ModuleList(PackedLayer("cuda", 530) for _ in range(16))
         embed = nn.Embedding(32000, 8192, device="cuda", dtype=torch.bfloat16)
         # An earlier, shorter batch has left its blocks in the cache.
         cached = [take(128) for _ in range(24)]
