@@ -90,6 +90,7 @@ format:
 	@scripts/setup.sh lint
 	$(CLANG)/bin/clang-format -i $(C_FILES)
 	$(TOOLS)/bin/ruff format
+	$(WEB)/bin/biome check --write
 
 gpu-kit:
 	@scripts/setup.sh gpu-kit
@@ -106,11 +107,12 @@ clean:
 
 TOOLS := $(OOMTRACE_CACHE)/tools
 CLANG := $(OOMTRACE_CACHE)/clang
+WEB := $(OOMTRACE_CACHE)/web
 C_FILES = $(shell find src include tests demo -name '*.[ch]' -o -name '*.cpp' -o -name '*.cu')
 TIDY_TARGETS = $(addprefix tidy/,$(filter %.c,$(C_FILES)))
 
-.PHONY: lint-all lint-format lint-python lint-shell
-lint-all: lint-format lint-python lint-shell $(TIDY_TARGETS)
+.PHONY: lint-all lint-format lint-python lint-shell lint-web
+lint-all: lint-format lint-python lint-shell lint-web $(TIDY_TARGETS)
 
 lint-format:
 	$(CLANG)/bin/clang-format --dry-run --Werror $(C_FILES)
@@ -122,6 +124,10 @@ lint-python:
 
 lint-shell:
 	shellcheck .ci/run scripts/*.sh
+
+lint-web:
+	$(WEB)/bin/biome ci --error-on-warnings
+	$(WEB)/bin/node $(WEB)/lib/node_modules/typescript/bin/tsc --project src/html
 
 tidy/%:
 	@out=$$($(CLANG)/bin/clang-tidy --quiet $* -- $(BASE_FLAGS) $(ANALYSER_FLAGS) -Itests -Iinclude \

@@ -91,7 +91,7 @@ python_release() {
 
 for_build() {
     system_packages gcc libc6-dev pkg-config libunwind-dev uthash-dev libdw-dev libjson-c-dev \
-        libglib2.0-dev
+        libglib2.0-dev zlib1g-dev
     [[ -n ${CUDA_INCLUDE:-$(scripts/find-cuda-headers.sh)} ]] || cuda_wheels
 }
 
@@ -104,7 +104,7 @@ gpu-kit)
     command -v nvcc >/dev/null || from_pypi nvcc "NVIDIA's compiler" make_wheel_folder
     ;;
 test)
-    system_packages g++ clang libclang-rt-dev binutils git libcmocka-dev
+    system_packages g++ clang libclang-rt-dev binutils git libcmocka-dev chromium
     cuda_wheels
     # 3.15 stands for a Python that oomtrace does not know.
     for release in 3.8 3.9 3.10 3.11 3.12 3.13 3.13t 3.14 3.14t 3.15; do
@@ -120,6 +120,8 @@ lint)
     # Each release formats and warns differently, so the distribution's own will not do.
     cached clang 14 "clang-format and clang-tidy 14 from conda-forge" \
         make_conda "clang-tools 14.*" "clang 14.*"
+    cached web "2.4.10 5.9.3" "Biome and TypeScript from conda-forge" \
+        make_conda "biome 2.4.10" "typescript 5.9.3"
     from_pypi tools "ruff and mypy" make_environment
     ;;
 *)

@@ -14,6 +14,7 @@ struct report_options {
 
 char *report_text(const struct scene *scene, struct report_options options);
 char *report_json(const struct scene *scene, struct report_options options);
+char *report_html(const struct scene *scene, struct report_options options);
 
 static inline guint report_rows(struct report_options options, guint available) {
     return options.top ? MIN(options.top, available) : available;

@@ -1,0 +1,19 @@
+# The HTML report's script and style, joined into the files that src/report/html.c embeds.
+
+HTML_MODULES := $(filter-out %/main.js,$(sort $(wildcard src/html/page/*.js))) src/html/page/main.js
+HTML_STYLES := $(sort $(wildcard src/html/page/*.css))
+HTML_PARTS := $(BUILD)/html/page.js $(BUILD)/html/page.css
+
+ANALYSER_PACKAGES += zlib
+ANALYSER_FLAGS += -DHTML_PARTS='"$(BUILD)/html"'
+
+# The modules become one, so they share their top-level names, and only main.js may run anything.
+$(BUILD)/html/page.js: $(HTML_MODULES) src/html/build.mk
+	@mkdir -p $(@D)
+	sed -e '/^import .*;$$/d' -e '/^import /,/;$$/d' -e 's/^export //' $(HTML_MODULES) >$@
+
+$(BUILD)/html/page.css: $(HTML_STYLES)
+	@mkdir -p $(@D)
+	cat $^ >$@
+
+$(BUILD)/obj/analyser/src/report/html.c.o $(BUILD)/obj/fuzz/src/report/html.c.o: $(HTML_PARTS)

@@ -1,0 +1,21 @@
+// What ran, and how each process ended.
+
+import { el, panel } from "./dom.js";
+
+/** @param {PageData} data */
+export function processesSection(data) {
+  const rows = data.processes.map(({ label, ending }, index) => {
+    const { command, python, torch, partial } = data.report.processes[index];
+    const versions = [python && `Python ${python}`, torch && `PyTorch ${torch}`].filter(Boolean);
+    return el(
+      "tr",
+      {},
+      el("th", { scope: "row" }, label),
+      el("td", {}, ending, partial && "; its trace is partial"),
+      el("td", {}, versions.join(", ")),
+      el("td", {}, el("code", {}, command)),
+    );
+  });
+  const table = el("table", { class: "rows" }, rows);
+  return panel("processes", "Processes", el("div", { class: "scrolls" }, table));
+}
