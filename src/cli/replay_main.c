@@ -42,7 +42,9 @@ static int report_on(const struct run *run, struct replay_options options) {
                   options.failure_number ? run->failures->pdata[options.failure_number - 1]
                                          : run_main_failure(run));
     options.report.colour = !options.output && wants_colour(STDOUT_FILENO);
-    g_autofree char *report = (options.json ? report_json : report_text)(scene, options.report);
+    g_autofree char *report = (options.html   ? report_html
+                               : options.json ? report_json
+                                              : report_text)(scene, options.report);
     scene_free(scene);
     return write_report(report, options.output);
 }

@@ -14,7 +14,7 @@ static const char help[] =
     "PATH is a trace, a run's folder, or a folder of runs, of which the newest is taken.\n"
     "The default is $OOMTRACE_DIR, or else oomtrace-out. Several, one from each node, are merged.\n"
     "\n"
-    "  --format text|json             the default is text\n"
+    "  --format text|json|html        the default is text\n"
     "  --at failure|peak|end|SECONDS  the moment to show; the default is the failure, or the end\n"
     "  --failure N                    which failure, counting from 1\n"
     "  --top N                        rows in each list; the default is 10, and 0 lists "
@@ -58,8 +58,9 @@ static void apply(struct replay_options *options, int letter) {
     switch (letter) {
     case 'f':
         options->json = is(g_strstrip(optarg), "json");
-        if (!options->json && !is(optarg, "text"))
-            reject("--format", optarg, "text or json");
+        options->html = is(optarg, "html");
+        if (!options->json && !options->html && !is(optarg, "text"))
+            reject("--format", optarg, "text, json or html");
         break;
     case 'a':
         options->moment = parse_moment(g_strstrip(optarg));

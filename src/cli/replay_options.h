@@ -6,7 +6,7 @@ struct replay_options {
     const char *const *paths;
     size_t path_count;
     const char *output; /* NULL for stdout */
-    bool json;
+    bool json, html;
     struct moment moment;
     unsigned failure_number; /* 0 for the default */
     struct report_options report;
