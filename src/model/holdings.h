@@ -40,7 +40,8 @@ struct holdings {
     uint64_t rounding; /* granted beyond what was wanted, where that is known */
 };
 
-/* `cache_was_flushed` says that PyTorch has just given back all that it could. */
+/* `cache_was_flushed` says that PyTorch has just given back all that it could. With no
+ * `identifier` the census is empty, which is much quicker. */
 struct holdings *holdings_new(const struct memory *memory, struct identifier *identifier, int where,
                               bool cache_was_flushed);
 void holdings_free(struct holdings *holdings);
