@@ -28,6 +28,7 @@ static bool analyse(const uint8_t *data, size_t size) {
     struct scene *scene = scene_new(run, moment, run_main_failure(run));
     g_free(report_text(scene, options));
     g_free(report_json(scene, options));
+    g_free(report_html(scene, options));
     scene_free(scene);
     run_free(run);
     return true;
