@@ -18,10 +18,12 @@ struct glossary {
 /* Its text is interned, and it has no padding. */
 struct kind_key {
     const struct process *process;
-    const char *name;
+    const struct shape *view;
+    const char *name, *alias, *saved_by, *keeper;
     struct trace_site site;
-    uint16_t pooled, managed;
+    uint8_t role, is_inferred, is_partial, source;
 };
+_Static_assert(sizeof(struct kind_key) == 64, "padding would be hashed");
 
 static struct list list_new(void) {
     return (struct list){json_object_new_array(),
@@ -114,35 +116,57 @@ static guint role_number(struct glossary *glossary, const char *role) {
     return list_number(&glossary->groups[BY_ROLE], entry);
 }
 
-static struct kind *kind_new(struct glossary *glossary, const struct kind_key *key) {
-    struct catalog *catalog = key->process->catalog;
-    const GArray *stack = catalog_stack(catalog, key->site);
+static const char *name_in(const struct identity *identity) {
+    if (!identity->name)
+        return identity->saved_by ? phrase("saved for %s", identity->saved_by) : NULL;
+    if (identity->is_partial)
+        return phrase("%s (a view of it)", identity->name);
+    return identity->alias ? phrase("%s = %s", identity->name, identity->alias) : identity->name;
+}
+
+static struct kind *kind_new(struct glossary *glossary, struct catalog *catalog,
+                             const struct allocation *allocation, const struct identity *identity) {
+    struct trace_site site = allocation->site;
+    const GArray *stack = catalog_stack(catalog, site);
     struct kind *kind = g_new(struct kind, 1);
     kind->groups[BY_LINE] = line_number(glossary, place_of(catalog, stack));
-    kind->groups[BY_ROLE] = role_number(glossary, "unknown");
+    kind->groups[BY_ROLE] = role_number(glossary, role_name(identity->role) ?: "unknown");
     json_object *entry = json_object_new_object();
     set(entry, "line", number(kind->groups[BY_LINE]));
     set(entry, "role", number(kind->groups[BY_ROLE]));
+    set(entry, "inferred", json_object_new_boolean(identity->is_inferred));
     set(entry, "stack", number(glossary_stack(glossary, catalog, stack)));
-    set(entry, "shape", text(phrase_shape(catalog_shape(catalog, key->site.shape))));
-    set(entry, "name", text(key->name));
-    set(entry, "pooled", json_object_new_boolean(key->pooled));
-    set(entry, "managed", json_object_new_boolean(key->managed));
-    set(entry, "library",
-        key->pooled ? NULL
-                    : text(library_in(catalog_native_stack(catalog, key->site.native_stack))));
+    set(entry, "shape", text(phrase_shape(identity->shape)));
+    set(entry, "firstShape", text(phrase_shape(catalog_shape(catalog, site.shape))));
+    set(entry, "name", text(name_in(identity)));
+    set(entry, "keeper", text(identity->keeper.path ? phrase_keeper(&identity->keeper) : NULL));
+    set(entry, "pooled", json_object_new_boolean(allocation->pooled));
+    set(entry, "managed", json_object_new_boolean(allocation->managed));
+    set(entry, "maker",
+        text(allocation->pooled ? phrase_operation(identity->operation)
+                                : library_in(catalog_native_stack(catalog, site.native_stack))));
     kind->number = list_number(&glossary->kinds, entry);
     return kind;
 }
 
 const struct kind *glossary_kind(struct glossary *glossary, const struct process_state *state,
                                  const struct allocation *allocation) {
-    struct kind_key key = {state->process, allocation->name, allocation->site, allocation->pooled,
-                           allocation->managed};
+    struct identity identity = identify(state->identifier, allocation);
+    struct kind_key key = {state->process,
+                           identity.view,
+                           identity.name,
+                           identity.alias,
+                           identity.saved_by,
+                           identity.keeper.path ? phrase_keeper(&identity.keeper) : NULL,
+                           allocation->site,
+                           identity.role,
+                           identity.is_inferred,
+                           identity.is_partial,
+                           allocation->pooled + 2 * allocation->managed};
     g_autoptr(GBytes) bytes = g_bytes_new(&key, sizeof key);
     struct kind *kind = g_hash_table_lookup(glossary->known_kinds, bytes);
     if (!kind) {
-        kind = kind_new(glossary, &key);
+        kind = kind_new(glossary, state->process->catalog, allocation, &identity);
         g_hash_table_insert(glossary->known_kinds, g_steal_pointer(&bytes), kind);
     }
     return kind;

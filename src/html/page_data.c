@@ -85,6 +85,9 @@ static json_object *culprit_object(const struct scene *scene, struct glossary *g
     add_key_frame(frames, process, place.user);
     set(object, "frames", frames);
     set(object, "shape", text(phrase_shape(catalog_shape(process->catalog, site.shape))));
+    set(object, "operation",
+        text(failed ? phrase_operation(identify_operation(scene->lead_state->identifier, site))
+                    : ""));
     set(object, "stack", number(glossary_stack(glossary, process->catalog, stack)));
     return object;
 }

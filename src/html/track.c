@@ -129,7 +129,7 @@ static void measure(struct track *track, struct stop stop, const struct memory *
         /* PyTorch asks the driver a second time only after it has emptied its cache. */
         bool flushed =
             stop.failure && stop.failure->from_pool && stop.failure->driver_refusals >= 2;
-        struct holdings *holdings = holdings_new(state->process, memory, where, flushed);
+        struct holdings *holdings = holdings_new(memory, NULL, where, flushed);
         add_point(track, stop, memory, holdings, glossary);
         holdings_free(holdings);
     }

@@ -26,13 +26,22 @@ function legendRow(view, { label, note, paint, bytes, holds }) {
 /** @param {import("./view.js").View} view */
 export function legend(view) {
   const table = el("table", { id: "legend", class: "totals" });
+  const hasGuesses = view.data.kinds.some((kind) => kind.inferred);
   view.watch(["track", "point", "grouping"], () => {
     const { track, point, grouping } = view.state;
     /** @param {Band[]} bands */
     const topDown = (bands) => bands.toReversed().map((band) => legendRow(view, band));
     fill(
       table,
-      el("caption", {}, `At ${secondsText(track.time[point])} s`),
+      el(
+        "caption",
+        {},
+        `At ${secondsText(track.time[point])} s`,
+        track.hasRoles &&
+          grouping === "role" &&
+          hasGuesses &&
+          el("small", {}, " (some roles are inferred)"),
+      ),
       el("tbody", {}, topDown([...track.overhead, ...track.figures, ...track.curves])),
       el("tbody", {}, topDown(track.contents[grouping])),
     );

@@ -5,7 +5,7 @@ import { flameSection } from "./flame.js";
 import { processesSection } from "./processes.js";
 import { segmentsSection } from "./segments.js";
 import { tensorsSection } from "./tensors.js";
-import { hasRole, momentBar, timelineSection } from "./timeline.js";
+import { momentBar, timelineSection } from "./timeline.js";
 import { nearsLimit, tracksOf } from "./tracks.js";
 import { verdictSection } from "./verdict.js";
 import { View } from "./view.js";
@@ -35,6 +35,12 @@ function busySpan({ time, opening, data, process }, whole) {
   };
 }
 
+/** @param {Track} track */
+function isMostlyKnown({ hasRoles, contents, inUse, opening }) {
+  const unknown = contents.role.find((band) => band.paint === "rest")?.bytes[opening] ?? 0;
+  return hasRoles && unknown < inUse[opening] / 2;
+}
+
 /**
  * @param {PageData} data
  * @param {Track} lead
@@ -48,7 +54,7 @@ function openingView(data, lead, theme) {
     track: lead,
     point: lead.opening,
     span: data.title ? busySpan(lead, whole) : whole,
-    grouping: lead.data?.role.some(({ group }) => hasRole(data, group)) ? "role" : "line",
+    grouping: isMostlyKnown(lead) ? "role" : "line",
     toLimit: nearsLimit(lead),
     theme,
     width: innerWidth,

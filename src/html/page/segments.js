@@ -12,7 +12,7 @@ const FIRST_SEGMENTS = 8;
  * @param {Block} block
  */
 function blockText(data, { bytes, kind }) {
-  const what = [sizeText(bytes), kind.name ?? kind.shape].filter(Boolean).join(" ");
+  const what = [sizeText(bytes), kind.shape, kind.name].filter(Boolean).join(" ");
   return `${what} from ${data.lines[kind.line].label}`;
 }
 

@@ -17,9 +17,15 @@ const COLLATOR = new Intl.Collator("en", { numeric: true });
 function textColumns(data) {
   return [
     { title: "Shape", text: (kind) => kind.shape },
-    { title: "Name", text: (kind) => kind.name ?? "" },
-    { title: "Role", text: (kind) => data.roles[kind.role].label.replace("unknown", "") },
-    { title: "Made by", text: (kind) => (kind.library ?? "") + (kind.managed ? " (managed)" : "") },
+    {
+      title: "Role",
+      text: (kind) =>
+        data.roles[kind.role].label.replace("unknown", "") + (kind.inferred ? "?" : ""),
+    },
+    {
+      title: "Name or maker",
+      text: (kind) => (kind.name ?? kind.maker ?? "") + (kind.managed ? " (managed)" : ""),
+    },
     { title: "Source line", text: (kind) => data.lines[kind.line].label },
   ];
 }
@@ -33,18 +39,31 @@ function searchable(text) {
 }
 
 /**
- * Those that have every word somewhere in their row, or in their address.
+ * What a row says once it is opened.
+ * @param {Kind} kind
+ * @param {boolean} atReport What keeps a tensor is known only at the report's own moment.
+ */
+function detailsOf({ shape, firstShape, name, maker, keeper }, atReport) {
+  return [
+    firstShape && firstShape !== shape && ["First shape", firstShape],
+    name && maker && ["Made by", maker],
+    atReport && keeper && ["Kept alive by", keeper],
+  ].filter((detail) => Array.isArray(detail));
+}
+
+/**
+ * Those that have every word somewhere in their row or its details, or at the start of their address.
  * @param {Block[]} blocks
- * @param {TextColumn[]} columns
+ * @param {(kind: Kind) => string[]} textsOf
  * @param {string} query
  */
-function matching(blocks, columns, query) {
+function matching(blocks, textsOf, query) {
   const words = searchable(query.replace(/\s+/g, " ")).split(" ").filter(Boolean);
   if (!words.length) return blocks;
   /** @type {Map<Kind, string>} */
   const texts = new Map();
   return blocks.filter(({ kind, address }) => {
-    const text = texts.get(kind) ?? searchable(columns.map((c) => c.text(kind)).join(" "));
+    const text = texts.get(kind) ?? searchable(textsOf(kind).join(" "));
     texts.set(kind, text);
     return words.every(
       (word) => text.includes(word) || (word.startsWith("0x") && hexText(address).startsWith(word)),
@@ -53,28 +72,37 @@ function matching(blocks, columns, query) {
 }
 
 /**
- * @param {PageData} data
+ * @param {import("./view.js").View} view
+ * @param {Block} block
+ */
+function openedBlock({ data, state }, { address, bytes, time, kind }) {
+  const where = address ? ` at ${hexText(address)}` : "";
+  const details = detailsOf(kind, state.point === state.track.data?.shown);
+  return [
+    el("p", {}, `${countText(bytes, "byte")}${where}, made at ${secondsText(time)} s`),
+    ...details.map(([label, text]) =>
+      el("p", {}, el("span", { class: "faint" }, label), ` ${text}`),
+    ),
+    stackList(data, kind.stack),
+  ];
+}
+
+/**
+ * @param {import("./view.js").View} view
  * @param {Block} block
  * @param {TextColumn[]} columns
- * @param {number} now
  */
-function blockRow(data, block, columns, now) {
+function blockRow(view, block, columns) {
+  const now = view.state.track.time[view.state.point];
+  const disclose = () => {
+    const opens = toggle.ariaExpanded !== "true";
+    toggle.ariaExpanded = String(opens);
+    if (!opens) return row.nextElementSibling?.remove();
+    row.after(el("tr", {}, el("td", { colspan: columns.length + 3 }, openedBlock(view, block))));
+  };
   const toggle = button(
-    { class: "disclose", "aria-expanded": false, "aria-label": "Stack" },
-    () => {
-      const opens = toggle.ariaExpanded !== "true";
-      toggle.ariaExpanded = String(opens);
-      if (!opens) return row.nextElementSibling?.remove();
-      const where = block.address ? ` at ${hexText(block.address)}` : "";
-      const facts = `${countText(block.bytes, "byte")}${where}, made at ${secondsText(block.time)} s.`;
-      const cell = el(
-        "td",
-        { colspan: columns.length + 3 },
-        facts,
-        stackList(data, block.kind.stack),
-      );
-      row.after(el("tr", { class: "more" }, cell));
-    },
+    { class: "disclose", "aria-expanded": false, "aria-label": "Details" },
+    disclose,
   );
   const row = el(
     "tr",
@@ -87,6 +115,25 @@ function blockRow(data, block, columns, now) {
   return row;
 }
 
+/**
+ * @param {PageData} data
+ * @param {Track} track
+ * @param {number} point
+ * @param {Kind[]} kinds
+ */
+function notesOn(data, track, point, kinds) {
+  const isTorch = data.report.processes[data.processes.indexOf(track.process)].torch;
+  const isHindsight = isTorch && point !== track.data?.shown && kinds.some((kind) => kind.name);
+  return [
+    isTorch &&
+      track.data?.pinned &&
+      "PyTorch reuses pinned buffers unseen, so the line is the one that first pinned each. ",
+    kinds.some((kind) => kind.inferred) &&
+      "A role with a question mark is inferred from the stack. ",
+    isHindsight && "Names are those that were found at a failure.",
+  ];
+}
+
 /** @param {import("./view.js").View} view */
 export function tensorsSection(view) {
   const { data } = view;
@@ -97,11 +144,7 @@ export function tensorsSection(view) {
   const search = el("input", { type: "search", placeholder: `${hint}  ( / )`, "aria-label": hint });
   const summary = el("span", { id: "matches", role: "status" });
   const filter = el("span");
-  const reuse = el(
-    "p",
-    { class: "faint" },
-    "PyTorch reuses pinned buffers unseen: each row says what one was first pinned for.",
-  );
+  const notes = el("p", { class: "faint" });
   const body = el("tbody");
   const more = button({}, () => show(rows * 8), "Show more");
   let rows = FIRST_ROWS;
@@ -135,12 +178,17 @@ export function tensorsSection(view) {
   function show(count) {
     rows = count;
     const { track, point, only } = view.state;
-    const found = matching(only ? live.filter(only.holds) : live, columns, search.value);
+    /** @param {Kind} kind */
+    const textsOf = (kind) => [
+      ...filled.map(({ text }) => text(kind)),
+      ...detailsOf(kind, point === track.data?.shown).map(([, text]) => text),
+    ];
+    const found = matching(only ? live.filter(only.holds) : live, textsOf, search.value);
     const sorted = found.toSorted((a, b) => order.compare(a, b) * (descending ? -1 : 1));
     const shown = sorted.slice(0, rows);
     fill(
       body,
-      shown.map((block) => blockRow(data, block, filled, track.time[point])),
+      shown.map((block) => blockRow(view, block, filled)),
     );
     fill(
       summary,
@@ -148,8 +196,6 @@ export function tensorsSection(view) {
       ` in ${countText(found.length, nounFor(track))}`,
       found.length < live.length && `, of ${sizeText(totalBytes(live))} in ${live.length}`,
     );
-    const isTorch = data.report.processes[data.processes.indexOf(track.process)].torch;
-    reuse.hidden = !(isTorch && track.data?.pinned);
     const remove = { class: "chip", title: "Remove this filter" };
     fill(filter, only && button(remove, () => view.set({ only: null }), `${only.label} ×`));
     more.hidden = shown.length === found.length;
@@ -161,7 +207,7 @@ export function tensorsSection(view) {
   const section = panel(
     "tensors",
     "What was live",
-    reuse,
+    notes,
     el("div", { class: "controls" }, search, filter, summary),
     el(
       "div",
@@ -172,10 +218,12 @@ export function tensorsSection(view) {
   );
   search.addEventListener("input", () => show(FIRST_ROWS));
   view.watch(["track", "point", "only"], () => {
-    section.hidden = !view.state.track.data;
-    live = blocksAt(data, view.state.track, view.state.point);
+    const { track, point } = view.state;
+    section.hidden = !track.data;
+    live = blocksAt(data, track, point);
     const kinds = [...new Set(live.map((block) => block.kind))];
     filled = columns.filter(({ text }) => kinds.some(text));
+    fill(notes, notesOn(data, track, point, kinds));
     columns.forEach((column, index) => {
       headings[index + 1].hidden = !filled.includes(column);
     });

@@ -108,7 +108,7 @@ export function timelineSection(view, tracks) {
     const { track, toLimit } = view.state;
     fill(jumps, controlGroup("Go to", jumpButtons(view, track)));
     fill(resolution, resolutionText(track));
-    grouping.hidden = !track.data?.role.some(({ group }) => hasRole(view.data, group));
+    grouping.hidden = !track.hasRoles;
     scale.label.hidden = track.limit === null;
     scale.box.checked = toLimit;
   });
@@ -128,14 +128,6 @@ export function timelineSection(view, tracks) {
     el("div", { class: "beside" }, chart(view), legend(view)),
     el("p", { class: "faint small" }, help, resolution),
   );
-}
-
-/**
- * @param {PageData} data
- * @param {Figure} role
- */
-export function hasRole(data, role) {
-  return role !== null && data.roles[role].label !== "unknown";
 }
 
 /** @param {import("./view.js").View} view */

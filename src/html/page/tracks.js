@@ -126,6 +126,8 @@ function memoryTrack(data, track) {
   /** @param {LedgerLine[]} lines */
   const used = (...lines) => lines.map((line) => ledgerBand(track, line)).filter(everUsed);
   const line = contentBands(data, track, "line");
+  const role = contentBands(data, track, "role");
+  const hasRoles = role.some((band) => band.paint !== "rest");
   const overhead = used(
     "stranded",
     "releasable",
@@ -144,7 +146,8 @@ function memoryTrack(data, track) {
     listed: track.listed.flatMap((listed, point) => (listed ? [point] : [])),
     inUse: track.ledger[track.hasPool ? "tensors" : "libraries"].map((bytes) => bytes ?? 0),
     top: track.time.map((_, at) => stacked.reduce((sum, band) => sum + (band.bytes[at] ?? 0), 0)),
-    contents: { line, role: contentBands(data, track, "role") },
+    contents: { line, role: hasRoles ? role : line },
+    hasRoles,
     overhead,
     curves: used("managed"),
     figures: track.pinned ? [] : [ledgerBand(track, "free"), ...used("overcommitted")],
@@ -184,6 +187,7 @@ function hostTrack(data, index) {
     inUse: resident,
     top: resident,
     contents: { line: bands, role: bands },
+    hasRoles: false,
     overhead: [],
     curves: [{ label: whole, note: "less the page cache", paint: "ink", bytes: used }],
     figures: [],

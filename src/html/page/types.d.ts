@@ -9,7 +9,7 @@ interface PageData {
   version: string;
   title: string | null;
   report: JsonReport;
-  culprit: { frames: KeyFrame[]; shape: string; stack: number } | null;
+  culprit: { frames: KeyFrame[]; shape: string; operation: string; stack: number } | null;
   processes: ProcessData[];
   tracks: TrackData[];
   frames: Frame[];
@@ -36,7 +36,6 @@ interface JsonRequest {
   bytes: Figure;
   memory: string | null;
   api: string | null;
-  op: string | null;
 }
 
 interface Finding {
@@ -77,11 +76,15 @@ interface Kind {
   line: number;
   role: number;
   stack: number;
+  inferred: boolean;
   shape: string;
+  firstShape: string;
   name: string | null;
+  /** What kept it alive at the report's failure. */
+  keeper: string | null;
   pooled: boolean;
   managed: boolean;
-  library: string | null;
+  maker: string | null;
 }
 
 interface ProcessData {
@@ -167,6 +170,7 @@ interface Track {
   inUse: number[];
   top: number[];
   contents: Record<Grouping, Band[]>;
+  hasRoles: boolean;
   overhead: Band[];
   curves: Band[];
   figures: Band[];

@@ -20,7 +20,7 @@ function culpritEntries(data) {
   if (!culprit) return [];
   const process = report.processes[data.processes.findIndex(({ leads }) => leads)];
   const request = report.at === "failure" ? report.failure : null;
-  const call = request ? (request.op ?? (culprit.shape ? null : request.api)) : process?.error?.api;
+  const call = request ? culprit.operation || request.api : process?.error?.api;
   const asked = request?.memory === "pinned" ? "Asked to pin" : "Asked for";
   return entry(
     request ? asked : "First seen in",
