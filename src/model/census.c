@@ -120,7 +120,7 @@ static void rank_roles(struct census *census) {
 struct census census_take(struct identifier *identifier, const GPtrArray *live) {
     struct census census = {0};
     g_autoptr(GArray) entries = g_array_new(false, false, sizeof(struct entry));
-    for (guint i = 0; identifier && i < live->len; i++) {
+    for (guint i = 0; i < live->len; i++) {
         const struct allocation *allocation = live->pdata[i];
         if (allocation->managed)
             continue;

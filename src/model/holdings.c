@@ -180,9 +180,11 @@ struct holdings *holdings_new(const struct memory *memory, struct identifier *id
             minus(allocation->bytes, wanted_bytes(process->catalog, allocation->site));
     }
     holdings->ledger = make_ledger(holdings, direct, cache_was_flushed);
-    holdings->lines = total_by_line(process->catalog, holdings->live);
-    holdings->libraries = total_by_library(process->catalog, holdings->live);
-    holdings->census = census_take(identifier, holdings->live);
+    g_autoptr(GPtrArray) totalled =
+        identifier ? g_ptr_array_ref(holdings->live) : g_ptr_array_new();
+    holdings->lines = total_by_line(process->catalog, totalled);
+    holdings->libraries = total_by_library(process->catalog, totalled);
+    holdings->census = census_take(identifier, totalled);
     holdings->contexts = cost_of_contexts(memory, where);
     return holdings;
 }

@@ -41,7 +41,7 @@ struct holdings {
 };
 
 /* `cache_was_flushed` says that PyTorch has just given back all that it could. With no
- * `identifier` the census is empty, which is much quicker. */
+ * `identifier` the lines, libraries and census are empty, which is much quicker. */
 struct holdings *holdings_new(const struct memory *memory, struct identifier *identifier, int where,
                               bool cache_was_flushed);
 void holdings_free(struct holdings *holdings);
