@@ -17,3 +17,7 @@ $(BUILD)/html/page.css: $(HTML_STYLES)
 	cat $^ >$@
 
 $(BUILD)/obj/analyser/src/report/html.c.o $(BUILD)/obj/fuzz/src/report/html.c.o: $(HTML_PARTS)
+
+.PHONY: screenshot
+screenshot: all demo-programs $(BUILD)/sim/libruntime.so
+	$(TEST_ENV)/bin/python scripts/screenshot.py $(BUILD)

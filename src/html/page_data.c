@@ -3,6 +3,7 @@
 #include "diagnose/findings.h"
 #include "html/columns.h"
 #include "html/track_json.h"
+#include "model/quotes.h"
 #include "report/text_run.h"
 
 /* The leading track may spend all of each, and the other devices share as much again. Rows set the

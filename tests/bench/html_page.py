@@ -43,7 +43,11 @@ with sync_playwright() as playwright:
     openings = []
     for _ in range(5):
         page = browser.new_page(viewport={"width": 1280, "height": 1000})
+        session = page.context.new_cdp_session(page)
+        session.send("Performance.enable")
         openings.append(seconds(load, page))
+        metrics = session.send("Performance.getMetrics")["metrics"]
+        (busy,) = (metric["value"] for metric in metrics if metric["name"] == "ProcessTime")
         clicks = [seconds(click, page, x) for x in range(200, 700, 100)]
         resolution = page.inner_text("#resolution")
         page.close()
@@ -54,6 +58,7 @@ print(f"trace     {trace_bytes / 1e6:6.1f} MB")
 print(f"page      {page_bytes / 1e6:6.1f} MB  {page_bytes / trace_bytes:.1%} of the trace")
 print(f"written   {as_html:6.2f} s   {as_html / as_json:.1f}x the JSON report's time")
 print(f"opens     {opening:6.2f} s   median of 5; the slowest took {max(openings):.2f} s")
+print(f"its CPU   {busy:6.2f} s   in the page's process")
 print(f"a click   {statistics.median(clicks):6.2f} s")
 print(resolution)
 if page_bytes >= MOST_BYTES or opening >= MOST_SECONDS:

@@ -71,8 +71,8 @@ export function momentName(data, track, point) {
   const mark = track.marks.find((candidate) => candidate.point === point);
   if (mark) return mark.label;
   if (point !== track.data?.shown || data.report.at === "time") return "";
-  const names = { failure: "the time of the failure", peak: "the run's peak", end: "the end" };
-  return data.report.at === "error" ? "" : names[data.report.at];
+  if (data.report.at === "peak") return "the run's peak";
+  return data.report.at === "end" ? "the end" : `the time of the ${data.report.at}`;
 }
 
 /**

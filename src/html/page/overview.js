@@ -12,7 +12,7 @@ import { nearsLimit } from "./tracks.js";
  */
 function tile(view, track) {
   const canvas = el("canvas", { "aria-hidden": true });
-  const failures = track.marks.filter((mark) => mark.failed && (mark.option || track.data?.leads));
+  const failures = track.marks.filter((mark) => mark.failed);
   const element = button(
     { class: "tile", title: track.process.label },
     () => view.set({ track, point: track.opening, toLimit: nearsLimit(track), only: null }),
@@ -27,7 +27,7 @@ function tile(view, track) {
     el(
       "span",
       { class: "faint" },
-      "peak ",
+      track.data ? "peak " : "own peak ",
       size(track.peak === null ? 0 : track.inUse[track.peak]),
       track.limit !== null && ` of ${sizeText(track.limit)}`,
     ),
@@ -35,16 +35,22 @@ function tile(view, track) {
   view.watch(["track"], () => {
     element.ariaPressed = String(view.state.track === track);
   });
-  const ceiling = ceilingOf(track, true);
-  view.watch(["span", "grouping", "theme", "width"], () => {
+  const draw = () => {
     const { pen, width, height } = penFor(canvas);
     const box = { left: 0, top: 0, right: width, bottom: height };
-    const plot = new Plot(pen, box, view.state.span, ceiling);
+    const plot = new Plot(pen, box, view.state.span, ceilingOf(track, true));
     drawTrack(plot, track, view.state.grouping);
     for (const { point } of failures) {
       plot.stroke(`M${plot.x(track.time[point])} 0V${height}`, "alarm", [], 2);
     }
+  };
+  // There may be hundreds, so each waits until it is in sight.
+  const observer = new IntersectionObserver((entries) => {
+    if (!entries.some((entry) => entry.isIntersecting)) return;
+    observer.disconnect();
+    draw();
   });
+  view.watch(["span", "grouping", "theme", "width"], () => observer.observe(canvas));
   return element;
 }
 
@@ -55,5 +61,10 @@ function tile(view, track) {
 export function overview(view, tracks) {
   const label = { id: "tracks", role: "group", "aria-label": "Which memory to show" };
   const tiles = tracks.map((track) => tile(view, track));
-  return el("div", label, tiles);
+  const grid = el("div", label, tiles);
+  view.watch([], () => {
+    const { offsetTop, offsetHeight } = tiles[tracks.indexOf(view.state.track)];
+    if (offsetTop + offsetHeight > grid.clientHeight) grid.scrollTop = offsetTop - offsetHeight;
+  });
+  return grid;
 }

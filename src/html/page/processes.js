@@ -4,8 +4,12 @@ import { el, panel } from "./dom.js";
 
 /** @param {PageData} data */
 export function processesSection(data) {
-  const rows = data.processes.map(({ label, ending }, index) => {
-    const { command, python, torch, partial } = data.report.processes[index];
+  const all = data.processes.map((process, index) => ({
+    ...process,
+    ...data.report.processes[index],
+  }));
+  all.sort((a, b) => (a.rank ?? -1) - (b.rank ?? -1));
+  const rows = all.map(({ label, ending, command, python, torch, partial }) => {
     const versions = [python && `Python ${python}`, torch && `PyTorch ${torch}`].filter(Boolean);
     return el(
       "tr",

@@ -116,14 +116,14 @@ function blockRow(view, block, columns) {
 }
 
 /**
- * @param {PageData} data
  * @param {Track} track
  * @param {number} point
  * @param {Kind[]} kinds
  */
-function notesOn(data, track, point, kinds) {
-  const isTorch = data.report.processes[data.processes.indexOf(track.process)].torch;
-  const isHindsight = isTorch && point !== track.data?.shown && kinds.some((kind) => kind.name);
+function notesOn(track, point, kinds) {
+  const isTorch = kinds.some((kind) => kind.maker === "PyTorch");
+  const isHindsight =
+    track.hasRoles && point !== track.data?.shown && kinds.some((kind) => kind.name);
   return [
     isTorch &&
       track.data?.pinned &&
@@ -223,7 +223,7 @@ export function tensorsSection(view) {
     live = blocksAt(data, track, point);
     const kinds = [...new Set(live.map((block) => block.kind))];
     filled = columns.filter(({ text }) => kinds.some(text));
-    fill(notes, notesOn(data, track, point, kinds));
+    fill(notes, notesOn(track, point, kinds));
     columns.forEach((column, index) => {
       headings[index + 1].hidden = !filled.includes(column);
     });

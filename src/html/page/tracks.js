@@ -89,7 +89,9 @@ function marksOf(data, track) {
     request: bytes,
   }));
   if (track.peak !== null) marks.push({ point: track.peak, label: "the peak" });
-  if (track.shown !== null && data.report.at === "error") {
+  const { error } = data.report.processes[track.process];
+  const sawIt = data.processes[track.process].leads && error?.device === track.ordinal;
+  if (track.shown !== null && data.report.at === "error" && sawIt) {
     marks.push({ point: track.shown, label: "the error", failed: true });
   }
   return marks;
@@ -210,10 +212,11 @@ export function tracksOf(data) {
       host.time.length ? [hostTrack(data, index)] : [],
     ),
   ];
+  const { at, time } = data.report;
   const lead = tracks.find((track) => track.data?.leads);
-  if (lead && data.report.at === "failure") {
-    const elsewhere = { time: lead.time[lead.opening], label: `Failure: ${trackTitle(lead)}` };
-    for (const track of tracks) if (track !== lead) track.elsewhere = elsewhere;
+  if (lead && (at === "failure" || at === "error")) {
+    const label = at === "error" ? "Error" : `Failure: ${trackTitle(lead)}`;
+    for (const track of tracks) track.elsewhere = { time: Math.round(time * 1e6), label };
   }
   /** @param {Track} track */
   const family = (track) => (track.data ? Number(track.data.pinned) : 2);

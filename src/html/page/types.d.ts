@@ -56,7 +56,7 @@ interface JsonProcess {
   ended: string;
   exit_status: Figure;
   partial: boolean;
-  error: { api: string | null } | null;
+  error: { api: string | null; device: Figure } | null;
 }
 
 interface KeyFrame {
@@ -177,7 +177,7 @@ interface Track {
   limit: Figure;
   limitName: string;
   marks: Mark[];
-  /** The report's failure, if it is another track's. */
+  /** The report's failure or error, for a track that has none of its own in sight. */
   elsewhere?: { time: number; label: string };
   peak: Figure;
   opening: number;

@@ -21,6 +21,7 @@ function culpritEntries(data) {
   const process = report.processes[data.processes.findIndex(({ leads }) => leads)];
   const request = report.at === "failure" ? report.failure : null;
   const call = request ? culprit.operation || request.api : process?.error?.api;
+  const device = process?.error?.device ?? null;
   const asked = request?.memory === "pinned" ? "Asked to pin" : "Asked for";
   return entry(
     request ? asked : "First seen in",
@@ -30,6 +31,7 @@ function culpritEntries(data) {
       request && el("b", {}, request.bytes === null ? "an unknown amount" : size(request.bytes)),
       culprit.shape && el("code", {}, culprit.shape),
       call && el("code", {}, call),
+      !request && device !== null && el("span", {}, `on GPU ${device}`),
       process?.phase && el("span", {}, `during ${process.phase}`),
     ),
     culprit.frames.map((frame, index) =>
