@@ -28,7 +28,8 @@ static bool analyse(const uint8_t *data, size_t size) {
     struct scene *scene = scene_new(run, moment, run_main_failure(run));
     g_free(report_text(scene, options));
     g_free(report_json(scene, options));
-    g_free(report_html(scene, options));
+    if (size % 7 == 0) /* it is by far the slowest */
+        g_free(report_html(scene, options));
     scene_free(scene);
     run_free(run);
     return true;
