@@ -50,6 +50,10 @@ static json_object *process_object(const struct scene *scene, const struct surve
     set(object, "first", number(process->first_us));
     set(object, "last", number(process->last_us));
     set(object, "detailFrom", number(process->dropped_until_us));
+    bool failed = false;
+    for (guint i = 0; i < process->refusals->len; i++)
+        failed |= refusal_is_failure(process->refusals->pdata[i]);
+    set(object, "failed", json_object_new_boolean(failed));
     set(object, "leads", json_object_new_boolean(survey->state == scene->lead_state));
     set(host, "time", column(survey->host, struct host_sample, time_us));
     set(host, "resident", column(survey->host, struct host_sample, resident));

@@ -108,7 +108,7 @@ static void add_point(struct track *track, struct stop stop, const struct memory
     /* Saving up for each list spreads them evenly. */
     double cost = track->blocks.unwritten + track->segments.unwritten;
     track->rows_in_hand += track->rows_per_stop;
-    point.is_listed = is_marked(stop) || cost <= track->rows_in_hand;
+    point.is_listed = is_marked(stop) || track->points->len == 0 || cost <= track->rows_in_hand;
     if (point.is_listed && !is_marked(stop))
         track->rows_in_hand -= cost;
     roster_end_point(&track->blocks, track->points->len, point.is_listed);
@@ -137,7 +137,7 @@ static void measure(struct track *track, struct stop stop, const struct memory *
 
 void tracks_measure(struct track *const *tracks, guint count, struct glossary *glossary) {
     const struct process *process = tracks[0]->survey->state->process;
-    g_autofree guint *next = g_new0(guint, count);
+    guint *next = g_new0(guint, count);
     struct memory *memory = memory_new(process, 0, 0);
     struct trace_reader reader = process->start;
     struct trace_record record;
@@ -156,4 +156,5 @@ void tracks_measure(struct track *const *tracks, guint count, struct glossary *g
             memory_apply(memory, &record);
     }
     memory_free(memory);
+    g_free(next);
 }

@@ -17,10 +17,12 @@ EMBED(html_style, "page.css");
 
 static char *packed(const char *text) {
     uLong length = strlen(text), size = compressBound(length);
-    g_autofree Bytef *bytes = g_malloc(size);
+    Bytef *bytes = g_malloc(size);
     if (compress2(bytes, &size, (const Bytef *)text, length, 4) != Z_OK)
         g_error("out of memory");
-    return g_base64_encode(bytes, size);
+    char *encoded = g_base64_encode(bytes, size);
+    g_free(bytes);
+    return encoded;
 }
 
 static char *digest_of(const char *text) {

@@ -18,7 +18,7 @@ function legendRow(view, { label, note, paint, bytes, holds }) {
     "tr",
     { class: figure ? undefined : "faint", title: note ? `${label}: ${note}` : label },
     el("td", {}, painted(paint)),
-    el("th", { scope: "row" }, name),
+    el("th", { scope: "row" }, name, !holds && note && el("small", {}, note)),
     el("td", { class: "figure" }, size(figure)),
   );
 }
@@ -40,7 +40,7 @@ export function legend(view) {
         track.hasRoles &&
           grouping === "role" &&
           hasGuesses &&
-          el("small", {}, " (some roles are inferred)"),
+          el("small", {}, "(some roles are inferred)"),
       ),
       el("tbody", {}, topDown([...track.overhead, ...track.figures, ...track.curves])),
       el("tbody", {}, topDown(track.contents[grouping])),

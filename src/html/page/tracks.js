@@ -1,7 +1,5 @@
 // Turns the page's data into tracks: things with a timeline.
 
-import { countText } from "./format.js";
-
 /** @type {Record<string, [string, string]>} */
 const ROLES = {
   parameter: ["c0", "the model's weights"],
@@ -19,8 +17,8 @@ const ROLES = {
 const LEDGER = {
   tensors: ["tensors", "c0", "in use by the program"],
   libraries: ["libraries", "c5", "taken straight from the driver"],
-  stranded: ["stranded", "stranded", "idle, but tensors keep it from the card"],
-  releasable: ["releasable", "idle", "idle, and free to go back to the card"],
+  stranded: ["stranded", "stranded", "idle, in holes between tensors"],
+  releasable: ["releasable", "idle", "idle, and can be given back"],
   private_pools: ["private pools", "private", "kept for CUDA graphs or a MemPool"],
   unattributed: ["unattributed", "unseen", "CUDA's own use, or not seen"],
   other_processes: ["other processes", "others", "going by the latest sample"],
@@ -195,7 +193,7 @@ function hostTrack(data, index) {
     figures: [],
     limit: host.limit[opening],
     limitName: isCgroup ? "cgroup's limit" : "RAM",
-    marks: [{ point: peak, label: `the highest of ${countText(time.length, "sample")}` }],
+    marks: [{ point: peak, label: "the highest sample" }],
     peak,
     opening,
   };
@@ -236,5 +234,6 @@ export function trackTitle(track) {
  */
 export function nearsLimit(track) {
   const failed = track.marks.some((mark) => mark.failed);
-  return failed || track.top.some((bytes) => bytes > (track.limit ?? 0) / 4);
+  const heights = [track.top, ...track.curves.map((curve) => curve.bytes)].flat();
+  return failed || heights.some((bytes) => (bytes ?? 0) > (track.limit ?? 0) / 4);
 }

@@ -31,8 +31,6 @@ interface JsonReport {
 }
 
 interface JsonRequest {
-  pid: number;
-  time: number;
   bytes: Figure;
   memory: string | null;
   api: string | null;
@@ -94,6 +92,7 @@ interface ProcessData {
   first: number;
   last: number;
   detailFrom: number;
+  failed: boolean;
   leads: boolean;
   host: { time: number[]; resident: Figure[]; used: Figure[]; limit: Figure[]; isCgroup: number[] };
 }

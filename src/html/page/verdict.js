@@ -149,7 +149,7 @@ function ledgerCard(data, track) {
 export function verdictSection(data, lead) {
   const { findings, failures, notes } = data.report;
   const recorded = failures.length ? countText(failures.length, "failure") : "no failure";
-  const failed = new Set(failures.map((failure) => failure.pid)).size;
+  const failed = data.processes.filter((process) => process.failed).length;
   const context = [
     data.processes.length > 1 && data.title && lead?.process.label,
     data.processes.length > 1 && failed && `${failed} of ${data.processes.length} processes failed`,
