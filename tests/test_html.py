@@ -482,6 +482,11 @@ def test_ranks_stand_side_by_side(show, tmp_path):
         (process,) = (p for p in report_for(page, path)["processes"] if p["rank"] == rank)
         assert_shows(page, process["devices"][0])
 
+    page = show(path, "--rank", "10-11", "--device", "0")
+    assert figures(page, ".tile")[:2] == [111 * MIB, 111 * MIB]
+    assert page.locator(".tile", has_text="GPU").count() == 2
+    assert len(report_for(page, path)["processes"]) == 2
+
 
 def churn(folder, events, **settings):
     return traces(

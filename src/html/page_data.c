@@ -18,11 +18,9 @@ static bool leads(const struct scene *scene, const struct survey *survey, int wh
 static bool is_wanted(const struct scene *scene, const struct survey *survey,
                       const struct course *course) {
     /* PyTorch pins a few bytes to read any scalar back. */
-    if (course->where == ON_HOST)
-        return course->most_held >= 1 << 20 || leads(scene, survey, ON_HOST);
-    /* A device that was in use by then and is not in the scene has been filtered out. */
-    return state_device(survey->state, course->where) ||
-           !g_hash_table_contains(survey->state->memory->usages, GINT_TO_POINTER(course->where));
+    bool is_trifling = course->where == ON_HOST && course->most_held < 1 << 20;
+    return leads(scene, survey, course->where) ||
+           (!is_trifling && run_shows(scene->run, survey->state->process, course->where));
 }
 
 static void add_tracks(GPtrArray *tracks, const struct scene *scene, const struct survey *survey,
@@ -116,6 +114,7 @@ json_object *page_data(const struct scene *scene, struct report_options options)
         add_tracks(tracks, scene, surveys->pdata[i], devices, glossary);
 
     set(data, "version", text(OOMTRACE_VERSION));
+    set(data, "filter", text(scene->run->filter ? scene->run->filter->words : NULL));
     set(data, "title", text(scene_title(scene)));
     set(data, "report", verbatim(report_json(scene, options)));
     set(data, "culprit", culprit_object(scene, glossary));

@@ -143,7 +143,13 @@ export function momentBar(view) {
       el("span", {}, el("b", {}, trackTitle(track)), ` at ${name ? `${name}, ` : ""}${time}`),
       isLowerBound(view.data, track, point) &&
         el("span", { class: "badge" }, "lower bounds: this moment's detail was dropped"),
-      options && el("code", { title: "The same moment, as text" }, `oomtrace-replay ${options}`),
+      options &&
+        el(
+          "code",
+          { title: "The same moment, as text" },
+          `oomtrace-replay ${options}`,
+          view.data.filter && ` ${view.data.filter}`,
+        ),
     );
   });
   return bar;

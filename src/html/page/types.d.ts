@@ -7,6 +7,8 @@ type Owner = "user" | "library" | "framework";
 
 interface PageData {
   version: string;
+  /** The options that narrowed the run. */
+  filter: string | null;
   title: string | null;
   report: JsonReport;
   culprit: { frames: KeyFrame[]; shape: string; operation: string; stack: number } | null;
@@ -27,6 +29,7 @@ interface JsonReport {
   failures: JsonRequest[];
   findings: Finding[];
   notes: string[];
+  headroom: { pid: number; device: Figure; headroom: Figure }[] | null;
   processes: JsonProcess[];
 }
 

@@ -77,10 +77,17 @@ function findingEntries({ summary, evidence, advice, will_not_help = [] }, index
   return entry("Also", el("details", { class: "finding" }, folded));
 }
 
-/** @param {Track} track */
-function peakEntry(track) {
+/**
+ * @param {PageData} data
+ * @param {Track} track
+ */
+function peakEntry({ report, processes }, track) {
   if (track.peak === null) return [];
-  const free = track.data?.ledger.free[track.peak] ?? null;
+  const { pid } = report.processes[processes.indexOf(track.process)];
+  const card = report.headroom?.find(
+    (row) => row.pid === pid && row.device === track.data?.ordinal,
+  );
+  const room = card?.headroom ?? null;
   return entry(
     "Peak",
     el(
@@ -88,7 +95,7 @@ function peakEntry(track) {
       { id: "peak" },
       el("b", {}, size(track.inUse[track.peak])),
       ` in use on ${trackTitle(track)}, ${durationText(track.time[track.peak])} into the run`,
-      free === null ? "." : [", with ", el("b", {}, size(free)), " free."],
+      room === null ? "." : [", with ", el("b", {}, size(room)), " of headroom."],
     ),
   );
 }
@@ -168,7 +175,7 @@ export function verdictSection(data, lead) {
         "dl",
         {},
         culpritEntries(data),
-        !data.title && lead && peakEntry(lead),
+        !data.title && lead && peakEntry(data, lead),
         endingEntries(data),
         findings.flatMap(findingEntries),
         caveats.length > 0 && entry("Note", caveats),
