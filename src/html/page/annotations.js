@@ -107,7 +107,15 @@ export function drawMarks(plot, track, selected) {
   drawFailures(plot, track, failures, selected);
   if (track.limit && track.limit <= plot.ceiling) {
     const text = `${capitalised(track.limitName)} ${sizeText(track.limit)}`;
-    plot.write(text, (box.left + box.right) / 2, plot.y(track.limit) + 4, "center", "ink");
+    // In the half that the cursor is not in, since it starts out on the failure.
+    const share = cursor > (box.left + box.right) / 2 ? 0.25 : 0.75;
+    plot.write(
+      text,
+      box.left + share * (box.right - box.left),
+      plot.y(track.limit) + 4,
+      "center",
+      "ink",
+    );
   }
   const droppedUpTo = plot.x(track.process.origin + track.process.detailFrom);
   if (track.data && track.process.detailFrom && droppedUpTo > box.left + 280) {
