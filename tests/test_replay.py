@@ -151,7 +151,7 @@ def test_a_trace_is_never_overwritten_by_its_report(recorded):
 @pytest.mark.parametrize(
     ("arguments", "words"),
     [
-        (["--format", "xml"], "--format takes text or json, not 'xml'"),
+        (["--format", "xml"], "--format takes text, json or html, not 'xml'"),
         (["--top", "-1"], "--top takes a whole number"),
         (["--at", "nan"], "--at takes"),
         (["--failure", "0"], "--failure takes"),
