@@ -12,6 +12,7 @@ static const struct {
 } formats[] = {
     {"text", report_text},
     {"json", report_json},
+    {"html", report_html},
 };
 
 static const char help[] =
