@@ -118,7 +118,11 @@ def test_a_cache_that_is_never_flushed_spills(tmp_path):
 
 def test_tensors_that_exceed_the_card_spill(tmp_path):
     first = torch_job("set_aside", "plain_training", {"batch": 90000}, **SPILLING)
-    assert diagnose_and_cure(tmp_path, first, "spilled").remedy()["action"] == "use-less"
+    verdict = diagnose_and_cure(tmp_path, first, "spilled")
+    assert verdict.remedy()["action"] == "use-less"
+    # Nothing failed, so the report comes as the program ends.
+    assert verdict.run.status == 0
+    assert verdict.finding()["summary"] in " ".join(verdict.run.stderr.split())
 
 
 @pytest.mark.parametrize("seed", range(4))
