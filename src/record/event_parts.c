@@ -11,6 +11,7 @@
 
 #include <stdio.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 enum { MAX_GAPS = 32 };
@@ -23,7 +24,7 @@ static size_t gap_count;
 
 pid_t thread_id(void) {
     if (!cached_thread_id)
-        cached_thread_id = gettid();
+        cached_thread_id = (pid_t)syscall(SYS_gettid);
     return cached_thread_id;
 }
 
@@ -52,29 +53,26 @@ void start_if_needed(void) {
 }
 
 static uint32_t intern_origin(int device, uint64_t stream) {
-    struct encoder *fields = intern_begin(RECORD_ORIGIN);
-    encode_number(fields, (uint64_t)thread_id());
-    encode_number(fields, device >= 0 && device < TRACE_MAX_DEVICES ? (uint64_t)device + 1 : 0);
-    encode_number(fields, stream + 1);
-    return intern_end(NULL);
+    bool has_device = device >= 0 && device < TRACE_MAX_DEVICES;
+    uint64_t numbers[] = {(uint64_t)thread_id(), has_device ? (uint64_t)device + 1 : 0, stream + 1};
+    return intern_numbers(RECORD_ORIGIN, numbers, sizeof numbers / sizeof *numbers);
 }
 
 struct site lock_with_site(uint64_t bytes, enum tensor_fit fit, bool always_unwind) {
     const struct python *python = python_find();
     start_if_needed();
     sample_host_if_due();
-    struct native_stack native;
-    native.depth = 0;
     bool unwind = always_unwind || !(python_innermost_frame(python) || backward_is_lending());
-    const char *no_unwinding =
-        unwind && session_is_recording() ? native_stack_capture(&native) : NULL;
-    session_lock();
+    const char *no_unwinding = NULL;
+    struct site site = {0};
+    if (unwind && session_is_recording())
+        site.native_stack = native_stack_lock_and_intern(&no_unwinding);
+    else
+        session_lock();
     if (no_unwinding)
         facts_write("no_native_stacks", no_unwinding);
-    struct site site;
     site.shape = pending_tensor_claim(bytes, fit);
     site.python_stack = python_stack_intern(python, backward_caller());
-    site.native_stack = native_stack_intern(&native);
     return site;
 }
 

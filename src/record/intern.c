@@ -1,5 +1,7 @@
 #include "record/intern.h"
 
+#include "record/memo.h"
+
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -55,18 +57,11 @@ static struct definition *add_current(void) {
     return added;
 }
 
-static bool is_current(const struct definition *known) {
-    return known && known->hh.keylen == current->length &&
-           memcmp(known->fields, current->data, current->length) == 0;
-}
-
-uint32_t intern_end(struct guess *guess) {
+uint32_t intern_end(const uint8_t **kept) {
     if (current->failed)
         session_stop(ENOMEM);
     if (!session_is_recording())
         return 0;
-    if (guess && guess->generation == tables_generation && is_current(guess->definition))
-        return guess->definition->number;
 
     struct definition *found = NULL;
     HASH_FIND(hh, tables[current_type], current->data, current->length, found);
@@ -76,9 +71,57 @@ uint32_t intern_end(struct guess *guess) {
         session_stop(ENOMEM);
         return 0;
     }
-    if (guess)
-        *guess = (struct guess){found, tables_generation};
+    if (kept)
+        *kept = found->fields;
     return found->number;
+}
+
+struct known_words {
+    struct memo_entry entry;
+    uint32_t number;
+    uint16_t type, count;
+    uint64_t words[];
+};
+
+static struct memo known_words;
+
+static bool are_equal(const uint64_t *left, const uint64_t *right, size_t count) {
+    uint64_t difference = 0;
+    for (size_t i = 0; i < count; i++)
+        difference |= left[i] ^ right[i];
+    return difference == 0;
+}
+
+uint32_t intern_words(enum trace_type type, const uint64_t *words, size_t count,
+                      words_encoder *encode) {
+    uint64_t hash = type;
+    for (size_t i = 0; i < count; i++)
+        hash = memo_hash(hash, words[i]);
+    memo_require(&known_words, session_generation());
+    struct known_words *known = NULL;
+    while ((known = memo_next(&known_words, hash, known)))
+        if (known->type == type && known->count == count && are_equal(known->words, words, count))
+            return known->number;
+
+    encode(intern_begin(type), words, count);
+    uint32_t number = intern_end(NULL);
+    if (!number)
+        return 0;
+    known = memo_add(&known_words, hash, sizeof *known + count * sizeof *words);
+    known->number = number;
+    known->type = (uint16_t)type;
+    known->count = (uint16_t)count;
+    memcpy(known->words, words, count * sizeof *words);
+    return known->number;
+}
+
+static void encode_each(struct encoder *fields, const uint64_t *numbers, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        encode_number(fields, numbers[i]);
+}
+
+uint32_t intern_numbers(enum trace_type type, const uint64_t *numbers, size_t count) {
+    return intern_words(type, numbers, count, encode_each);
 }
 
 void intern_forget(void) { memset(tables, 0, sizeof tables); }

@@ -9,10 +9,10 @@
 #include "record/loader.h"
 #include "record/modules.h"
 #include "record/naming.h"
-#include "record/native_stack.h"
 #include "record/refusals.h"
 #include "record/samples.h"
 #include "record/startup.h"
+#include "record/unwinder.h"
 
 #include <dlfcn.h>
 #include <pthread.h>
@@ -44,7 +44,7 @@ static void in_forked_child(void) {
     naming_forget();
     live_report_forget();
     driver_pools_forget();
-    native_stack_in_child(was_recording);
+    unwinder_in_child(was_recording);
     if (was_recording) /* this touches pages that most processes never need */
         samples_forget();
 }
@@ -58,5 +58,5 @@ __attribute__((constructor)) static void at_load(void) {
     original_##symbol = loader_find(RTLD_NEXT, #symbol);
     EXIT_HOOKS(FIND_ORIGINAL)
     on_exit(at_exit, NULL);
-    pthread_atfork(native_stack_before_fork, native_stack_after_fork, in_forked_child);
+    pthread_atfork(unwinder_before_fork, unwinder_after_fork, in_forked_child);
 }

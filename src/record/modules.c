@@ -46,14 +46,18 @@ static void read_build_id(struct module *module, const ElfW(Phdr) * segment) {
     }
 }
 
-static int read_generation(struct dl_phdr_info *info, size_t size, void *generation) {
-    *(unsigned long long *)generation = info->dlpi_adds + info->dlpi_subs;
+struct counts {
+    unsigned long long loads, unloads;
+};
+
+static int read_counts(struct dl_phdr_info *info, size_t size, void *counts) {
+    *(struct counts *)counts = (struct counts){info->dlpi_adds, info->dlpi_subs};
     return 1;
 }
 
 static int add_module(struct dl_phdr_info *info, size_t size, void *context) {
     struct module_list *list = context;
-    read_generation(info, size, &list->generation);
+    list->generation = info->dlpi_adds + info->dlpi_subs;
     struct module module = {.start = UINTPTR_MAX, .bias = info->dlpi_addr};
     for (int i = 0; i < info->dlpi_phnum; i++) {
         const ElfW(Phdr) *segment = &info->dlpi_phdr[i];
@@ -107,12 +111,7 @@ static void carry_numbers_over(struct module_list *fresh) {
     }
 }
 
-bool modules_refresh(void) {
-    unsigned long long generation = 0;
-    dl_iterate_phdr(read_generation, &generation);
-    if (generation == loaded_generation)
-        return lost_code;
-
+static void list_modules(void) {
     struct module_list list = {0};
     dl_iterate_phdr(add_module, &list);
     if (list.count)
@@ -133,8 +132,17 @@ bool modules_refresh(void) {
     for (size_t i = 0; i < list.count; i++)
         free(list.modules[i].path);
     free(list.modules);
-    return lost_code;
 }
+
+uint64_t modules_refresh(void) {
+    struct counts counts = {0};
+    dl_iterate_phdr(read_counts, &counts);
+    if (counts.loads + counts.unloads != loaded_generation)
+        list_modules();
+    return counts.unloads;
+}
+
+bool modules_lost_code(void) { return lost_code; }
 
 uint32_t modules_intern(uintptr_t *address) {
     struct module *module = module_at(&loaded, *address);

@@ -4,9 +4,12 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* Catches up with the loader; call it without the session's lock. Returns true once a library
- * that appeared in a stack has been unloaded. */
-bool modules_refresh(void);
+/* Catches up with the loader; call it without the session's lock. Returns how many libraries the
+ * loader has ever unloaded. */
+uint64_t modules_refresh(void);
+
+/* True once a library that appeared in a stack has been unloaded. */
+bool modules_lost_code(void);
 
 /* Needs the session's lock. Returns the module's number and makes `address` relative to it, or
  * returns 0 for an address outside any file. */

@@ -62,11 +62,12 @@ uint32_t pending_tensor_claim(uint64_t bytes, enum tensor_fit fit) {
     if (fit != FIT_EXACT)
         pending = NULL;
 
-    struct encoder *fields = intern_begin(RECORD_SHAPE);
-    encode_number(fields, tensor->dtype);
-    encode_number(fields, wanted);
-    encode_number(fields, tensor->rank);
+    enum { BEFORE_SIZES = 3 };
+    uint64_t numbers[BEFORE_SIZES + TRACE_MAX_RANK];
+    numbers[0] = tensor->dtype;
+    numbers[1] = wanted;
+    numbers[2] = tensor->rank;
     for (size_t i = 0; i < tensor->rank; i++)
-        encode_number(fields, (uint64_t)tensor->sizes[i]);
-    return intern_end(NULL);
+        numbers[BEFORE_SIZES + i] = (uint64_t)tensor->sizes[i];
+    return intern_numbers(RECORD_SHAPE, numbers, BEFORE_SIZES + tensor->rank);
 }

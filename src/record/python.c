@@ -17,6 +17,7 @@ static struct python look_up(void) {
         .code_type = find("PyCode_Type"),
         .bytes_type = find("PyBytes_Type"),
         .this_thread = find("PyGILState_GetThisThreadState"),
+        .main_interpreter = find("PyInterpreterState_Main"),
         .is_finalizing = find("Py_IsFinalizing") ?: find("_Py_IsFinalizing"),
         .attached_thread =
             find("PyThreadState_GetUnchecked") ?: find("_PyThreadState_UncheckedGet"),

@@ -9,6 +9,7 @@ struct python {
     const void *code_type;
     const void *bytes_type;
     void *(*this_thread)(void);
+    void *(*main_interpreter)(void);
     int (*is_finalizing)(void);
     void *(*attached_thread)(void);
     void *(*save_thread)(void);

@@ -16,13 +16,13 @@
 
 #define SINCE_3_12 \
     WITH_GIL, .frame_previous = 8, .frame_code = 0, .code_first_line = 68, \
-    .ascii_data = 40, .unicode_data = 56
+    .code_version = 92, .ascii_data = 40, .unicode_data = 56
 
 #define FREE_THREADED \
     .free_threaded = true, .line_table = LINES_3_11, .object_header = 32, .thread_frame = 72, \
     .frame_previous = 8, .frame_code = 0, .frame_instruction = 56, \
     .code_file = 128, .code_name = 136, .code_first_line = 84, .code_lines = 152, \
-    .ascii_data = 56, .unicode_data = 72
+    .code_version = 108, .ascii_data = 56, .unicode_data = 72
 
 static const struct python_layout layouts[] = {
     {.minor = 8, FRAME_OBJECTS, .line_table = LINES_3_8,

@@ -28,6 +28,7 @@ struct python_layout {
     size_t code_name;
     size_t code_first_line;
     size_t code_lines;
+    size_t code_version; /* 0 before 3.12 */
     size_t code_first_traceable;
     size_t code_bytecode;
     size_t code_bytecode_copies;

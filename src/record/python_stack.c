@@ -3,6 +3,7 @@
 #include "record/python_stack.h"
 
 #include "record/intern.h"
+#include "record/python_code.h"
 
 #include <sys/uio.h>
 #include <unistd.h>
@@ -13,56 +14,7 @@ enum {
     CODE_UNIT = 2,
     POINTER_TAG_BITS = 3,
     NO_OFFSET = -1,
-    GUESS_COUNT = 4096,
 };
-
-/* Indexed by address, but checked by content: CPython soon reuses a dead code object's address. */
-static struct guess guesses[GUESS_COUNT];
-
-static const char *pointer_at(const char *object, size_t offset) {
-    return *(const char *const *)(object + offset);
-}
-
-static int int_at(const char *object, size_t offset) { return *(const int *)(object + offset); }
-
-static const void *type_of(const struct python_layout *layout, const char *object) {
-    return pointer_at(object, layout->object_header - sizeof(void *));
-}
-
-/* Strings, bytes and code objects all keep their length straight after the header. */
-static size_t length_of(const struct python_layout *layout, const char *object) {
-    return *(const size_t *)(object + layout->object_header);
-}
-
-static const char *after_length_and_hash(const struct python_layout *layout, const char *object) {
-    return object + layout->object_header + 2 * sizeof(size_t);
-}
-
-static void encode_python_string(struct encoder *fields, const struct python_layout *layout,
-                                 const char *string) {
-    unsigned state = (unsigned)int_at(after_length_and_hash(layout, string), 0);
-    state >>= layout->string_kind_shift;
-    unsigned width = state & 7;
-    bool compact = state & 8, ascii = state & 16;
-    const char *data = !compact ? pointer_at(string, layout->unicode_data)
-                       : ascii  ? string + layout->ascii_data
-                                : string + layout->unicode_data;
-    encode_number(fields, width);
-    encode_bytes(fields, data, length_of(layout, string) * width);
-}
-
-static uint32_t intern_code(const struct python *python, const char *code) {
-    const struct python_layout *layout = python->layout;
-    const char *lines = pointer_at(code, layout->code_lines);
-    struct encoder *fields = intern_begin(RECORD_PYTHON_CODE);
-    encode_python_string(fields, layout, pointer_at(code, layout->code_file));
-    encode_python_string(fields, layout, pointer_at(code, layout->code_name));
-    encode_number(fields, (unsigned)int_at(code, layout->code_first_line));
-    encode_number(fields, layout->line_table);
-    encode_bytes(fields, after_length_and_hash(layout, lines),
-                 type_of(layout, lines) == python->bytes_type ? length_of(layout, lines) : 0);
-    return intern_end(&guesses[(uintptr_t)code / 16 % GUESS_COUNT]);
-}
 
 /* Another thread may free the list of copies while we read it, so the kernel does the reading. */
 static const char *bytecode_copy(const struct python_layout *layout, const char *code, int index) {
@@ -112,33 +64,33 @@ const char *python_innermost_frame(const struct python *python) {
     return frame;
 }
 
-static struct {
-    uint32_t code;
-    int64_t offset;
-} frames[TRACE_MAX_FRAMES];
+/* Each holds a code object's number, and below that the bytecode offset + 1. */
+static uint64_t frames[TRACE_MAX_FRAMES];
 
 static size_t add_frames(const struct python *python, const char *frame, size_t depth) {
+    bool by_version = frame && python_code_prepare(python);
     for (; frame && depth < TRACE_MAX_FRAMES;
          frame = pointer_at(frame, python->layout->frame_previous)) {
         const char *code = code_of(python, frame);
-        if (code && find_offset(python->layout, frame, code, &frames[depth].offset))
-            frames[depth++].code = intern_code(python, code);
+        int64_t offset = 0;
+        if (code && find_offset(python->layout, frame, code, &offset))
+            frames[depth++] = (uint64_t)python_code_intern(python, code, by_version) << 32 |
+                              (uint32_t)(offset + 1);
     }
     return depth;
+}
+
+static void encode_frames(struct encoder *fields, const uint64_t *words, size_t depth) {
+    encode_number(fields, depth);
+    for (size_t i = 0; i < depth; i++) {
+        encode_number(fields, words[i] >> 32);
+        encode_number(fields, (uint32_t)words[i]);
+    }
 }
 
 uint32_t python_stack_intern(const struct python *python, const char *outer_frames) {
     size_t depth = add_frames(python, python_innermost_frame(python), 0);
     if (outer_frames && !python->is_finalizing())
         depth = add_frames(python, outer_frames, depth);
-    if (depth == 0)
-        return 0;
-
-    struct encoder *fields = intern_begin(RECORD_PYTHON_STACK);
-    encode_number(fields, depth);
-    for (size_t i = 0; i < depth; i++) {
-        encode_number(fields, frames[i].code);
-        encode_number(fields, (uint64_t)(frames[i].offset + 1));
-    }
-    return intern_end(NULL);
+    return depth ? intern_words(RECORD_PYTHON_STACK, frames, depth, encode_frames) : 0;
 }

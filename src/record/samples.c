@@ -165,7 +165,7 @@ struct host_memory sample_host(void) {
 }
 
 void sample_host_if_due(void) {
-    if (microseconds_since_startup() >= next_host_us)
+    if (rough_microseconds_since_startup() >= next_host_us)
         sample_host();
 }
 

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 static struct startup noted;
+static _Atomic bool is_noted;
 
 static uint64_t nanoseconds(clockid_t clock) {
     struct timespec now;
@@ -20,15 +21,22 @@ static void note(void) {
     noted.has_stderr = fcntl(STDERR_FILENO, F_GETFD) >= 0;
     if (!getcwd(noted.directory, sizeof noted.directory))
         memcpy(noted.directory, ".", sizeof ".");
+    is_noted = true;
 }
 
 const struct startup *startup(void) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, note);
+    if (!is_noted)
+        pthread_once(&once, note);
     return &noted;
 }
 
 uint64_t microseconds_since_startup(void) {
     uint64_t start = startup()->monotonic_ns;
     return (nanoseconds(CLOCK_MONOTONIC) - start) / 1000;
+}
+
+uint64_t rough_microseconds_since_startup(void) {
+    uint64_t start = startup()->monotonic_ns, now = nanoseconds(CLOCK_MONOTONIC_COARSE);
+    return now > start ? (now - start) / 1000 : 0;
 }

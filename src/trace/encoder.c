@@ -3,17 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-size_t varint_put(uint8_t *out, uint64_t value) {
-    size_t length = 0;
-    for (; value >= 0x80; value >>= 7)
-        out[length++] = (uint8_t)(value | 0x80);
-    out[length++] = (uint8_t)value;
-    return length;
-}
-
-static bool make_room(struct encoder *encoder, size_t bytes) {
-    if (encoder->capacity - encoder->length >= bytes)
-        return true;
+bool encoder_grow(struct encoder *encoder, size_t bytes) {
     size_t capacity = 2 * (encoder->length + bytes);
     uint8_t *data = realloc(encoder->data, capacity);
     if (!data) {
@@ -25,18 +15,13 @@ static bool make_room(struct encoder *encoder, size_t bytes) {
     return true;
 }
 
-void encode_number(struct encoder *encoder, uint64_t value) {
-    if (make_room(encoder, VARINT_MAX_BYTES))
-        encoder->length += varint_put(encoder->data + encoder->length, value);
-}
-
 void encode_difference(struct encoder *encoder, uint64_t value, uint64_t previous) {
     uint64_t difference = value - previous;
     encode_number(encoder, (difference << 1) ^ (0 - (difference >> 63)));
 }
 
 void encode_raw(struct encoder *encoder, const void *data, size_t length) {
-    if (length == 0 || !make_room(encoder, length))
+    if (length == 0 || !encoder_make_room(encoder, length))
         return;
     memcpy(encoder->data + encoder->length, data, length);
     encoder->length += length;

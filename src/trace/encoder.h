@@ -14,9 +14,25 @@ struct encoder {
     bool failed; /* out of memory: the fields are incomplete */
 };
 
-size_t varint_put(uint8_t *out, uint64_t value);
+bool encoder_grow(struct encoder *encoder, size_t bytes);
 
-void encode_number(struct encoder *encoder, uint64_t value);
+static inline bool encoder_make_room(struct encoder *encoder, size_t bytes) {
+    return encoder->capacity - encoder->length >= bytes || encoder_grow(encoder, bytes);
+}
+
+static inline size_t varint_put(uint8_t *out, uint64_t value) {
+    size_t length = 0;
+    for (; value >= 0x80; value >>= 7)
+        out[length++] = (uint8_t)(value | 0x80);
+    out[length++] = (uint8_t)value;
+    return length;
+}
+
+static inline void encode_number(struct encoder *encoder, uint64_t value) {
+    if (encoder_make_room(encoder, VARINT_MAX_BYTES))
+        encoder->length += varint_put(encoder->data + encoder->length, value);
+}
+
 void encode_difference(struct encoder *encoder, uint64_t value, uint64_t previous);
 void encode_raw(struct encoder *encoder, const void *data, size_t length);
 void encode_bytes(struct encoder *encoder, const void *data, size_t length);

@@ -25,3 +25,7 @@ bench-html: all $(BUILD)/bench/bound
 	OOMTRACE_DIR=$(BUILD)/bench/html OOMTRACE_MAX_SIZE=1G LD_LIBRARY_PATH=$(SIM) LD_PRELOAD=$(LIBRARY) \
 		$(BUILD)/bench/bound 10000000 '$(BUILD)/bench/html/*/*.oomtrace' >/dev/null
 	$(TEST_ENV)/bin/python tests/bench/html_page.py $(BUILD) $(BUILD)/bench/html
+
+$(BUILD)/bench/threads: tests/bench/threads.c include/oomtrace.h
+	@mkdir -p $(@D)
+	$(CC) $(PROGRAM_FLAGS) $< -ldl -pthread -o $@

@@ -1,0 +1,51 @@
+/* A table of answers that can be worked out again. It never allocates, and empties itself when it
+ * is full. The session's lock covers it. */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+enum { MEMO_CHAIN_BITS = 12, MEMO_BYTES = 4 << 20 };
+
+/* Each answer begins with this. */
+struct __attribute__((may_alias)) memo_entry {
+    uint32_t older; /* in the same chain */
+    uint32_t hash;
+};
+
+/* Positions count words from 1. A page of it costs nothing until an answer lies there. */
+struct memo {
+    uint64_t stamp;
+    uint32_t used, count;
+    uint32_t newest[1 << MEMO_CHAIN_BITS];
+    uint64_t words[1 + MEMO_BYTES / sizeof(uint64_t)];
+};
+
+void memo_empty(struct memo *memo, uint64_t stamp);
+
+/* Returns zeroed room for an answer of `bytes`, its memo_entry included. Earlier answers may go. */
+void *memo_add(struct memo *memo, uint64_t hash, size_t bytes);
+
+/* Drops the answers that were given under any other stamp. */
+static inline void memo_require(struct memo *memo, uint64_t stamp) {
+    if (memo->stamp != stamp)
+        memo_empty(memo, stamp);
+}
+
+/* Only the upper half of a hash is used. */
+static inline uint64_t memo_hash(uint64_t so_far, uint64_t word) {
+    return (((so_far << 23) | (so_far >> 41)) ^ word) * 0x9e3779b97f4a7c15;
+}
+
+/* The answers with this hash, from the newest: pass NULL, then the one before. */
+static inline void *memo_next(struct memo *memo, uint64_t hash, const void *previous) {
+    uint32_t position = previous ? ((const struct memo_entry *)previous)->older
+                                 : memo->newest[hash >> (64 - MEMO_CHAIN_BITS)];
+    while (position) {
+        struct memo_entry *entry = (void *)&memo->words[position];
+        if (entry->hash == hash >> 32)
+            return entry;
+        position = entry->older;
+    }
+    return NULL;
+}

@@ -1,0 +1,252 @@
+#include "record/unwinder.h"
+
+#include "record/loader.h"
+#include "record/modules.h"
+
+#include <fcntl.h>
+#include <pthread.h>
+#include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
+
+#define UNW_LOCAL_ONLY
+#include <libunwind.h>
+
+struct unwinder {
+    __typeof__(unw_backtrace) *backtrace;
+    __typeof__(unw_tdep_getcontext) *get_context;
+    __typeof__(unw_init_local) *init;
+    __typeof__(unw_step) *step;
+    __typeof__(unw_get_reg) *get_register;
+    __typeof__(unw_get_save_loc) *locate_register;
+    __typeof__(unw_is_signal_frame) *is_signal_frame;
+    __typeof__(unw_flush_cache) *flush;
+    unw_addr_space_t *address_space;
+    struct {
+        int fd;
+        ino_t inode; /* 0 if there is no pipe */
+    } pipe_ends[2];
+};
+
+/* Unwinding takes a lock of the loader's that fork does not reset, so forks wait for it. */
+#define FORK_GATE_OPEN PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP
+static pthread_rwlock_t fork_gate = FORK_GATE_OPEN;
+static __thread bool holds_fork_gate;
+static bool forbidden;
+
+static ino_t pipe_inode(int fd) {
+    struct stat file;
+    return fstat(fd, &file) == 0 && S_ISFIFO(file.st_mode) ? file.st_ino : 0;
+}
+
+/* On first use, libunwind opens a pipe with which to probe addresses. If the program closes it and
+ * reuses the numbers, libunwind reads, writes and closes the program's files. */
+static void find_pipe(struct unwinder *unwinder) {
+    enum { SEARCHED = 1024 };
+    bool was_open[SEARCHED];
+    /* Or the pipe could stand in for a standard stream that is closed. */
+    int fillers[STDERR_FILENO + 1], filled = 0;
+    for (int fd = 0; fd <= STDERR_FILENO; fd++)
+        if (fcntl(fd, F_GETFD) < 0)
+            fillers[filled++] = open("/", O_PATH | O_CLOEXEC);
+    for (int fd = 0; fd < SEARCHED; fd++)
+        was_open[fd] = fcntl(fd, F_GETFD) >= 0;
+    void *unused[1];
+    unwinder->backtrace(unused, 1);
+    while (filled)
+        close(fillers[--filled]);
+    for (int fd = 0, found = 0; fd < SEARCHED && found < 2; fd++)
+        if (!was_open[fd] && pipe_inode(fd) && (fcntl(fd, F_GETFL) & O_NONBLOCK)) {
+            unwinder->pipe_ends[found].fd = fd;
+            unwinder->pipe_ends[found++].inode = pipe_inode(fd);
+        }
+}
+
+static bool pipe_is_intact(const struct unwinder *unwinder) {
+    for (int i = 0; i < 2; i++)
+        if (unwinder->pipe_ends[i].inode &&
+            pipe_inode(unwinder->pipe_ends[i].fd) != unwinder->pipe_ends[i].inode)
+            return false;
+    return true;
+}
+
+#define QUOTED(name) #name
+#define FIND(library, macro) loader_find(library, QUOTED(macro))
+
+/* Linked, or loaded globally, libunwind would take over C++ exceptions and break pthread_exit. */
+static struct unwinder load(void) {
+    void *library = loader_open("libunwind.so.8");
+    if (!library)
+        return (struct unwinder){0};
+    struct unwinder unwinder = {
+        FIND(library, unw_backtrace),        FIND(library, unw_tdep_getcontext),
+        FIND(library, unw_init_local),       FIND(library, unw_step),
+        FIND(library, unw_get_reg),          FIND(library, unw_get_save_loc),
+        FIND(library, unw_is_signal_frame),  FIND(library, unw_flush_cache),
+        FIND(library, unw_local_addr_space), {{0}},
+    };
+    bool complete = unwinder.backtrace && unwinder.get_context && unwinder.init && unwinder.step &&
+                    unwinder.get_register && unwinder.locate_register && unwinder.is_signal_frame &&
+                    unwinder.flush && unwinder.address_space;
+    return complete ? unwinder : (struct unwinder){0};
+}
+
+static const struct unwinder *find_unwinder(void) {
+    static struct unwinder storage;
+    static struct published found = {.storage = &storage, .size = sizeof storage};
+    static pthread_mutex_t first_use = PTHREAD_MUTEX_INITIALIZER;
+    if (loader_is_published(&found))
+        return &storage;
+    struct unwinder unwinder = load();
+    pthread_rwlock_rdlock(&fork_gate);
+    pthread_mutex_lock(&first_use); /* only the thread that makes the pipe can tell which it is */
+    if (unwinder.backtrace && !loader_is_published(&found))
+        find_pipe(&unwinder);
+    loader_publish(&found, &unwinder);
+    pthread_mutex_unlock(&first_use);
+    pthread_rwlock_unlock(&fork_gate);
+    return &storage;
+}
+
+static const int saved_registers[] = {UNW_X86_64_RBP, UNW_X86_64_RBX, UNW_X86_64_R12,
+                                      UNW_X86_64_R13, UNW_X86_64_R14, UNW_X86_64_R15};
+enum { SAVED_REGISTERS = sizeof saved_registers / sizeof *saved_registers, WORD = sizeof(void *) };
+
+/* `place` is where the value was read, or 0. */
+struct saved_word {
+    uintptr_t place, value;
+};
+
+struct frame {
+    uintptr_t stack_pointer;
+    struct saved_word code, registers[SAVED_REGISTERS];
+    bool is_signal;
+};
+
+static struct saved_word read_register(const struct unwinder *unwinder, unw_cursor_t *cursor,
+                                       int number) {
+    unw_save_loc_t location;
+    unw_word_t value = 0;
+    if (unwinder->get_register(cursor, number, &value) != 0)
+        return (struct saved_word){0};
+    bool is_in_memory = unwinder->locate_register(cursor, number, &location) == 0 &&
+                        location.type == UNW_SLT_MEMORY;
+    return (struct saved_word){is_in_memory ? location.u.addr : 0, value};
+}
+
+static struct frame read_frame(const struct unwinder *unwinder, unw_cursor_t *cursor) {
+    struct frame frame = {.stack_pointer = read_register(unwinder, cursor, UNW_REG_SP).value,
+                          .code = read_register(unwinder, cursor, UNW_REG_IP),
+                          .is_signal = unwinder->is_signal_frame(cursor) > 0};
+    for (int i = 0; i < SAVED_REGISTERS; i++)
+        frame.registers[i] = read_register(unwinder, cursor, saved_registers[i]);
+    return frame;
+}
+
+/* The word has to lie between the anchor's saved registers and `end`. */
+static bool add_word(struct stack_words *words, struct saved_word word, uintptr_t end) {
+    intptr_t offset = (intptr_t)(word.place - (uintptr_t)words->anchor);
+    if (words->count == MAX_STACK_WORDS || offset <= -SAVED_REGISTERS * WORD ||
+        offset > INT32_MAX || word.place >= end)
+        return false;
+    words->offsets[words->count] = (int32_t)offset;
+    words->values[words->count++] = word.value;
+    return true;
+}
+
+/* A frame that realigns the stack keeps the caller's stack pointer just below its frame pointer. */
+static bool add_realignment(struct stack_words *words, const struct frame *frame, uintptr_t end) {
+    uintptr_t place = frame->registers[0].value;
+    for (int i = 0; i < SAVED_REGISTERS && (place -= WORD) >= frame->stack_pointer; i++)
+        if (*(const uintptr_t *)place == end &&
+            !add_word(words, (struct saved_word){place, end}, end))
+            return false;
+    return true;
+}
+
+/* The code address fixes a frame's size, unless that is measured from a register, as after alloca.
+ * Such a register points into the frame, so every one that does is a deciding word. Return
+ * addresses alone would not do: a larger frame can still hold the old ones. */
+static bool add_step(struct stack_words *words, const struct frame *frame,
+                     const struct frame *caller) {
+    uintptr_t start = frame->stack_pointer, end = caller->stack_pointer;
+    if (frame->is_signal || caller->is_signal || end <= start || caller->code.place != end - WORD)
+        return false;
+    for (int i = 0; i < SAVED_REGISTERS && start > (uintptr_t)words->anchor; i++) {
+        struct saved_word saved = frame->registers[i];
+        if (saved.value < start || saved.value > end)
+            continue;
+        bool may_realign = saved_registers[i] == UNW_X86_64_RBP && saved.value != end - 2 * WORD;
+        if (!add_word(words, saved, start) || (may_realign && !add_realignment(words, frame, end)))
+            return false;
+    }
+    return add_word(words, caller->code, end);
+}
+
+/* unw_backtrace keeps a cache that nothing can flush, and so misreads code that was loaded where
+ * other code used to be. Stepping is slow, but right, and tells where it found each word. */
+static __attribute__((noinline)) int step_through(const struct unwinder *unwinder, void **out,
+                                                  struct stack_words *words) {
+    unw_context_t context;
+    unw_cursor_t cursor;
+    unwinder->flush(*unwinder->address_space, 0, 0);
+    if (unwinder->get_context(&context) < 0 || unwinder->init(&cursor, &context) < 0)
+        return 0;
+    struct frame frame = {0};
+    bool is_decided = words != NULL;
+    int depth = 0, status = 0;
+    while (depth < NATIVE_STACK_DEPTH && (status = unwinder->step(&cursor)) > 0) {
+        struct frame caller = read_frame(unwinder, &cursor);
+        if (is_decided && caller.stack_pointer > (uintptr_t)words->anchor)
+            is_decided = add_step(words, &frame, &caller);
+        out[depth++] = (void *)caller.code.value;
+        frame = caller;
+    }
+    if (words)
+        words->decide_all = is_decided && status >= 0;
+    return depth;
+}
+
+const char *unwinder_prepare(uint64_t *unloads) {
+    if (forbidden)
+        return "the process was forked from one that used CUDA";
+    if (!find_unwinder()->backtrace)
+        return "libunwind.so.8 could not be loaded";
+    pthread_rwlock_rdlock(&fork_gate);
+    *unloads = modules_refresh();
+    pthread_rwlock_unlock(&fork_gate);
+    return NULL;
+}
+
+const char *unwinder_capture(struct native_stack *stack, struct stack_words *words) {
+    const struct unwinder *unwinder = find_unwinder();
+    stack->depth = 0;
+    if (!pipe_is_intact(unwinder))
+        return "the program closed libunwind's descriptors";
+    pthread_rwlock_rdlock(&fork_gate);
+    if (words || modules_lost_code())
+        stack->depth = step_through(unwinder, stack->return_addresses, words);
+    else
+        stack->depth = unwinder->backtrace(stack->return_addresses, NATIVE_STACK_DEPTH);
+    pthread_rwlock_unlock(&fork_gate);
+    return NULL;
+}
+
+/* The limit is for a fork from a signal handler that interrupted this thread's own unwinding. */
+void unwinder_before_fork(void) {
+    struct timespec limit;
+    clock_gettime(CLOCK_REALTIME, &limit);
+    limit.tv_sec += 2;
+    holds_fork_gate = pthread_rwlock_timedwrlock(&fork_gate, &limit) == 0;
+}
+
+void unwinder_after_fork(void) {
+    if (holds_fork_gate)
+        pthread_rwlock_unlock(&fork_gate);
+}
+
+/* One of the parent's own threads may still have left that lock taken. */
+void unwinder_in_child(bool parent_used_cuda) {
+    fork_gate = (pthread_rwlock_t)FORK_GATE_OPEN;
+    forbidden |= parent_used_cuda;
+}

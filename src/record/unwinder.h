@@ -1,0 +1,34 @@
+/* libunwind, loaded privately. These use the loader, so they come before the session's lock. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+enum { NATIVE_STACK_DEPTH = 128, MAX_STACK_WORDS = 3 * NATIVE_STACK_DEPTH };
+
+struct native_stack {
+    int depth;
+    void *return_addresses[NATIVE_STACK_DEPTH];
+};
+
+/* The words of the stack that decided an unwinding, innermost first. Each one's place follows from
+ * those before it, so reading them in order is safe for as long as they match. */
+struct stack_words {
+    /* Given: the frame address of a caller that has saved every callee-saved register. */
+    const char *anchor;
+    bool decide_all; /* false if the stack goes on through a frame that no words can vouch for */
+    int count;
+    int32_t offsets[MAX_STACK_WORDS]; /* from the anchor */
+    uintptr_t values[MAX_STACK_WORDS];
+};
+
+/* Catches up with the loader, and gives the number of libraries that it has ever unloaded. Both
+ * functions return why they cannot work, or NULL. */
+const char *unwinder_prepare(uint64_t *unloads);
+
+/* Asking for `words` makes this about a hundred times slower. */
+const char *unwinder_capture(struct native_stack *stack, struct stack_words *words);
+
+void unwinder_before_fork(void);
+void unwinder_after_fork(void);
+void unwinder_in_child(bool parent_used_cuda);
