@@ -53,15 +53,27 @@ void start_if_needed(void) {
 }
 
 static uint32_t intern_origin(int device, uint64_t stream) {
+    /* A block has a stream and its free has none, so they take turns. */
+    static __thread struct {
+        uint64_t stream;
+        int device;
+        uint32_t generation, number;
+    } latest[2];
+    __auto_type known = &latest[stream == TRACE_NO_STREAM];
+    uint32_t generation = session_generation();
+    if (known->number && known->stream == stream && known->device == device &&
+        known->generation == generation)
+        return known->number;
     bool has_device = device >= 0 && device < TRACE_MAX_DEVICES;
     uint64_t numbers[] = {(uint64_t)thread_id(), has_device ? (uint64_t)device + 1 : 0, stream + 1};
-    return intern_numbers(RECORD_ORIGIN, numbers, sizeof numbers / sizeof *numbers);
+    uint32_t number = intern_numbers(RECORD_ORIGIN, numbers, sizeof numbers / sizeof *numbers);
+    *known = (__typeof__(*known)){stream, device, generation, number};
+    return number;
 }
 
 struct site lock_with_site(uint64_t bytes, enum tensor_fit fit, bool always_unwind) {
     const struct python *python = python_find();
     start_if_needed();
-    sample_host_if_due();
     bool unwind = always_unwind || !(python_innermost_frame(python) || backward_is_lending());
     const char *no_unwinding = NULL;
     struct site site = {0};
@@ -69,6 +81,7 @@ struct site lock_with_site(uint64_t bytes, enum tensor_fit fit, bool always_unwi
         site.native_stack = native_stack_lock_and_intern(&no_unwinding);
     else
         session_lock();
+    sample_host_if_due();
     if (no_unwinding)
         facts_write("no_native_stacks", no_unwinding);
     site.shape = pending_tensor_claim(bytes, fit);

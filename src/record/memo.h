@@ -5,7 +5,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-enum { MEMO_CHAIN_BITS = 12, MEMO_BYTES = 4 << 20 };
+enum { MEMO_MAX_CHAINS = 1 << 14, MEMO_BYTES = 4 << 20 };
 
 /* Each answer begins with this. */
 struct __attribute__((may_alias)) memo_entry {
@@ -17,7 +17,8 @@ struct __attribute__((may_alias)) memo_entry {
 struct memo {
     uint64_t stamp;
     uint32_t used, count;
-    uint32_t newest[1 << MEMO_CHAIN_BITS];
+    uint32_t chain_mask; /* few chains for few answers, so that they stay in the cache */
+    uint32_t newest[MEMO_MAX_CHAINS];
     uint64_t words[1 + MEMO_BYTES / sizeof(uint64_t)];
 };
 
@@ -40,7 +41,7 @@ static inline uint64_t memo_hash(uint64_t so_far, uint64_t word) {
 /* The answers with this hash, from the newest: pass NULL, then the one before. */
 static inline void *memo_next(struct memo *memo, uint64_t hash, const void *previous) {
     uint32_t position = previous ? ((const struct memo_entry *)previous)->older
-                                 : memo->newest[hash >> (64 - MEMO_CHAIN_BITS)];
+                                 : memo->newest[hash >> 32 & memo->chain_mask];
     while (position) {
         struct memo_entry *entry = (void *)&memo->words[position];
         if (entry->hash == hash >> 32)

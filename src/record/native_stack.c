@@ -16,27 +16,25 @@ enum { CAPTURES_PER_LESSON = 128, BURST_OF_LESSONS = 1024, MAX_STACKS_PER_ANCHOR
 
 struct known_stack {
     struct memo_entry entry;
-    const char *anchor;
+    const uintptr_t *anchor;
     uint32_t number; /* 0 if a stack that begins with these words has to be unwound each time */
     uint32_t count;
-    uintptr_t values[]; /* and then their offsets */
+    uint64_t packed[];
 };
 
 static struct memo known_stacks;
 static unsigned debt; /* in captures */
 
-static int32_t *offsets_of(struct known_stack *known) {
-    return (int32_t *)(known->values + known->count);
-}
-
-static bool is_on_the_stack(struct known_stack *known, const char *anchor) {
-    const int32_t *offsets = offsets_of(known);
+static bool is_on_the_stack(const struct known_stack *known, const uintptr_t *anchor) {
     if (known->anchor != anchor)
         return false;
+    const uintptr_t *place = anchor;
 #pragma GCC unroll 4
-    for (size_t i = 0; i < known->count; i++)
-        if (*(const uintptr_t *)(anchor + offsets[i]) != known->values[i])
+    for (size_t i = 0; i < known->count; i++) {
+        place += (int16_t)known->packed[i];
+        if (*place != known->packed[i] >> PLACE_BITS)
             return false;
+    }
     return true;
 }
 
@@ -44,7 +42,7 @@ static void require_same_code_and_numbers(uint64_t unloads) {
     memo_require(&known_stacks, unloads << 32 | session_generation());
 }
 
-static const struct known_stack *recall(const char *anchor) {
+static const struct known_stack *recall(const uintptr_t *anchor) {
     uint64_t hash = memo_hash(0, (uintptr_t)anchor);
     struct known_stack *known = memo_next(&known_stacks, hash, NULL);
     for (int tried = 0; known && tried < MAX_STACKS_PER_ANCHOR; tried++) {
@@ -56,15 +54,13 @@ static const struct known_stack *recall(const char *anchor) {
 }
 
 static void remember(const struct stack_words *words, uint32_t number) {
-    size_t count = (size_t)words->count;
+    size_t bytes = (size_t)words->count * sizeof *words->packed;
     struct known_stack *known =
-        memo_add(&known_stacks, memo_hash(0, (uintptr_t)words->anchor),
-                 sizeof *known + count * (sizeof *words->values + sizeof *words->offsets));
+        memo_add(&known_stacks, memo_hash(0, (uintptr_t)words->anchor), sizeof *known + bytes);
     known->anchor = words->anchor;
     known->number = number;
-    known->count = (uint32_t)count;
-    memcpy(known->values, words->values, count * sizeof *words->values);
-    memcpy(offsets_of(known), words->offsets, count * sizeof *words->offsets);
+    known->count = (uint32_t)words->count;
+    memcpy(known->packed, words->packed, bytes);
 }
 
 static uint32_t intern(const struct native_stack *stack, bool *is_all_in_files) {
@@ -82,7 +78,12 @@ static uint32_t intern(const struct native_stack *stack, bool *is_all_in_files) 
         numbers[count++] = address;
     }
     numbers[0] = count / 2;
-    return numbers[0] ? intern_numbers(RECORD_NATIVE_STACK, numbers, count) : 0;
+    if (numbers[0] == 0)
+        return 0;
+    struct encoder *fields = intern_begin(RECORD_NATIVE_STACK);
+    for (size_t i = 0; i < count; i++)
+        encode_number(fields, numbers[i]);
+    return intern_end(NULL);
 }
 
 /* These two let go of the lock for a while. */
@@ -96,7 +97,7 @@ static __attribute__((noinline)) uint32_t unwind(const char **trouble) {
     return intern(&stack, &is_all_in_files);
 }
 
-static __attribute__((noinline)) uint32_t learn(const char *anchor, uint64_t unloads,
+static __attribute__((noinline)) uint32_t learn(const uintptr_t *anchor, uint64_t unloads,
                                                 const char **trouble) {
     struct native_stack stack;
     struct stack_words words = {.anchor = anchor};
@@ -114,7 +115,7 @@ static __attribute__((noinline)) uint32_t learn(const char *anchor, uint64_t unl
 
 __attribute__((noinline)) uint32_t native_stack_lock_and_intern(const char **trouble) {
     __builtin_unwind_init(); /* puts the callers' registers in this frame, where they can be read */
-    const char *anchor = __builtin_frame_address(0);
+    const uintptr_t *anchor = __builtin_frame_address(0);
     uint64_t unloads = 0;
     *trouble = unwinder_prepare(&unloads);
     session_lock();

@@ -149,9 +149,8 @@ void sample_device(int ordinal, bool urgent) {
 
 void sample_devices_no_more(void) { driver_is_broken = true; }
 
-struct host_memory sample_host(void) {
-    next_host_us = microseconds_since_startup() + INTERVAL_US;
-    session_lock();
+static struct host_memory write_host(void) {
+    next_host_us = session_time_us() + INTERVAL_US;
     struct host_memory host = host_memory_read();
     const uint64_t values[] = {host.total,        host.available,   host.swap_free,
                                host.cgroup_limit, host.cgroup_used, host.oom_kills + 1,
@@ -160,13 +159,19 @@ struct host_memory sample_host(void) {
     for (size_t i = 0; i < sizeof values / sizeof *values; i++)
         encode_number(fields, values[i]);
     session_write(RECORD_HOST);
+    return host;
+}
+
+struct host_memory sample_host(void) {
+    session_lock();
+    struct host_memory host = write_host();
     session_unlock();
     return host;
 }
 
 void sample_host_if_due(void) {
-    if (rough_microseconds_since_startup() >= next_host_us)
-        sample_host();
+    if (session_time_us() >= next_host_us)
+        write_host();
 }
 
 void samples_forget(void) {

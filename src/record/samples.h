@@ -11,6 +11,7 @@ void sample_device(int ordinal, bool urgent);
 void sample_devices_no_more(void);
 
 struct host_memory sample_host(void);
+/* Unlike the rest, this needs the session's lock. */
 void sample_host_if_due(void);
 
 void samples_forget(void);

@@ -15,6 +15,7 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct trace_file file;
 static uint32_t forks;
 static struct encoder fields;
+static uint64_t locked_at_us;
 
 static __thread volatile int shields;
 
@@ -56,7 +57,10 @@ void session_lock(void) {
     const char *trouble = state == RECORDING ? trace_file_keep_up(&file) : NULL;
     if (trouble)
         stop(EFBIG, trouble);
+    locked_at_us = microseconds_since_startup();
 }
+
+uint64_t session_time_us(void) { return locked_at_us; }
 
 void session_unlock(void) { pthread_mutex_unlock(&lock); }
 
@@ -80,7 +84,7 @@ void session_write(enum trace_type type) {
     if (state != RECORDING)
         return;
     int error =
-        trace_writer_append(&file.writer, (uint8_t)type, microseconds_since_startup(), &fields);
+        trace_writer_append(&file.writer, (uint8_t)type, locked_at_us, &fields);
     if (error)
         session_stop(error);
 }

@@ -35,8 +35,3 @@ uint64_t microseconds_since_startup(void) {
     uint64_t start = startup()->monotonic_ns;
     return (nanoseconds(CLOCK_MONOTONIC) - start) / 1000;
 }
-
-uint64_t rough_microseconds_since_startup(void) {
-    uint64_t start = startup()->monotonic_ns, now = nanoseconds(CLOCK_MONOTONIC_COARSE);
-    return now > start ? (now - start) / 1000 : 0;
-}

@@ -16,5 +16,3 @@ struct startup {
 const struct startup *startup(void);
 
 uint64_t microseconds_since_startup(void);
-/* Cheaper, and up to a tick of the kernel's behind. */
-uint64_t rough_microseconds_since_startup(void);

@@ -145,12 +145,14 @@ static struct frame read_frame(const struct unwinder *unwinder, unw_cursor_t *cu
 
 /* The word has to lie between the anchor's saved registers and `end`. */
 static bool add_word(struct stack_words *words, struct saved_word word, uintptr_t end) {
-    intptr_t offset = (intptr_t)(word.place - (uintptr_t)words->anchor);
-    if (words->count == MAX_STACK_WORDS || offset <= -SAVED_REGISTERS * WORD ||
-        offset > INT32_MAX || word.place >= end)
+    uintptr_t start = (uintptr_t)(words->anchor - SAVED_REGISTERS);
+    intptr_t distance = (intptr_t)(word.place - (uintptr_t)(words->last ?: words->anchor)) / WORD;
+    bool can_pack = word.place % WORD == 0 && distance == (int16_t)distance &&
+                    word.value >> (64 - PLACE_BITS) == 0;
+    if (words->count == MAX_STACK_WORDS || word.place <= start || word.place >= end || !can_pack)
         return false;
-    words->offsets[words->count] = (int32_t)offset;
-    words->values[words->count++] = word.value;
+    words->packed[words->count++] = word.value << PLACE_BITS | (uint16_t)distance;
+    words->last = (const uintptr_t *)word.place;
     return true;
 }
 

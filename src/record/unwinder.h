@@ -4,7 +4,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-enum { NATIVE_STACK_DEPTH = 128, MAX_STACK_WORDS = 3 * NATIVE_STACK_DEPTH };
+enum { NATIVE_STACK_DEPTH = 128, MAX_STACK_WORDS = 3 * NATIVE_STACK_DEPTH, PLACE_BITS = 16 };
 
 struct native_stack {
     int depth;
@@ -15,11 +15,13 @@ struct native_stack {
  * those before it, so reading them in order is safe for as long as they match. */
 struct stack_words {
     /* Given: the frame address of a caller that has saved every callee-saved register. */
-    const char *anchor;
+    const uintptr_t *anchor;
     bool decide_all; /* false if the stack goes on through a frame that no words can vouch for */
     int count;
-    int32_t offsets[MAX_STACK_WORDS]; /* from the anchor */
-    uintptr_t values[MAX_STACK_WORDS];
+    /* A value, and in the low PLACE_BITS its signed distance in words from the one before, or for
+     * the first from the anchor. */
+    uint64_t packed[MAX_STACK_WORDS];
+    const uintptr_t *last;
 };
 
 /* Catches up with the loader, and gives the number of libraries that it has ever unloaded. Both
