@@ -2,11 +2,11 @@ $(BUILD)/bench/bound: tests/bench/bound.c include/oomtrace.h $(SIM_DRIVER)
 	@mkdir -p $(@D)
 	$(CC) $(PROGRAM_FLAGS) $< $(SIM_DRIVER) -ldl -o $@
 
-TEST_PROGRAMS += $(BUILD)/bench/bound
+TEST_PROGRAMS += $(BUILD)/bench/bound $(BUILD)/bench/threads
 
 BENCH_EVENTS ?= 100000000
-.PHONY: bench
-bench: all $(BUILD)/bench/bound
+.PHONY: bench-bound
+bench-bound: all $(BUILD)/bench/bound
 	rm -rf $(BUILD)/bench/out
 	OOMTRACE_DIR=$(BUILD)/bench/out LD_LIBRARY_PATH=$(SIM) LD_PRELOAD=$(LIBRARY) \
 		$(BUILD)/bench/bound $(BENCH_EVENTS) '$(BUILD)/bench/out/*/*.oomtrace'
@@ -29,3 +29,28 @@ bench-html: all $(BUILD)/bench/bound
 $(BUILD)/bench/threads: tests/bench/threads.c include/oomtrace.h
 	@mkdir -p $(@D)
 	$(CC) $(PROGRAM_FLAGS) $< -ldl -pthread -o $@
+
+BENCH_PYTHON = OOMTRACE_BUILD="$$(realpath $(BUILD))" $(TEST_ENV)/bin/python
+BENCH_SETS ?= 4
+.PHONY: bench-recorder bench-whatif bench-symbols
+bench-recorder bench-whatif bench-symbols: all $(SIM_DRIVER) $(SIM)/libruntime.so \
+	$(SIM)/libnvidia-ml.so.1
+
+bench-recorder: $(BUILD)/bench/threads
+	$(BENCH_PYTHON) tests/bench/recorder.py $(BENCH_SETS)
+
+bench-whatif:
+	$(BENCH_PYTHON) tests/bench/whatif.py 1000000
+
+bench-symbols:
+	$(BENCH_PYTHON) tests/bench/saving_symbols.py
+
+# One at a time, even under -j. bench-bound takes minutes, so it is left out.
+BENCHMARKS ?= recorder exports whatif naming symbols
+.PHONY: bench
+bench:
+	@scripts/setup.sh test
+	@for name in $(BENCHMARKS); do \
+		printf '\n## make bench-%s\n\n' $$name; \
+		$(MAKE) -s $(SUBMAKE_FLAGS) bench-$$name || exit; \
+	done

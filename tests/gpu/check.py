@@ -17,6 +17,7 @@ from pathlib import Path
 TESTS = Path(__file__).resolve().parents[1]
 sys.path.insert(0, str(TESTS))
 
+from bench.turns import Worker, ratios, spread, take_turns  # noqa: E402
 from oracle import assert_equals_pytorch, assert_ledger_adds_up, share_with_shape  # noqa: E402
 
 MIB = 1 << 20
@@ -24,6 +25,12 @@ MIB = 1 << 20
 
 class NotRunError(Exception):
     pass
+
+
+def require(*packages):
+    for package in packages:
+        if not importlib.util.find_spec(package):
+            raise NotRunError(f"{sys.executable} has no {package}")
 
 
 class Machine:
@@ -61,12 +68,16 @@ class Machine:
         finally:
             self.driver.cuMemFree_v2(ballast)
 
-    def run(self, *command, traced=True, **settings):
+    def new_run(self, traced, **settings):
+        """Makes the folder `last`, and returns the environment."""
         self.runs += 1
         self.last = self.folder / f"run-{self.runs}"
         self.last.mkdir()
         preload = "liboomtrace.so " * traced + os.getenv("LD_PRELOAD", "")
-        env = {**self.environment, "LD_PRELOAD": preload, "OOMTRACE_DIR": "out", **settings}
+        return {**self.environment, "LD_PRELOAD": preload, "OOMTRACE_DIR": "out", **settings}
+
+    def run(self, *command, traced=True, **settings):
+        env = self.new_run(traced, **settings)
         result = subprocess.run(
             command, cwd=self.last, env=env, capture_output=True, text=True, timeout=90
         )
@@ -79,9 +90,7 @@ class Machine:
         return dict(line.split(" ", 1) for line in result.stdout.splitlines())
 
     def python(self, script, *arguments, needs=("torch",), **settings):
-        for package in needs:
-            if not importlib.util.find_spec(package):
-                raise NotRunError(f"{sys.executable} has no {package}")
+        require(*needs)
         return self.run(sys.executable, TESTS / script, *arguments, **settings)
 
     def report(self):
@@ -184,6 +193,24 @@ def what_the_libraries_leave_unattributed(machine):
     )
 
 
+def what_recording_adds_to_a_step(machine, rounds=40):
+    """A measurement, with no pass mark."""
+    require("torch")
+    with contextlib.ExitStack() as stack:
+        workers = {}
+        for name in ("untraced", "traced"):
+            env = machine.new_run(name == "traced")
+            workers[name] = stack.enter_context(contextlib.closing(Worker(machine.last, env)))
+        for worker in workers.values():
+            worker.ask("steps", 5)
+        times = take_turns(
+            list(workers), lambda name: workers[name].ask("steps_by_the_wall_clock", 3), rounds
+        )
+    assert list(machine.last.glob("out/*/*.oomtrace"))
+    untraced = spread(times["untraced"], " ms", 1000, 1)
+    return f"{spread(ratios(times, 'traced'), 'x', digits=3)} of {untraced}"
+
+
 CHECKS = [
     the_runtime_hands_out_our_wrappers,
     each_runtime_call_gives_one_event,
@@ -196,6 +223,7 @@ CHECKS = [
     the_logits_copy_is_named,
     a_retry_is_silent_and_a_caught_error_is_not,
     what_the_libraries_leave_unattributed,
+    what_recording_adds_to_a_step,
 ]
 
 

@@ -14,7 +14,8 @@ $(HAZARDS)/lib%.so: tests/hazards/%.c tests/hazards/gpu.h
 
 # The rest must start without the driver in their global scope.
 HAZARDS_WITH_DRIVER := $(addprefix $(HAZARDS)/,descriptors forks look_ups liblook_ups.so \
-	loader_errors routes libc10_cuda_renamed.so libfirst.so libsecond.so libendings.so)
+	loader_errors routes libc10_cuda_renamed.so libfirst.so libsecond.so libendings.so \
+	libthird.so look_alikes)
 $(HAZARDS_WITH_DRIVER): $(SIM_DRIVER)
 
 $(HAZARDS)/libc10_cuda_renamed.so: $(HAZARDS)/libc10_renamed.so
@@ -25,7 +26,10 @@ $(HAZARDS)/libother_preload.so: private HAZARD_FLAGS = -O2 -Wl,-Bsymbolic
 # Both ask for one address, and have the same code but for the size of a frame.
 $(HAZARDS)/libfirst.so: private HAZARD_FLAGS = -DNAME=first -DFRAME_BYTES=256
 $(HAZARDS)/libsecond.so: private HAZARD_FLAGS = -DNAME=second -DFRAME_BYTES=1024
-$(HAZARDS)/libfirst.so $(HAZARDS)/libsecond.so: tests/hazards/plugin.c tests/hazards/gpu.h
+# This one differs from the first only in a name.
+$(HAZARDS)/libthird.so: private HAZARD_FLAGS = -DNAME=third -DFRAME_BYTES=256
+$(addprefix $(HAZARDS)/,libfirst.so libsecond.so libthird.so): tests/hazards/plugin.c \
+		tests/hazards/gpu.h
 	@mkdir -p $(@D)
 	$(HAZARD_LINK) $(HAZARD_LIBRARY) -Wl,-Ttext-segment=0x200000000000
 
