@@ -10,7 +10,7 @@ from harness import PYTHONS, TESTS, run
 from hazards.support import CALL, HAZARDS, content, read_number, records, run_hazard
 from test_python_stacks import SUPPORTED
 
-NATIVE_STACK = 7
+ORIGIN, NATIVE_STACK, BLOCK_FREE = 2, 7, 35
 
 
 def compactions(result):
@@ -40,6 +40,10 @@ def test_native_stacks_that_look_alike_equal_glibcs(tmp_path, bound):
     result = run_hazard(tmp_path, HAZARDS / "look_alikes", "open", OOMTRACE_MAX_SIZE=bound)
     assert_stacks_equal_glibcs(result)
     assert bool(compactions(result)) == (bound == "1M")
+    trace = content(result.file("*.oomtrace"))
+    *_, last_free = records(trace, BLOCK_FREE)
+    origin = list(records(trace, ORIGIN))[next(numbers_in(last_free)) - 1]
+    assert list(numbers_in(origin)) == [result.process()["pid"], 0, 0]
 
 
 def test_a_repeated_native_stack_needs_no_unwinder(tmp_path):
@@ -77,15 +81,16 @@ def test_python_code_that_looks_alike_gives_the_interpreters_own_frames(tmp_path
 
 
 SHAPES = """
-import itertools, json, torch
+import itertools, json, os, torch
 shapes = [*itertools.permutations([2, 3, 4]), (24,), (24, 1), (1, 24), (4, 6), (6, 4)]
 kept = []
 for _ in range(2):
-    for size in range(30000):
-        torch.empty(1 + size, device="cuda")
+    for size in range(35000):
+        torch.empty(1 + size % 100, device="cuda")
     for shape, dtype in itertools.product(shapes, [torch.float32, torch.int32]):
         kept.append(torch.empty(shape, dtype=dtype, device="cuda"))
-print(json.dumps({hex(t.data_ptr()): [t.shape, str(t.dtype)] for t in kept}))
+print(json.dumps({hex(t.data_ptr()): [t.shape, str(t.dtype)] for t in kept}), flush=True)
+os._exit(0)
 """
 
 

@@ -76,52 +76,56 @@ uint32_t intern_end(const uint8_t **kept) {
     return found->number;
 }
 
-struct known_words {
+struct known_key {
     struct memo_entry entry;
     uint32_t number;
-    uint16_t type, count;
+    uint16_t kind, count;
     uint64_t words[];
 };
 
-static struct memo known_words;
+static struct memo known_keys;
 
-static bool are_equal(const uint64_t *left, const uint64_t *right, size_t count) {
-    uint64_t difference = 0;
-    for (size_t i = 0; i < count; i++)
-        difference |= left[i] ^ right[i];
-    return difference == 0;
+static uint64_t hash_of(const struct intern_key *key) {
+    uint64_t folded = (uint64_t)key->kind;
+#pragma GCC unroll 4
+    for (size_t i = 0; i < key->count; i++)
+        folded = (folded << 13 | folded >> 51) + key->words[i];
+    return memo_hash(folded);
 }
 
-uint32_t intern_words(enum trace_type type, const uint64_t *words, size_t count,
-                      words_encoder *encode) {
-    uint64_t hash = type;
-    for (size_t i = 0; i < count; i++)
-        hash = memo_hash(hash, words[i]);
-    memo_require(&known_words, session_generation());
-    struct known_words *known = NULL;
-    while ((known = memo_next(&known_words, hash, known)))
-        if (known->type == type && known->count == count && are_equal(known->words, words, count))
+uint32_t intern_recall(const struct intern_key *key) {
+    memo_require(&known_keys, session_generation());
+    uint64_t hash = hash_of(key);
+    const struct known_key *known = NULL;
+    while ((known = memo_next(&known_keys, hash, known)))
+        if (known->kind == key->kind && known->count == key->count &&
+            memcmp(known->words, key->words, key->count * sizeof *key->words) == 0)
             return known->number;
-
-    encode(intern_begin(type), words, count);
-    uint32_t number = intern_end(NULL);
-    if (!number)
-        return 0;
-    known = memo_add(&known_words, hash, sizeof *known + count * sizeof *words);
-    known->number = number;
-    known->type = (uint16_t)type;
-    known->count = (uint16_t)count;
-    memcpy(known->words, words, count * sizeof *words);
-    return known->number;
+    return 0;
 }
 
-static void encode_each(struct encoder *fields, const uint64_t *numbers, size_t count) {
-    for (size_t i = 0; i < count; i++)
-        encode_number(fields, numbers[i]);
+void intern_remember(const struct intern_key *key, uint32_t number) {
+    if (!number)
+        return;
+    size_t bytes = key->count * sizeof *key->words;
+    struct known_key *known = memo_add(&known_keys, hash_of(key), sizeof *known + bytes);
+    known->number = number;
+    known->kind = (uint16_t)key->kind;
+    known->count = (uint16_t)key->count;
+    memcpy(known->words, key->words, bytes);
 }
 
 uint32_t intern_numbers(enum trace_type type, const uint64_t *numbers, size_t count) {
-    return intern_words(type, numbers, count, encode_each);
+    struct intern_key key = {(int)type, count, numbers};
+    uint32_t number = intern_recall(&key);
+    if (number)
+        return number;
+    struct encoder *fields = intern_begin(type);
+    for (size_t i = 0; i < count; i++)
+        encode_number(fields, numbers[i]);
+    number = intern_end(NULL);
+    intern_remember(&key, number);
+    return number;
 }
 
 void intern_forget(void) { memset(tables, 0, sizeof tables); }

@@ -10,12 +10,20 @@ struct encoder *intern_begin(enum trace_type type);
  * a copy of the fields, which lasts as long as the session's generation. */
 uint32_t intern_end(const uint8_t **kept);
 
-/* Both steps at once, for fields that depend only on `words`. Words seen lately are not encoded. */
-typedef void words_encoder(struct encoder *fields, const uint64_t *words, size_t count);
-uint32_t intern_words(enum trace_type type, const uint64_t *words, size_t count,
-                      words_encoder *encode);
-
-/* The same, where each word is a field. */
+/* Both steps at once, where each field is a number. Numbers seen lately are not encoded again. */
 uint32_t intern_numbers(enum trace_type type, const uint64_t *numbers, size_t count);
+
+/* A short cut to a definition's number, from any words that determine it. Keys of one kind must
+ * not be mistaken for another's: a definition's own numbers have its type as their kind. */
+struct intern_key {
+    int kind;
+    size_t count;
+    const uint64_t *words;
+};
+enum { KEY_PYTHON_VERSIONS = RECORD_DEFINITION_END };
+
+/* Returns 0 if the key is new, or has been forgotten. */
+uint32_t intern_recall(const struct intern_key *key);
+void intern_remember(const struct intern_key *key, uint32_t number);
 
 void intern_forget(void);

@@ -34,9 +34,7 @@ static inline void memo_require(struct memo *memo, uint64_t stamp) {
 }
 
 /* Only the upper half of a hash is used. */
-static inline uint64_t memo_hash(uint64_t so_far, uint64_t word) {
-    return (((so_far << 23) | (so_far >> 41)) ^ word) * 0x9e3779b97f4a7c15;
-}
+static inline uint64_t memo_hash(uint64_t word) { return (word ^ word >> 29) * 0x9e3779b97f4a7c15; }
 
 /* The answers with this hash, from the newest: pass NULL, then the one before. */
 static inline void *memo_next(struct memo *memo, uint64_t hash, const void *previous) {

@@ -43,7 +43,7 @@ static void require_same_code_and_numbers(uint64_t unloads) {
 }
 
 static const struct known_stack *recall(const uintptr_t *anchor) {
-    uint64_t hash = memo_hash(0, (uintptr_t)anchor);
+    uint64_t hash = memo_hash((uintptr_t)anchor);
     struct known_stack *known = memo_next(&known_stacks, hash, NULL);
     for (int tried = 0; known && tried < MAX_STACKS_PER_ANCHOR; tried++) {
         if (is_on_the_stack(known, anchor))
@@ -56,7 +56,7 @@ static const struct known_stack *recall(const uintptr_t *anchor) {
 static void remember(const struct stack_words *words, uint32_t number) {
     size_t bytes = (size_t)words->count * sizeof *words->packed;
     struct known_stack *known =
-        memo_add(&known_stacks, memo_hash(0, (uintptr_t)words->anchor), sizeof *known + bytes);
+        memo_add(&known_stacks, memo_hash((uintptr_t)words->anchor), sizeof *known + bytes);
     known->anchor = words->anchor;
     known->number = number;
     known->count = (uint32_t)words->count;

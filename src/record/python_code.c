@@ -5,8 +5,6 @@
 
 #include <string.h>
 
-enum { THREAD_INTERPRETER = 16 }; /* the same in every release */
-
 struct text {
     const void *data;
     uint32_t bytes, width;
@@ -22,25 +20,11 @@ struct content {
 struct known_code {
     struct memo_entry entry;
     const char *address;
-    const char *file; /* importlib can replace it in a live object */
-    uint32_t version; /* 0 if it proves nothing */
     uint32_t number;
     struct content content; /* points into the definition */
 };
 
 static struct memo known_codes;
-static _Atomic bool cannot_restart;
-
-void python_code_rule_out_restart(void) { cannot_restart = true; }
-
-bool python_code_prepare(const struct python *python) {
-    memo_require(&known_codes, session_generation());
-    if (!python->layout->code_version || !cannot_restart || !python->main_interpreter)
-        return false;
-    /* A thread with no state reads only lent frames, and PyTorch runs in the main interpreter. */
-    const char *thread = python->this_thread();
-    return !thread || pointer_at(thread, THREAD_INTERPRETER) == python->main_interpreter();
-}
 
 static const char *after_length_and_hash(const struct python_layout *layout, const char *object) {
     return object + layout->object_header + 2 * sizeof(size_t);
@@ -95,32 +79,20 @@ static uint32_t define(const struct python_layout *layout, struct content *conte
     return number;
 }
 
-static __attribute__((noinline)) uint32_t intern_by_content(const struct python *python,
-                                                            const char *code, uint32_t version,
-                                                            struct known_code *known) {
-    struct content content = read_content(python, code);
-    if (!known || !is_same(&known->content, &content)) {
-        uint32_t number = define(python->layout, &content);
-        if (!number)
-            return 0;
-        known = known ?: memo_add(&known_codes, memo_hash(0, (uintptr_t)code), sizeof *known);
-        known->address = code;
-        known->number = number;
-        known->content = content;
-    }
-    known->file = pointer_at(code, python->layout->code_file);
-    known->version = version;
-    return known->number;
-}
-
-uint32_t python_code_intern(const struct python *python, const char *code, bool by_version) {
-    uint64_t hash = memo_hash(0, (uintptr_t)code);
+uint32_t python_code_intern(const struct python *python, const char *code) {
+    memo_require(&known_codes, session_generation());
+    uint64_t hash = memo_hash((uintptr_t)code);
     struct known_code *known = memo_next(&known_codes, hash, NULL);
     while (known && known->address != code)
         known = memo_next(&known_codes, hash, known);
-    uint32_t version = by_version ? (uint32_t)int_at(code, python->layout->code_version) : 0;
-    if (known && version && known->version == version &&
-        known->file == pointer_at(code, python->layout->code_file))
+    struct content content = read_content(python, code);
+    if (known && is_same(&known->content, &content))
         return known->number;
-    return intern_by_content(python, code, version, known);
+
+    uint32_t number = define(python->layout, &content);
+    if (!number)
+        return 0;
+    known = known ?: memo_add(&known_codes, hash, sizeof *known);
+    *known = (struct known_code){known->entry, code, number, content};
+    return number;
 }

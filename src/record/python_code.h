@@ -1,5 +1,5 @@
-/* Gives each of CPython's code objects its number in the trace. An address is no identity, since a
- * dead object's is soon reused. */
+/* Gives each of CPython's code objects its number in the trace. It goes by file, name and line
+ * table, since a dead object's address is soon reused. */
 #pragma once
 
 #include "record/python.h"
@@ -21,11 +21,5 @@ static inline size_t length_of(const struct python_layout *layout, const char *o
     return *(const size_t *)(object + layout->object_header);
 }
 
-/* From 3.12 an interpreter gives each code object a serial number, its version. Another interpreter
- * counts from 1 again, so versions are believed only in the main one, and only after this call. */
-void python_code_rule_out_restart(void);
-
-/* These need the session's lock. The first comes before each walk, and returns `by_version`:
- * whether a version may stand in for a comparison of file, name and line table. */
-bool python_code_prepare(const struct python *python);
-uint32_t python_code_intern(const struct python *python, const char *code, bool by_version);
+/* Needs the session's lock. */
+uint32_t python_code_intern(const struct python *python, const char *code);

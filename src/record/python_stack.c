@@ -14,6 +14,7 @@ enum {
     CODE_UNIT = 2,
     POINTER_TAG_BITS = 3,
     NO_OFFSET = -1,
+    THREAD_INTERPRETER = 16, /* the offset is the same in every release */
 };
 
 /* Another thread may free the list of copies while we read it, so the kernel does the reading. */
@@ -44,7 +45,7 @@ static bool find_offset(const struct python_layout *layout, const char *frame, c
     return *offset >= (frame[layout->frame_owner] == OWNED_BY_GENERATOR ? 0 : first_traceable);
 }
 
-static const char *code_of(const struct python *python, const char *frame) {
+static inline const char *code_of(const struct python *python, const char *frame) {
     const struct python_layout *layout = python->layout;
     if (layout->frame_owner && frame[layout->frame_owner] >= FIRST_SHIM_OWNER)
         return NULL;
@@ -53,44 +54,96 @@ static const char *code_of(const struct python *python, const char *frame) {
     return code && type_of(layout, code) == python->code_type ? code : NULL;
 }
 
-const char *python_innermost_frame(const struct python *python) {
+static const char *this_thread(const struct python *python) {
     /* Finalisation frees the frames of daemon threads under them. */
-    if (!python->layout || python->is_finalizing())
-        return NULL;
-    const char *thread = python->this_thread();
-    const char *frame = thread ? pointer_at(thread, python->layout->thread_frame) : NULL;
-    if (frame && python->layout->through_cframe)
-        frame = pointer_at(frame, python->layout->cframe_frame);
-    return frame;
+    return python->layout && !python->is_finalizing() ? python->this_thread() : NULL;
 }
 
-/* Each holds a code object's number, and below that the bytecode offset + 1. */
-static uint64_t frames[TRACE_MAX_FRAMES];
-
-static size_t add_frames(const struct python *python, const char *frame, size_t depth) {
-    bool by_version = frame && python_code_prepare(python);
-    for (; frame && depth < TRACE_MAX_FRAMES;
-         frame = pointer_at(frame, python->layout->frame_previous)) {
-        const char *code = code_of(python, frame);
-        int64_t offset = 0;
-        if (code && find_offset(python->layout, frame, code, &offset))
-            frames[depth++] = (uint64_t)python_code_intern(python, code, by_version) << 32 |
-                              (uint32_t)(offset + 1);
-    }
-    return depth;
+static const char *innermost_frame(const struct python_layout *layout, const char *thread) {
+    const char *frame = thread ? pointer_at(thread, layout->thread_frame) : NULL;
+    return frame && layout->through_cframe ? pointer_at(frame, layout->cframe_frame) : frame;
 }
 
-static void encode_frames(struct encoder *fields, const uint64_t *words, size_t depth) {
-    encode_number(fields, depth);
-    for (size_t i = 0; i < depth; i++) {
-        encode_number(fields, words[i] >> 32);
-        encode_number(fields, (uint32_t)words[i]);
-    }
+const char *python_innermost_frame(const struct python *python) {
+    return innermost_frame(python->layout, this_thread(python));
+}
+
+/* A stack is this thread's frames and then the lent ones. Either may be NULL. */
+enum { PARTS = 2 };
+
+static uint32_t intern_by_content(const struct python *python, const char *const parts[PARTS]) {
+    static uint64_t numbers[1 + 2 * TRACE_MAX_FRAMES];
+    size_t depth = 0;
+    for (int part = 0; part < PARTS; part++)
+        for (const char *frame = parts[part]; frame && depth < TRACE_MAX_FRAMES;
+             frame = pointer_at(frame, python->layout->frame_previous)) {
+            const char *code = code_of(python, frame);
+            int64_t offset = 0;
+            if (!code || !find_offset(python->layout, frame, code, &offset))
+                continue;
+            numbers[1 + 2 * depth] = python_code_intern(python, code);
+            numbers[2 + 2 * depth++] = (uint64_t)(offset + 1);
+        }
+    numbers[0] = depth;
+    return depth ? intern_numbers(RECORD_PYTHON_STACK, numbers, 1 + 2 * depth) : 0;
+}
+
+static _Atomic bool cannot_restart;
+
+void python_stack_rule_out_restart(void) { cannot_restart = true; }
+
+/* From 3.12 each code object has a serial number, its version, which no other object of that
+ * interpreter ever gets. A subinterpreter, or a restarted one, counts from 1 again. A thread with
+ * no state has only frames lent by PyTorch, which runs in the main interpreter. */
+static bool versions_are_unique(const struct python *python, const char *thread) {
+    return python->layout->code_version && cannot_restart && python->main_interpreter &&
+           (!thread || pointer_at(thread, THREAD_INTERPRETER) == python->main_interpreter());
+}
+
+/* Writes a word for each frame, of its code's version, its instruction and its owner, and returns
+ * the count, or 0 if such words do not determine the stack. One more word stands for the file
+ * names, which importlib can replace in a live object. */
+static size_t read_versions(const struct python *python, const char *const parts[PARTS],
+                            uint64_t *restrict words) {
+    enum { OWNER_BITS = 2, PLACE_LIMIT = 1 << (32 - OWNER_BITS) };
+    const struct python_layout *layout = python->layout;
+    uint64_t files = 0;
+    size_t depth = 0;
+    for (int part = 0; part < PARTS; part++)
+        for (const char *frame = parts[part]; frame;
+             frame = pointer_at(frame, layout->frame_previous)) {
+            const char *code = code_of(python, frame);
+            if (!code)
+                continue;
+            uint64_t version = (uint32_t)int_at(code, layout->code_version);
+            uint64_t place =
+                (uintptr_t)pointer_at(frame, layout->frame_instruction) - (uintptr_t)code;
+            if (!version || place >= PLACE_LIMIT || depth == TRACE_MAX_FRAMES ||
+                (layout->frame_bytecode_copy && int_at(frame, layout->frame_bytecode_copy)))
+                return 0;
+            words[depth++] =
+                version << 32 | place << OWNER_BITS | (uint8_t)frame[layout->frame_owner];
+            files = 3 * files + (uintptr_t)pointer_at(code, layout->code_file);
+        }
+    words[depth] = files;
+    return depth + 1;
 }
 
 uint32_t python_stack_intern(const struct python *python, const char *outer_frames) {
-    size_t depth = add_frames(python, python_innermost_frame(python), 0);
-    if (outer_frames && !python->is_finalizing())
-        depth = add_frames(python, outer_frames, depth);
-    return depth ? intern_words(RECORD_PYTHON_STACK, frames, depth, encode_frames) : 0;
+    static uint64_t words[TRACE_MAX_FRAMES + 1];
+    const char *thread = this_thread(python);
+    const char *parts[PARTS] = {innermost_frame(python->layout, thread),
+                                outer_frames && !python->is_finalizing() ? outer_frames : NULL};
+    if (!parts[0] && !parts[1])
+        return 0;
+    struct intern_key key = {KEY_PYTHON_VERSIONS, 0, words};
+    if (versions_are_unique(python, thread))
+        key.count = read_versions(python, parts, words);
+    uint32_t number = key.count ? intern_recall(&key) : 0;
+    if (number)
+        return number;
+    number = intern_by_content(python, parts);
+    if (key.count)
+        intern_remember(&key, number);
+    return number;
 }

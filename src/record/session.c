@@ -83,8 +83,7 @@ struct encoder *session_fields(void) {
 void session_write(enum trace_type type) {
     if (state != RECORDING)
         return;
-    int error =
-        trace_writer_append(&file.writer, (uint8_t)type, locked_at_us, &fields);
+    int error = trace_writer_append(&file.writer, (uint8_t)type, locked_at_us, &fields);
     if (error)
         session_stop(error);
 }

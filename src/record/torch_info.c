@@ -2,7 +2,7 @@
 
 #include "record/events.h"
 #include "record/loader.h"
-#include "record/python_code.h"
+#include "record/python_stack.h"
 #include "record/session.h"
 
 #include <dlfcn.h>
@@ -65,7 +65,7 @@ void torch_describe(const void *caller) {
     if (described || atomic_exchange(&described, true))
         return;
     SHIELDED;
-    python_code_rule_out_restart();
+    python_stack_rule_out_restart();
     Dl_info library;
     char *path = dladdr(caller, &library) ? realpath(library.dli_fname, NULL) : NULL;
     char *in_package = path ? strstr(path, "/torch/lib/") : NULL;

@@ -1,5 +1,6 @@
 /* Allocates from stacks that look alike, and prints what glibc's backtrace gives for each size.
- * With "closed", the last round runs without libunwind's descriptors, so on remembered stacks only. */
+ * With "closed", the last round runs without libunwind's descriptors, so on remembered stacks only.
+ */
 #include "gpu.h"
 
 #include <alloca.h>
@@ -92,7 +93,8 @@ FRAME void follow_traps(void) {
 }
 
 FRAME void follow_random_paths(void) {
-    step *const choices[] = {small, small_twin, larger_by_16, larger_by_32, large, sized, realigned};
+    step *const choices[] = {small, small_twin, larger_by_16, larger_by_32,
+                             large, sized,      realigned};
     unsigned seed = 1;
     for (int i = 0; i < PATHS; i++) {
         step *steps[PATH_LENGTH + 1] = {[PATH_LENGTH] = leaf};
@@ -111,7 +113,7 @@ FRAME void follow_odd_paths(void) {
 }
 
 FRAME void *churn(void *block) {
-    oomtrace_block_alloc(block, 512);
+    oomtrace_block_alloc(block, next_size);
     oomtrace_block_free(block);
     return NULL;
 }
