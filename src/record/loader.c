@@ -65,10 +65,6 @@ void *loader_open(const char *name) {
     return library;
 }
 
-enum { UNPUBLISHED, BEING_COPIED, PUBLISHED };
-
-bool loader_is_published(const struct published *result) { return result->state == PUBLISHED; }
-
 void loader_publish(struct published *result, const void *value) {
     int expected = UNPUBLISHED;
     if (atomic_compare_exchange_strong(&result->state, &expected, BEING_COPIED)) {

@@ -30,6 +30,10 @@ struct published {
     size_t size;
     _Atomic int state;
 };
+enum { UNPUBLISHED, BEING_COPIED, PUBLISHED };
 
-bool loader_is_published(const struct published *result);
+static inline bool loader_is_published(const struct published *result) {
+    return result->state == PUBLISHED;
+}
+
 void loader_publish(struct published *result, const void *value);

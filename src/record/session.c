@@ -17,22 +17,7 @@ static uint32_t forks;
 static struct encoder fields;
 static uint64_t locked_at_us;
 
-static __thread volatile int shields;
-
-bool shield_is_up(void) { return shields > 0; }
-
-struct shield shield_raise(void) {
-    shields++;
-    struct shield shield = {.saved_errno = errno};
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &shield.cancel_state);
-    return shield;
-}
-
-void shield_lower(const struct shield *shield) {
-    pthread_setcancelstate(shield->cancel_state, NULL);
-    errno = shield->saved_errno;
-    shields--;
-}
+__thread volatile int shields;
 
 bool session_is_recording(void) { return state == RECORDING; }
 bool session_has_stopped(void) { return state == STOPPED; }

@@ -2,20 +2,8 @@
  * for good; its functions then do nothing. */
 #pragma once
 
+#include "record/shield.h"
 #include "record/trace_file.h"
-
-/* Keeps the recorder's work out of the program's errno, and from being a cancellation point. */
-struct shield {
-    int saved_errno;
-    int cancel_state;
-};
-struct shield shield_raise(void);
-void shield_lower(const struct shield *shield);
-/* True in a signal handler that has interrupted the recorder. One that calls exit, and so frees GPU
- * memory, would otherwise wait for a lock that its own thread holds. */
-bool shield_is_up(void);
-#define SHIELDED                                                                                   \
-    __attribute__((cleanup(shield_lower), unused)) const struct shield shield = shield_raise()
 
 bool session_is_recording(void);
 bool session_has_stopped(void);

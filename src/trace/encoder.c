@@ -15,11 +15,6 @@ bool encoder_grow(struct encoder *encoder, size_t bytes) {
     return true;
 }
 
-void encode_difference(struct encoder *encoder, uint64_t value, uint64_t previous) {
-    uint64_t difference = value - previous;
-    encode_number(encoder, (difference << 1) ^ (0 - (difference >> 63)));
-}
-
 void encode_raw(struct encoder *encoder, const void *data, size_t length) {
     if (length == 0 || !encoder_make_room(encoder, length))
         return;

@@ -33,7 +33,11 @@ static inline void encode_number(struct encoder *encoder, uint64_t value) {
         encoder->length += varint_put(encoder->data + encoder->length, value);
 }
 
-void encode_difference(struct encoder *encoder, uint64_t value, uint64_t previous);
+static inline void encode_difference(struct encoder *encoder, uint64_t value, uint64_t previous) {
+    uint64_t difference = value - previous;
+    encode_number(encoder, (difference << 1) ^ (0 - (difference >> 63)));
+}
+
 void encode_raw(struct encoder *encoder, const void *data, size_t length);
 void encode_bytes(struct encoder *encoder, const void *data, size_t length);
 void encode_string(struct encoder *encoder, const char *text);
