@@ -156,8 +156,8 @@ def test_advice_follows_the_role_that_holds_the_bytes(tmp_path, case, knobs, act
 
 
 def test_a_working_set_without_pytorch(tmp_path):
-    def steps(hold_less=0):
-        sizes = [1500, 1400, 1300, 1200, 1450, 1350 - hold_less // MIB]
+    def steps(use_less=0):
+        sizes = [1500, 1400, 1300, 1200, 1450, 1350 - use_less // MIB]
         return " ".join(f"alloc:{size}" for size in sizes)
 
     verdict = diagnose_and_cure(tmp_path, steps_job(steps), "working-set")

@@ -27,7 +27,7 @@ def test_founding_case_3_thread_pools_in_two_processes(tmp_path):
     assert verdict.causes == ["concurrent-temporaries"]
     assert len(verdict.brief["processes"]) == 2
     assert verdict.brief["failure"]["bytes"] == 448 * MIB
-    assert "16 threads each hold or ask for about 1.2" in verdict.words()
+    assert "16 threads each hold or ask for about 1.31 GiB" in verdict.words()
     assert f"founding.py:{line_with(FOUNDING, 'weight = torch.empty(28672')}" in verdict.words()
     assert "this request fits" in verdict.finding()["will_not_help"][0]
     assert action(verdict) == ("workers", 8)

@@ -129,7 +129,7 @@ static void advise(const struct workload *workload, struct finding *finding) {
                        phrase("Hold less at once, or use a larger card: this request alone needs "
                               "%s more.",
                               phrase_bytes(workload->shortage.missing)),
-                       "hold-less", .number = (double)workload->shortage.missing,
+                       "use-less", .number = (double)workload->shortage.missing,
                        .frees = workload->shortage.missing);
 }
 

@@ -49,6 +49,7 @@ void page_end_line(struct page *page) {
         g_string_truncate(text, text->len - 1);
     g_string_append_c(text, '\n');
     page->column = 0;
+    page->lines++;
 }
 
 void page_move_to(struct page *page, int column) {

@@ -13,6 +13,7 @@ struct page {
     GString *text;
     bool colour;
     int column;
+    int lines;
 };
 
 __attribute__((format(printf, 3, 4))) void page_put(struct page *page, enum style style,

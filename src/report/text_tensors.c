@@ -2,7 +2,7 @@
 
 #include "diagnose/phrases.h"
 
-enum { FIRST_SCREEN_ROWS = 5, SUMMARY_ROLES = 4, WIDEST_DESCRIPTION = 32 };
+enum { FIRST_SCREEN_LINES = 28, FIRST_SCREEN_ROWS = 5, SUMMARY_ROLES = 4, WIDEST_DESCRIPTION = 32 };
 
 void put_heading(struct page *page, const char *title, guint shown, guint total) {
     page_end_line(page);
@@ -109,14 +109,16 @@ size_t put_largest(struct page *page, const struct process_state *state,
                         : holdings->has_pool && catalog_shape(state->process->catalog, 1)
                             ? "Largest live tensors"
                             : "Largest live allocations";
-    guint first_rows = MIN(rows, FIRST_SCREEN_ROWS);
+    /* The verdict comes first, and this list gets what is left of the screen. */
+    guint first_rows =
+        MIN(rows, (guint)CLAMP(FIRST_SCREEN_LINES - page->lines - 2, 0, FIRST_SCREEN_ROWS));
+    size_t first_screen = page->text->len;
     page_end_line(page);
     page_put(page, STRONG, "  %s", title);
     page_line(page, FAINT, "%s%s",
               first_rows < holdings->live->len ? phrase(" (of %u)", holdings->live->len) : "",
               any_inferred(&holdings->census) ? "   ? marks an inferred role" : "");
     struct columns columns = measure(state, holdings->live, rows);
-    size_t first_screen = 0;
     for (guint i = 0; i < rows; i++) {
         struct identity identity = identify(state->identifier, holdings->live->pdata[i]);
         put_row(page, state->process->catalog, holdings->live->pdata[i], &identity, columns);

@@ -133,7 +133,7 @@ static void put_trust(struct page *page, const struct whatif *whatif) {
 
 char *whatif_text(const struct whatif *whatif, bool colour) {
     const struct allocator_trial *trial = &whatif->trial;
-    struct page page = {g_string_new(NULL), colour, 0};
+    struct page page = {.text = g_string_new(NULL), .colour = colour};
     page_line(&page, trial->certain && trial->fits ? STRONG : ALARM, "oomtrace: %s%s",
               trial->certain ? "" : "cannot tell; in the model, ", answer(whatif));
     page_end_line(&page);
