@@ -15,6 +15,6 @@ bool is_neighbour(const struct scene *scene, const struct process *process);
 /* An array of struct tenant for the card that the scene leads with. Its own process is first. */
 GArray *tenants_of(const struct scene *scene);
 
-/* A live report is made from one trace, so the scene may lack processes of its own run. */
+/* A scene made from one trace, or on one node, may lack processes of its own run. */
 bool run_has_pid(const struct scene *scene, uint32_t pid);
 bool scene_lacks_ranks(const struct scene *scene);

@@ -69,7 +69,7 @@ def checkpoint_beside_the_model(map_location=None):
     model.load_state_dict(saved)
 
 
-def requests_in_threads(workers=12, rows=28000):
+def requests_in_threads(workers=12, rows=30000):
     """No line holds much and nothing leaks, as in a working set."""
     model, together = perceptron(), threading.Barrier(workers)
     failures = []
@@ -81,7 +81,9 @@ def requests_in_threads(workers=12, rows=28000):
                 together.wait()
                 hidden = model(batch)
                 together.wait()
-                model(hidden)
+                answer = model(hidden)
+                together.wait()
+                del answer
         except (torch.OutOfMemoryError, threading.BrokenBarrierError) as error:
             together.abort()
             failures.append(str(error))
