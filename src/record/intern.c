@@ -109,6 +109,8 @@ void intern_remember(const struct intern_key *key, uint32_t number) {
         return;
     size_t bytes = key->count * sizeof *key->words;
     struct known_key *known = memo_add(&known_keys, hash_of(key), sizeof *known + bytes);
+    if (!known)
+        return;
     known->number = number;
     known->kind = (uint16_t)key->kind;
     known->count = (uint16_t)key->count;

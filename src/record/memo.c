@@ -1,10 +1,10 @@
 #include "record/memo.h"
 
-#include <string.h>
+#include <stdlib.h>
 #include <sys/param.h>
 
 void memo_empty(struct memo *memo, uint64_t stamp) {
-    memo->newest[0] = memo->chain_mask = memo->used = memo->count = 0;
+    memo->chain_mask = memo->used = memo->count = 0;
     memo->stamp = stamp;
 }
 
@@ -12,9 +12,9 @@ void memo_empty(struct memo *memo, uint64_t stamp) {
 static void double_chains(struct memo *memo) {
     uint32_t chains = memo->chain_mask + 1;
     for (uint32_t chain = 0; chain < chains; chain++) {
-        uint32_t *ends[] = {&memo->newest[chain], &memo->newest[chain + chains]};
-        for (uint32_t position = memo->newest[chain]; position;) {
-            struct memo_entry *entry = (void *)&memo->words[position];
+        uint32_t *ends[] = {&memo->storage->newest[chain], &memo->storage->newest[chain + chains]};
+        for (uint32_t position = memo->storage->newest[chain]; position;) {
+            struct memo_entry *entry = (void *)&memo->storage->words[position];
             int half = (entry->hash & chains) != 0;
             *ends[half] = position;
             ends[half] = &entry->older;
@@ -26,13 +26,18 @@ static void double_chains(struct memo *memo) {
 }
 
 void *memo_add(struct memo *memo, uint64_t hash, size_t bytes) {
-    size_t words = howmany(bytes, sizeof *memo->words);
-    if (memo->count == MEMO_MAX_CHAINS || memo->used + words > MEMO_BYTES / sizeof *memo->words)
+    size_t words = howmany(bytes, sizeof(uint64_t));
+    if (!memo->storage || memo->count == MEMO_MAX_CHAINS ||
+        memo->used + words > MEMO_BYTES / sizeof(uint64_t))
         memo_empty(memo, memo->stamp);
+    if (!memo->storage && !(memo->storage = malloc(sizeof *memo->storage)))
+        return NULL;
+    if (memo->count == 0)
+        memo->storage->newest[0] = 0;
     if (2 * memo->count > memo->chain_mask && memo->chain_mask + 1 < MEMO_MAX_CHAINS)
         double_chains(memo);
-    uint32_t *newest = &memo->newest[hash >> 32 & memo->chain_mask];
-    struct memo_entry *entry = memset(&memo->words[1 + memo->used], 0, bytes);
+    uint32_t *newest = &memo->storage->newest[hash >> 32 & memo->chain_mask];
+    struct memo_entry *entry = (void *)&memo->storage->words[1 + memo->used];
     *entry = (struct memo_entry){*newest, (uint32_t)(hash >> 32)};
     *newest = 1 + memo->used;
     memo->used += (uint32_t)words;

@@ -57,6 +57,8 @@ static void remember(const struct stack_words *words, uint32_t number) {
     size_t bytes = (size_t)words->count * sizeof *words->packed;
     struct known_stack *known =
         memo_add(&known_stacks, memo_hash((uintptr_t)words->anchor), sizeof *known + bytes);
+    if (!known)
+        return;
     known->anchor = words->anchor;
     known->number = number;
     known->count = (uint32_t)words->count;

@@ -93,6 +93,7 @@ uint32_t python_code_intern(const struct python *python, const char *code) {
     if (!number)
         return 0;
     known = known ?: memo_add(&known_codes, hash, sizeof *known);
-    *known = (struct known_code){known->entry, code, number, content};
+    if (known)
+        *known = (struct known_code){known->entry, code, number, content};
     return number;
 }

@@ -172,7 +172,8 @@ static bool add_realignment(struct stack_words *words, const struct frame *frame
 static bool add_step(struct stack_words *words, const struct frame *frame,
                      const struct frame *caller) {
     uintptr_t start = frame->stack_pointer, end = caller->stack_pointer;
-    if (frame->is_signal || caller->is_signal || end <= start || caller->code.place != end - WORD)
+    if (frame->is_signal || caller->is_signal || end <= start || end - start > INT16_MAX * WORD ||
+        caller->code.place != end - WORD)
         return false;
     for (int i = 0; i < SAVED_REGISTERS && start > (uintptr_t)words->anchor; i++) {
         struct saved_word saved = frame->registers[i];

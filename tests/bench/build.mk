@@ -19,7 +19,6 @@ bench-naming: all $(SIM_DRIVER) $(SIM)/libruntime.so
 
 # The bound is lifted, so that the page is made from every event.
 .PHONY: bench-html
-bench: bench-html
 bench-html: all $(BUILD)/bench/bound
 	rm -rf $(BUILD)/bench/html
 	OOMTRACE_DIR=$(BUILD)/bench/html OOMTRACE_MAX_SIZE=1G LD_LIBRARY_PATH=$(SIM) LD_PRELOAD=$(LIBRARY) \
@@ -31,7 +30,7 @@ $(BUILD)/bench/threads: tests/bench/threads.c include/oomtrace.h
 	$(CC) $(PROGRAM_FLAGS) $< -ldl -pthread -o $@
 
 BENCH_PYTHON = OOMTRACE_BUILD="$$(realpath $(BUILD))" $(TEST_ENV)/bin/python
-BENCH_SETS ?= 4
+BENCH_SETS ?= 3
 .PHONY: bench-recorder bench-whatif bench-symbols
 bench-recorder bench-whatif bench-symbols: all $(SIM_DRIVER) $(SIM)/libruntime.so \
 	$(SIM)/libnvidia-ml.so.1
@@ -46,7 +45,7 @@ bench-symbols:
 	$(BENCH_PYTHON) tests/bench/saving_symbols.py
 
 # One at a time, even under -j. bench-bound takes minutes, so it is left out.
-BENCHMARKS ?= recorder exports whatif naming symbols
+BENCHMARKS ?= recorder exports html whatif naming symbols
 .PHONY: bench
 bench:
 	@scripts/setup.sh test

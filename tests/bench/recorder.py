@@ -1,4 +1,4 @@
-"""What recording costs on the simulated GPU, beside PyTorch's own recorder. Prints a Markdown table.
+"""What recording costs on the simulated GPU, beside PyTorch's own recorder. Prints Markdown.
 
 python tests/bench/recorder.py [SETS]
 """
@@ -138,4 +138,4 @@ def main(sets: int) -> None:
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if sys.argv[1:] else 4)
+    main(int(sys.argv[1]) if sys.argv[1:] else 3)

@@ -14,6 +14,7 @@ enum { MAX_THREADS = 64, DEPTH = 30, BLOCK = 2 << 20 };
 static pthread_barrier_t warm, go;
 static long pairs_each;
 
+/* NOLINTNEXTLINE(misc-no-recursion) */
 static __attribute__((noinline)) int churn(const void *block, long pairs, int depth) {
     volatile int keeps_the_frame = depth;
     if (depth > 0)
