@@ -30,7 +30,7 @@ static const char *after_length_and_hash(const struct python_layout *layout, con
     return object + layout->object_header + 2 * sizeof(size_t);
 }
 
-static struct text read_string(const struct python_layout *layout, const char *string) {
+static inline struct text read_string(const struct python_layout *layout, const char *string) {
     unsigned state = (unsigned)int_at(after_length_and_hash(layout, string), 0);
     state >>= layout->string_kind_shift;
     unsigned width = state & 7;

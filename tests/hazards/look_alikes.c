@@ -21,7 +21,7 @@ static volatile uintptr_t leaf_frame;
 FRAME void leaf(void) {
     void *addresses[MAX_DEPTH];
     CUdeviceptr block = 0;
-    leaf_frame = (uintptr_t)addresses;
+    leaf_frame = (uintptr_t)__builtin_frame_address(0);
     REQUIRE(!cuMemAlloc(&block, ++next_size));
     printf("%zu", next_size);
     for (int i = 1, depth = backtrace(addresses, MAX_DEPTH); i < depth; i++) {
