@@ -103,7 +103,6 @@ def test_a_date_from_a_log_is_a_moment(long_run):
         ("--format jsno", "not 'jsno'. Did you mean json?"),
         ("export --to perfeto", "snapshot, perfetto or folded, not 'perfeto'. Did you mean perf"),
         ("export", "export needs --to"),
-        ("exprot --to folded", "no subcommand or path 'exprot'. Did you mean export?"),
         ("whatif --capcity 1G", "Did you mean --capacity?"),
         ("whatif --capacity 24", "not '24'. Without a unit it is ambiguous"),
         ("help dif", "Did you mean diff?"),
@@ -126,6 +125,13 @@ def test_a_date_from_a_log_is_a_moment(long_run):
 )
 def test_a_slip_gets_one_line_with_a_hint(long_run, arguments, words):
     assert words in wrong_usage(replay(*arguments.split(), folder=long_run.folder))
+
+
+@pytest.mark.parametrize("arguments", ["exprot", "exprot --to folded", "--top 1 exports"])
+def test_a_missing_path_exits_with_1_even_if_it_looks_like_a_slip(tmp_path, arguments):
+    result = replay(*arguments.split(), folder=tmp_path)
+    assert (result.returncode, result.stdout) == (1, "")
+    assert result.stderr.endswith("Did you mean export?\n")
 
 
 def test_the_launcher_has_hints_too(tmp_path):

@@ -1,10 +1,12 @@
 #include "cli/commands.h"
 #include "cli/live.h"
 #include "cli/options.h"
+#include "cli/terminal.h"
 #include "cli/whatif_command.h"
 
 #include <glib.h>
 #include <stdbool.h>
+#include <stdlib.h>
 #include <string.h>
 
 static int help_command(int count, char **arguments);
@@ -49,9 +51,11 @@ static const struct command *command_named(const char *word) {
         if (strcmp(word, commands[i].name) == 0)
             return &commands[i];
     const char *hint = strchr(word, '/') ? NULL : hint_for(word, NAMES(commands));
-    if (hint && !g_file_test(word, G_FILE_TEST_EXISTS))
-        usage_error("there is no subcommand or path '%s'. %s", word, hint);
-    return NULL;
+    if (!hint || g_file_test(word, G_FILE_TEST_EXISTS))
+        return NULL;
+    /* It may as well be a path that is missing, which is no wrong usage. */
+    say("oomtrace-replay: there is no subcommand or path '%s'. %s", word, hint);
+    exit(EXIT_FAILURE);
 }
 
 int main(int count, char **arguments) {
