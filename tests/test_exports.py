@@ -296,7 +296,15 @@ def hostile(tmp_path_factory):
 
 @pytest.mark.parametrize(
     "command",
-    ["report", "diff --from 0", "export --to folded", "export --to perfetto", "--rank 7"],
+    [
+        "report",
+        "--format json",
+        "diff --from 0",
+        "diff --from 0 --format json",
+        "export --to folded",
+        "export --to perfetto",
+        "--rank 7",
+    ],
 )
 def test_hostile_text_cannot_reach_a_terminal(hostile, command):
     result = execute([REPLAY, *command.split()], hostile.folder, {})

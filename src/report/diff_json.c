@@ -1,6 +1,6 @@
 /* The fields are described in docs/diff.md. None may be renamed or removed. */
 #include "report/diff.h"
-#include "report/json_values.h"
+#include "report/json_memory.h"
 #include "report/moment_words.h"
 
 enum { SCHEMA = 1 };
@@ -25,16 +25,6 @@ static json_object *change_object(const struct change *change, bool has_counts) 
         set(object, "count_before", number(change->count[BEFORE]));
         set(object, "count_after", number(change->count[AFTER]));
     }
-    return object;
-}
-
-static json_object *frame_object(const struct frame *frame) {
-    if (!frame)
-        return NULL;
-    json_object *object = json_object_new_object();
-    set(object, "file", text(frame->file));
-    set(object, "line", nonzero((uint64_t)frame->line));
-    set(object, "function", text(frame->function));
     return object;
 }
 
@@ -83,8 +73,5 @@ char *diff_json(const struct difference *difference, struct report_options optio
     set(report, "roles", roles);
     set(report, "line_count", number(difference->lines->len));
     set(report, "lines", lines);
-    int style = JSON_C_TO_STRING_PRETTY | JSON_C_TO_STRING_SPACED | JSON_C_TO_STRING_NOSLASHESCAPE;
-    char *written = g_strconcat(json_object_to_json_string_ext(report, style), "\n", NULL);
-    json_object_put(report);
-    return written;
+    return json_document(report);
 }

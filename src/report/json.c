@@ -211,8 +211,5 @@ char *report_json(const struct scene *scene, struct report_options options) {
     set(report, "headroom", headroom_array(scene));
     set(report, "cards", cards_array(scene));
     set(report, "processes", processes);
-    int style = JSON_C_TO_STRING_PRETTY | JSON_C_TO_STRING_SPACED | JSON_C_TO_STRING_NOSLASHESCAPE;
-    char *written = g_strconcat(json_object_to_json_string_ext(report, style), "\n", NULL);
-    json_object_put(report);
-    return written;
+    return json_document(report);
 }

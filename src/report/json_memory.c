@@ -10,7 +10,7 @@ json_object *moment(const struct scope *scope, uint64_t time_us) {
     return seconds(scene_time_us(scope->scene, scope->process, time_us));
 }
 
-static json_object *frame_object(const struct frame *frame) {
+json_object *frame_object(const struct frame *frame) {
     if (!frame)
         return NULL;
     json_object *object = json_object_new_object();

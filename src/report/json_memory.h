@@ -11,6 +11,7 @@ struct scope {
 };
 
 json_object *moment(const struct scope *scope, uint64_t time_us);
+json_object *frame_object(const struct frame *frame);
 json_object *stack_array(const GArray *stack);
 void set_request(json_object *object, const struct scope *scope, uint64_t bytes,
                  struct trace_site site, bool maybe_rounded);

@@ -8,6 +8,9 @@
 #define set json_object_object_add
 #define append json_object_array_add
 
+/* The text of a whole document, which is safe to show on a terminal. Frees `root`. */
+char *json_document(json_object *root);
+
 static inline json_object *text(const char *value) {
     g_autofree char *valid = value ? g_utf8_make_valid(value, -1) : NULL;
     return valid ? json_object_new_string(valid) : NULL;

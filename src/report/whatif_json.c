@@ -80,8 +80,5 @@ char *whatif_json(const struct whatif *whatif) {
     set(answer, "capacity_floor", number(whatif->match.floor));
     set(answer, "recorded", recorded_object(whatif));
     set(answer, "doubts", doubts_array(trial->doubts));
-    int style = JSON_C_TO_STRING_PRETTY | JSON_C_TO_STRING_SPACED | JSON_C_TO_STRING_NOSLASHESCAPE;
-    char *written = g_strconcat(json_object_to_json_string_ext(answer, style), "\n", NULL);
-    json_object_put(answer);
-    return written;
+    return json_document(answer);
 }
