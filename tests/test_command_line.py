@@ -9,6 +9,7 @@ import subprocess
 from datetime import UTC, datetime, timedelta
 
 import pytest
+from forked import run_forked
 from harness import (
     LAUNCHER,
     MIB,
@@ -346,6 +347,31 @@ def test_a_run_that_succeeds_gets_its_peak_and_a_headroom_that_is_just_enough(tm
     for extra, status in ((344, 0), (346, 2)):
         tried = run_steps(tmp_path / str(extra), plan.format(f"alloc:{extra}"), **cards)
         assert tried.stdout.splitlines()[2] == f"alloc {status}"
+
+
+@pytest.mark.parametrize(
+    ("case", "conf", "words"),
+    [
+        ("one_step", "per_process_memory_fraction:0.5", "memory fraction allows it 4.00 GiB"),
+        ("library_between_steps", "", "tightest not at that peak"),
+        ("library_beside_a_stranded_segment", "", "tightest not at that peak"),
+    ],
+)
+def test_pytorch_can_have_the_headroom_and_no_more(tmp_path, case, conf, words):
+    def attempt(extra):
+        arguments = ("tight_moments", case, f"extra={extra}")
+        return run_forked(tmp_path / str(extra), *arguments, PYTORCH_ALLOC_CONF=conf)
+
+    first = attempt(0)
+    ((_, _, room),) = headroom(first.report())
+    assert words in first.text()
+    assert (attempt(room).status, attempt(room + 2).status) == (0, 1)
+
+
+def test_a_compacted_trace_keeps_its_headroom(tmp_path):
+    result = run_steps(tmp_path, "alloc:3000 free:0 churn:30000", OOMTRACE_MAX_SIZE="1M")
+    assert result.process()["detail_from"]
+    assert headroom(result.report()) == [(0, 3000, 8192 - 256 - 3000)]
 
 
 def test_a_run_that_failed_has_no_headroom(long_run):

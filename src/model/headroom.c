@@ -1,5 +1,6 @@
 #include "model/headroom.h"
 
+#include "model/allocator/allocator.h"
 #include "model/cards.h"
 
 static uint64_t minus(uint64_t a, uint64_t b) { return a > b ? a - b : 0; }
@@ -38,55 +39,90 @@ static void leave_room_for_sharers(struct headroom *headroom, const GPtrArray *c
         headroom->bytes = MIN(headroom->bytes, minus(headroom->capacity, taken));
 }
 
-static struct headroom measure(const struct memory *memory, struct identifier *identifier,
-                               const struct holdings *at_end, const GPtrArray *cards) {
-    struct holdings *then = holdings_new(memory, identifier, at_end->where, false);
-    const struct timeline *in_use = usage_in_use(at_end->usage);
+/* What PyTorch's memory fraction lets the pool hold, or 0 if none is known. */
+static uint64_t cap_of(const struct process *process, const struct holdings *device) {
+    if (!device->has_pool || device->where < 0)
+        return 0;
+    struct allocator_case subject = allocator_case_of(process, device->where, NULL);
+    double fraction = subject.settings.fraction;
+    return fraction < 1 ? (uint64_t)(fraction * (double)subject.capacity) : 0;
+}
+
+/* Keeps the figures of this moment if it is the tightest so far. */
+static void measure(struct headroom *least, const struct memory *memory, uint64_t time_us,
+                    const GPtrArray *cards) {
+    struct holdings *then = holdings_new(memory, NULL, least->ordinal, false);
     const struct ledger *ledger = &then->ledger;
-    struct headroom headroom = {
-        .process = memory->process,
-        .ordinal = at_end->where,
-        .capacity = then->card->capacity,
-        .peak = in_use->peak,
-        .peak_us = in_use->peak_us,
-        .has_pool = at_end->has_pool,
-        .bytes = ledger->free == UNKNOWN_BYTES ? UNKNOWN_BYTES : ledger->free + ledger->releasable,
-        .stranded = ledger->stranded,
-        .overcommitted = ledger->overcommitted};
-    leave_room_for_sharers(&headroom, cards, then);
+    struct headroom now = *least;
+    now.time_us = time_us;
+    now.stranded = ledger->stranded;
+    now.overcommitted = ledger->overcommitted;
+    now.sharers = 0;
+    now.bytes = known(now.overcommitted)        ? 0
+                : ledger->free == UNKNOWN_BYTES ? UNKNOWN_BYTES
+                                                : ledger->free + ledger->releasable;
+    leave_room_for_sharers(&now, cards, then);
+    if (now.cap && now.bytes != UNKNOWN_BYTES)
+        now.bytes = MIN(now.bytes, minus(now.cap, ledger->tensors + ledger->stranded));
+    if (least->bytes == UNKNOWN_BYTES || now.bytes < least->bytes ||
+        known(now.overcommitted) > known(least->overcommitted))
+        *least = now;
+    if (memory->last_offset == usage_in_use(then->usage)->peak_offset)
+        least->at_peak = now.bytes;
     holdings_free(then);
-    return headroom;
 }
 
-static size_t peak_offset(const struct holdings *device) {
-    return usage_in_use(device->usage)->peak_offset;
+/* The card can be tightest at three moments: at the peak of the tensors; when most is held; and at
+ * the tensors' next return to their peak, beside what a library has taken meanwhile. */
+struct watch {
+    struct headroom headroom;
+    const struct usage *at_end, *now;
+    bool is_done;
+};
+
+static bool is_due(struct watch *watch, size_t offset) {
+    const struct timeline *in_use = usage_in_use(watch->at_end);
+    size_t most_held = watch->at_end->held.peak_offset;
+    if (watch->is_done)
+        return false;
+    watch->is_done = offset >= MAX(most_held, in_use->peak_offset) &&
+                     (!watch->headroom.has_pool || watch->now->tensors.now == in_use->peak);
+    return watch->is_done || offset == in_use->peak_offset || offset == most_held;
 }
 
-static int earliest_peak_first(const void *left, const void *right) {
-    size_t a = peak_offset(*(struct holdings *const *)left);
-    size_t b = peak_offset(*(struct holdings *const *)right);
-    return (a > b) - (a < b);
-}
-
-/* One replay stops at each device's peak in turn. */
+/* One replay serves all the devices. */
 static void measure_process(GArray *all, const struct process_state *state,
                             const GPtrArray *cards) {
-    g_autoptr(GPtrArray) devices = g_ptr_array_new();
-    for (guint i = 0; i < state->devices->len; i++)
-        if (peak_offset(state->devices->pdata[i]))
-            g_ptr_array_add(devices, state->devices->pdata[i]);
-    g_ptr_array_sort(devices, earliest_peak_first);
-
     struct memory *memory = memory_new(state->process, 0, 0);
+    g_autofree struct watch *watches = g_new0(struct watch, state->devices->len);
+    guint count = 0;
+    for (guint i = 0; i < state->devices->len; i++) {
+        const struct holdings *device = state->devices->pdata[i];
+        const struct timeline *in_use = usage_in_use(device->usage);
+        if (in_use->peak_offset)
+            watches[count++] = (struct watch){.headroom = {.process = state->process,
+                                                           .ordinal = device->where,
+                                                           .capacity = device->card->capacity,
+                                                           .cap = cap_of(state->process, device),
+                                                           .peak = in_use->peak,
+                                                           .peak_us = in_use->peak_us,
+                                                           .has_pool = device->has_pool,
+                                                           .bytes = UNKNOWN_BYTES},
+                                              .at_end = device->usage,
+                                              .now = memory_usage(memory, device->where)};
+    }
     struct trace_reader reader = state->process->start;
     struct trace_record record;
-    for (guint i = 0; i < devices->len; i++) {
-        while (memory->last_offset < peak_offset(devices->pdata[i]) &&
-               trace_reader_next(&reader, &record))
-            memory_apply(memory, &record);
-        struct headroom headroom = measure(memory, state->identifier, devices->pdata[i], cards);
-        g_array_append_val(all, headroom);
+    for (guint left = count; left && trace_reader_next(&reader, &record);) {
+        memory_apply(memory, &record);
+        for (guint i = 0; i < count; i++)
+            if (is_due(&watches[i], record.offset)) {
+                measure(&watches[i].headroom, memory, record.time_us, cards);
+                left -= watches[i].is_done;
+            }
     }
+    for (guint i = 0; i < count; i++)
+        g_array_append_val(all, watches[i].headroom);
     memory_free(memory);
 }
 

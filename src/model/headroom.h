@@ -3,13 +3,16 @@
 
 #include "model/scene.h"
 
-/* One process on one device, at the moment when it had most in use there. */
+/* One process on one device. */
 struct headroom {
     const struct process *process;
     int ordinal;
     uint64_t capacity;      /* 0 if unknown */
+    uint64_t cap;           /* what PyTorch's memory fraction allows; 0 if none is known */
     uint64_t peak, peak_us; /* tensors where there is a pool, else all that it held */
     bool has_pool;
+    uint64_t at_peak;       /* `bytes`, as it was at the peak */
+    uint64_t time_us;       /* of the tightest moment, which the rest describes */
     uint64_t bytes;         /* what it could have had besides; or UNKNOWN_BYTES */
     uint64_t stranded;      /* idle too, but only in holes */
     uint64_t overcommitted; /* or UNKNOWN_BYTES */

@@ -23,6 +23,11 @@ static const char *user_words(const struct scene *scene, const struct headroom *
                 : phrase("pid %u, %s", headroom->process->start.header.pid, device);
 }
 
+static bool is_tightest_elsewhen(const struct headroom *headroom) {
+    return headroom->bytes != UNKNOWN_BYTES && headroom->at_peak != UNKNOWN_BYTES &&
+           headroom->at_peak >= headroom->bytes + WORTH_A_MENTION;
+}
+
 static void put_row(struct page *page, const struct scene *scene, const struct headroom *headroom) {
     page_put(page, PLAIN, "    %s  ", user_words(scene, headroom));
     int column = page->column;
@@ -33,6 +38,16 @@ static void put_row(struct page *page, const struct scene *scene, const struct h
     if (headroom->capacity)
         page_put(page, PLAIN, " on a card of %s", phrase_bytes(headroom->capacity));
     page_end_line(page);
+    if (headroom->cap) {
+        page_move_to(page, column);
+        page_line(page, FAINT, "PyTorch's memory fraction allows it %s",
+                  phrase_bytes(headroom->cap));
+    }
+    if (is_tightest_elsewhen(headroom)) {
+        page_move_to(page, column);
+        page_line(page, FAINT, "it was tightest not at that peak, but --at %.6f",
+                  (double)scene_time_us(scene, headroom->process, headroom->time_us) / 1e6);
+    }
     if (headroom->stranded >= WORTH_A_MENTION) {
         page_move_to(page, column);
         page_line(page, FAINT, "%s more was stranded between tensors",
@@ -81,6 +96,8 @@ json_object *headroom_array(const struct scene *scene) {
         set(object, "peak", number(headroom->peak));
         set(object, "peak_time", seconds(scene_time_us(scene, process, headroom->peak_us)));
         set(object, "headroom", number(headroom->bytes));
+        set(object, "headroom_time", seconds(scene_time_us(scene, process, headroom->time_us)));
+        set(object, "cap", nonzero(headroom->cap));
         set(object, "stranded", number(headroom->stranded));
         set(object, "overcommitted", number(headroom->overcommitted));
         set(object, "sharers", number(headroom->sharers));
