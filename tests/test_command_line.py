@@ -1,5 +1,6 @@
 """Moments, filters, hints, help, pipes and progress."""
 
+import json
 import os
 import pty
 import re
@@ -312,6 +313,14 @@ def test_a_filter_changes_no_figure_and_no_time(ranks):
         assert all(part[key] == whole[key] for key in ("time", "failure", "findings"))
     uuid = whole["processes"][0]["devices"][1]["uuid"]
     assert shown(ranks.report("--at", "end", "--device", uuid)) == {0: [1], 1: [1]}
+
+
+def test_whatif_takes_a_rank_and_a_device_as_the_others_do(ranks):
+    process = ranks.report("--at", "end")["processes"][1]
+    for arguments in (["--rank", "1"], ["--pid", str(process["pid"])]):
+        text = ranks.text("whatif", "--format", "json", "--device", "GPU 1", *arguments)
+        answer = json.loads(text)
+        assert (answer["pid"], answer["device"]) == (process["pid"], 1)
 
 
 def test_the_peak_is_that_of_what_is_shown(ranks):

@@ -70,6 +70,16 @@ void option_devices(struct filter *filter, const char *value) {
              "numbers such as 1, cuda:1 or 0,2-3, a card's UUID, or pinned");
 }
 
+int option_one_device(const char *value) {
+    g_autoptr(GArray) spans = g_array_new(false, false, sizeof(struct span));
+    g_autofree char *item = g_strstrip(g_ascii_strdown(value, -1));
+    const struct span *span =
+        add_span(spans, item, "cuda|gpu") ? &g_array_index(spans, struct span, 0) : NULL;
+    if (!span || span->first != span->last || span->first >= TRACE_MAX_DEVICES)
+        option_reject("--device", value, "a GPU's number", NULL);
+    return (int)span->first;
+}
+
 static const char *process_and_devices(const struct process *process) {
     g_autoptr(GArray) ordinals = devices_used_by(process);
     const char *words = phrase_process(process);

@@ -6,6 +6,8 @@
 void option_ranks(struct filter *filter, const char *value);
 void option_pids(struct filter *filter, const char *value);
 void option_devices(struct filter *filter, const char *value);
+/* For a command that needs exactly one. */
+int option_one_device(const char *value);
 
 /* Takes over the run. If nothing passes, it exits with a line on what the run has. */
 struct run *filter_apply(const struct filter *filter, struct run *run);

@@ -1,5 +1,6 @@
 #include "cli/whatif_command.h"
 
+#include "cli/filter_options.h"
 #include "cli/output.h"
 #include "cli/progress.h"
 #include "cli/replay_options.h"
@@ -14,14 +15,13 @@ static const char help[] =
     "Usage: oomtrace-replay whatif [OPTION]... [PATH]...\n"
     "Replays a run's requests through a model of PyTorch's allocator, and tells whether the one\n"
     "that failed would fit with other settings or on another card. Needs no GPU.\n"
-    "\n"
-    "PATH is a trace, a run's folder, or a folder of runs, of which the newest is taken.\n"
-    "The default is $OOMTRACE_DIR, or else oomtrace-out.\n"
-    "\n"
+    "\n" PATH_HELP "\n"
     "  --capacity SIZE     the card's memory, such as 40GiB; the default is the recorded card's\n"
     "  --alloc-conf CONF   a value for PYTORCH_CUDA_ALLOC_CONF, such as expandable_segments:True;\n"
     "                      it replaces the recorded one, and '' gives PyTorch's defaults\n"
     "  --failure N         which failure, counting from 1; none replays the whole run\n"
+    "  --rank LIST         only these ranks: 3, or 0,2,4-7\n"
+    "  --pid LIST          only these processes\n"
     "  --device N          which GPU; the default is the one that failed, or else the fullest\n"
     "  --format text|json  the default is text\n"
     "  -o, --output FILE   write to FILE\n"
@@ -39,6 +39,7 @@ struct options {
     struct allocator_settings settings;
     unsigned failure_number;
     int device;
+    struct filter filter;
     const char *output;
 };
 
@@ -46,20 +47,9 @@ static void parse_settings(struct options *options, const char *text) {
     g_autoptr(GError) error = NULL;
     options->has_settings = true;
     if (!allocator_settings_parse(text, &options->settings, &error))
-        say("oomtrace-replay: --alloc-conf: %s", error->message);
-    else if (options->settings.unmodelled)
-        say("oomtrace-replay: --alloc-conf: %s is not modelled", options->settings.unmodelled);
-    else
-        return;
-    exit(EXIT_USAGE);
-}
-
-static int parse_device(const char *value) {
-    guint64 ordinal = 0;
-    const char *digits = g_ascii_strncasecmp(value, "cuda:", 5) == 0 ? value + 5 : value;
-    if (!g_ascii_string_to_unsigned(digits, 10, 0, TRACE_MAX_DEVICES - 1, &ordinal, NULL))
-        option_reject("--device", value, "a GPU's number", NULL);
-    return (int)ordinal;
+        usage_error("--alloc-conf: %s", error->message);
+    if (options->settings.unmodelled)
+        usage_error("--alloc-conf: %s is not modelled", options->settings.unmodelled);
 }
 
 static void apply(struct options *options, int letter, const char *value) {
@@ -80,7 +70,13 @@ static void apply(struct options *options, int letter, const char *value) {
         options->failure_number = (unsigned)number;
         break;
     case 'd':
-        options->device = parse_device(value);
+        options->device = option_one_device(value);
+        break;
+    case 'r':
+        option_ranks(&options->filter, value);
+        break;
+    case 'p':
+        option_pids(&options->filter, value);
         break;
     case 'f':
         options->json = option_choice("--format", value, NAMES(formats)) == 1;
@@ -95,6 +91,8 @@ static struct options parse_options(int count, char **arguments) {
         {"capacity", required_argument, NULL, 'c'},
         {"alloc-conf", required_argument, NULL, 'a'},
         {"failure", required_argument, NULL, 'n'},
+        {"rank", required_argument, NULL, 'r'},
+        {"pid", required_argument, NULL, 'p'},
         {"device", required_argument, NULL, 'd'},
         {"format", required_argument, NULL, 'f'},
         {"output", required_argument, NULL, 'o'},
@@ -115,10 +113,8 @@ struct target {
 };
 
 static const struct refusal *choose_failure(const struct run *run, const struct options *options) {
-    if (options->failure_number)
-        return run->failures->pdata[options->failure_number - 1];
-    const struct refusal *failure = run_main_failure(run);
-    if (options->device == TRACE_NO_DEVICE ||
+    const struct refusal *failure = failure_numbered(run, options->failure_number);
+    if (options->failure_number || options->device == TRACE_NO_DEVICE ||
         (failure && failure->origin.device == options->device))
         return failure;
     for (guint i = run->failures->len; i-- > 0;) {
@@ -160,16 +156,10 @@ static struct target choose_target(const struct run *run, const struct options *
 }
 
 static int answer(const struct run *run, const struct options *options) {
-    if (options->failure_number > run->failures->len) {
-        say("oomtrace-replay: there is no failure %u: this run has %u", options->failure_number,
-            run->failures->len);
-        return EXIT_USAGE;
-    }
     struct target target = choose_target(run, options);
-    if (!target.process && options->device != TRACE_NO_DEVICE) {
-        say("oomtrace-replay: this run did not use GPU %d", options->device);
-        return EXIT_USAGE;
-    }
+    if (!target.process && options->device != TRACE_NO_DEVICE)
+        usage_error("%s did not use GPU %d", run->whole ? run->filter->words : "this run",
+                    options->device);
     if (!target.process) {
         say("oomtrace-replay: this run used no GPU's memory, so there is nothing to replay");
         return EXIT_FAILURE;
@@ -186,7 +176,7 @@ static int answer(const struct run *run, const struct options *options) {
 
 int whatif_command(int count, char **arguments) {
     struct options options = parse_options(count, arguments);
-    struct run *run = replay_load(arguments + optind, count - optind, NULL);
+    struct run *run = replay_load(arguments + optind, count - optind, &options.filter);
     int status = answer(run, &options);
     replay_finish(run);
     return status;

@@ -160,13 +160,15 @@ static uint64_t time_into(const struct run *run, struct when when) {
     return time_us;
 }
 
+const struct refusal *failure_numbered(const struct run *run, unsigned number) {
+    if (number > run->failures->len)
+        usage_error("there is no failure %u: %s has %u", number,
+                    run->whole ? run->filter->words : "this run", run->failures->len);
+    return number ? run->failures->pdata[number - 1] : run_main_failure(run);
+}
+
 struct scene *scene_when(const struct run *run, struct when when) {
-    guint count = run->failures->len;
-    if (when.failure_number > count)
-        usage_error("there is no failure %u: %s has %u", when.failure_number,
-                    run->whole ? run->filter->words : "this run", count);
-    const struct refusal *failure =
-        when.failure_number ? run->failures->pdata[when.failure_number - 1] : run_main_failure(run);
+    const struct refusal *failure = failure_numbered(run, when.failure_number);
     progress_stage("replaying the run");
     if (when.landmark == AT_TIME)
         return scene_new(run, (struct moment){AT_TIME, time_into(run, when)}, failure);

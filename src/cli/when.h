@@ -16,3 +16,6 @@ struct when option_when(const char *option, const char *value);
 
 /* Exits if the run has no such failure, or was not going on at that date. */
 struct scene *scene_when(const struct run *run, struct when when);
+
+/* Counting from 1; 0 gives the main one, or NULL. One that the run lacks is wrong usage. */
+const struct refusal *failure_numbered(const struct run *run, unsigned number);
