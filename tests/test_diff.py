@@ -74,6 +74,11 @@ def test_a_function_that_moved_is_still_the_same_line(small, large):
     assert "float32[8192, 1024] → float32[16384, 1024]" in text
 
 
+def test_a_moment_during_the_imports_is_pointed_out(small):
+    (note,) = small.report("diff", "--from", "1ms")["notes"]
+    assert "so everything shows as new" in note
+
+
 def test_two_moments_of_one_run_show_the_leak_and_nothing_else(small):
     steps = small.witness()["steps"]
     first, last = (datetime.fromtimestamp(steps[i]["time"], UTC).isoformat() for i in (1, 5))

@@ -22,6 +22,20 @@ static const char *edited_note(const GPtrArray *edited) {
                   list, edited->len > MOST_EDITED ? ", and more" : "");
 }
 
+/* Imports and data loading can take most of a short run. NULL if CUDA was in use by then. */
+static const char *too_early_note(const struct scene *scene) {
+    uint64_t first_us = UINT64_MAX;
+    for (guint i = 0; i < scene->run->processes->len; i++) {
+        const struct process *process = scene->run->processes->pdata[i];
+        first_us = MIN(first_us, scene_time_us(scene, process, process->first_us));
+    }
+    if (scene->time_us == 0 || scene->time_us >= first_us)
+        return NULL;
+    return phrase("CUDA was first used %s into the run, after the first moment, so everything "
+                  "shows as new.",
+                  phrase_duration(first_us));
+}
+
 GPtrArray *diff_notes(const struct difference *difference) {
     const struct scene *const *scenes = difference->scenes;
     g_autoptr(GPtrArray) before = caveats_for(scenes[BEFORE]);
@@ -32,6 +46,9 @@ GPtrArray *diff_notes(const struct difference *difference) {
                         (void *)phrase("The sums are over %u and %u processes. --rank "
                                        "compares one with its like.",
                                        scenes[BEFORE]->states->len, scenes[AFTER]->states->len));
+    const char *too_early = too_early_note(scenes[BEFORE]);
+    if (too_early)
+        g_ptr_array_add(notes, (void *)too_early);
     if (difference->edited->len)
         g_ptr_array_add(notes, (void *)edited_note(difference->edited));
     for (guint i = 0; i < before->len; i++) {
