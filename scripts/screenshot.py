@@ -14,15 +14,18 @@ WIDTH = 1280
 
 def record(build: Path, folder: Path) -> Path:
     """The page shows the command, so that is typed as a user would type it, with no paths."""
-    shutil.copy2(ROOT / "tests/scenarios/longer_batches.py", folder / "train.py")
-    shutil.copy2(ROOT / "tests/scenarios/witness.py", folder)
+    scenarios = ROOT / "tests/scenarios"
+    for helper in ("knobs.py", "nets.py"):
+        shutil.copy2(scenarios / helper, folder)
+    shutil.copy2(scenarios / "founding.py", folder / "train.py")
     settings = {
         "PATH": str(Path(sys.executable).parent),
         "LD_LIBRARY_PATH": f"{build / 'lib'}:{build / 'sim'}",
         "LD_PRELOAD": "liboomtrace.so libruntime.so",
-        "SIMGPU_CARDS_MIB": "22723",
+        "SIMGPU_CARDS_MIB": ",".join(["22723"] * 4),
     }
-    subprocess.run(["python", "train.py"], cwd=folder, env=settings, capture_output=True)
+    program = ["python", "train.py", "logits_on_the_last_card"]
+    subprocess.run(program, cwd=folder, env=settings, capture_output=True)
     command = [str(build / "bin/oomtrace-replay"), "--format", "html", "-o", "page.html"]
     subprocess.run(command, cwd=folder, env={}, check=True)
     return folder / "page.html"

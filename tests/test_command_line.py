@@ -24,13 +24,7 @@ from harness import (
     run_steps,
     squeezed,
 )
-
-HOUR_US = 3600 * 10**6
-
-
-def number(value):
-    groups = [(value >> shift) & 0x7F for shift in range(0, max(value.bit_length(), 1), 7)]
-    return bytes([group | 0x80 for group in groups[:-1]] + groups[-1:])
+from stretched import HOUR_US, insert_long_wait
 
 
 @pytest.fixture(scope="module")
@@ -38,11 +32,7 @@ def long_run(tmp_path_factory):
     """A failed run whose trace is made to end with a phase that comes 100 hours later."""
     steps = "alloc:100 alloc:200 free:1 alloc:9000 exit:1"
     result = run_steps(tmp_path_factory.mktemp("long"), steps)
-    path = result.file("*.oomtrace")
-    content = path.read_bytes()
-    content = content[: int.from_bytes(content[16:24], "little")]
-    content += bytes([44]) + number(100 * HOUR_US) + b"\x02\x01z"
-    path.write_bytes(content[:16] + len(content).to_bytes(8, "little") + content[24:])
+    insert_long_wait(result.file("*.oomtrace"))
     return result
 
 

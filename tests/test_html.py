@@ -1,12 +1,15 @@
 """The HTML report, driven in Chromium. Its figures are compared with the JSON's and PyTorch's."""
 
+import json
 import os
 import re
 import shutil
+import signal
 import subprocess
 from collections import Counter
 
 import pytest
+from forked import run_forked
 from harness import (
     BUILD,
     GIB,
@@ -20,8 +23,10 @@ from harness import (
     run,
     run_steps,
     run_torch,
+    squeezed,
 )
 from playwright.sync_api import sync_playwright
+from stretched import insert_long_wait, used_part
 
 FIXTURES = sorted((TESTS / "fixtures").glob("*.oomtrace"))
 CHART_LEFT, CHART_RIGHT = 64, 24
@@ -486,6 +491,98 @@ def test_ranks_stand_side_by_side(show, tmp_path):
     assert figures(page, ".tile")[:2] == [111 * MIB, 111 * MIB]
     assert page.locator(".tile", has_text="GPU").count() == 2
     assert len(report_for(page, path)["processes"]) == 2
+
+
+def test_ranks_that_fail_at_different_times_are_each_seen_at_their_own(show, tmp_path):
+    plan = "alloc:300 " * 20 + "alloc:9000 exit:1"
+    for rank in (0, 1):
+        path = traces(run_steps(tmp_path, plan, RANK=rank, OOMTRACE_RUN="job"))
+    page = show(path, "--failure", 1)
+    tile = page.locator(".tile", has_text="GPU 0 rank 1")
+    tile.scroll_into_view_if_needed()
+    has_red_line = """tile => {
+        const canvas = tile.querySelector("canvas");
+        const row = canvas.getContext("2d").getImageData(0, 20, canvas.width, 1).data;
+        return row.some((red, at) => at % 4 === 0 && red > 150 && red > row[at + 2] + 80);
+    }"""
+    page.evaluate("async () => { for (const _ of '12') await new Promise(requestAnimationFrame); }")
+    assert tile.evaluate(has_red_line)
+    tile.click()
+    assert page.inner_text("#moment").startswith("GPU 0, rank 1 at failure 2")
+    assert span(page)[0] <= moment(page) <= span(page)[1]
+    assert figures(page, "#matches") == [6000 * MIB]
+
+
+def test_a_long_wait_before_the_climb_is_left_out_of_the_opening_view(show, tmp_path):
+    """The wait is made to last 100 hours by a phase that is put into the trace."""
+    plan = ["alloc:100"] * 12 + ["wait"] + ["alloc:500"] * 12 + ["alloc:9000", "exit:1"]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+    command = [PROGRAMS / "steps", "link", *plan]
+    with subprocess.Popen(command, cwd=tmp_path, env=environment(tmp_path), **pipes) as program:
+        for _ in range(12):
+            program.stdout.readline()
+        (path,) = tmp_path.glob("oomtrace-out/*/*.oomtrace")
+        before = len(used_part(path))
+        program.communicate(b"\n")
+    insert_long_wait(path, before)
+    assert span(show(path))[0] > 99 * 3600
+
+
+def test_a_death_for_want_of_host_memory_opens_on_the_ram(show, tmp_path):
+    command = (LAUNCHER, PROGRAMS / "steps", "link", "alloc:100", f"signal:{signal.SIGBUS:d}")
+    result = run(tmp_path, *command, traced=False, preload=["libhost.so"], SIMHOST_SHM_MIB="64,3")
+    assert show(traces(result)).inner_text("#moment").startswith("Host RAM")
+
+
+def test_a_pin_that_used_up_the_ram_is_drawn_against_it(show, tmp_path):
+    (tmp_path / "host/proc").mkdir(parents=True)
+    host = {"SIMHOST_ROOT": tmp_path / "host", "SIMGPU_RAM_MIB": 8192, "preload": ["libhost.so"]}
+    page = show(traces(run_steps(tmp_path, "pin:5000 pin:5000", **host)))
+    assert "The host's RAM, 8.00 GiB" in page.inner_text("#ledger")
+    assert "of 8.00 GiB" in page.inner_text(".tile[aria-pressed=true]")
+
+
+def test_a_spill_that_is_over_opens_at_its_peak(show, tmp_path):
+    wsl = {"preload": ["libwsl.so"], "SIMGPU_SPILL_MIB": 4096}
+    page = show(traces(run_steps(tmp_path, "alloc:9000 free:0", **wsl)))
+    assert page.inner_text("h1").startswith("GPU 0 overflowed")
+    assert figures(page, "#matches") == [9000 * MIB]
+    page.locator("#chart").press("End")
+    assert not page.locator("#tensors table").is_visible()
+
+
+def test_the_tightest_card_is_named_if_it_is_not_the_fullest(show, tmp_path):
+    result = run_steps(tmp_path, "alloc:3000 device:1 alloc:700", SIMGPU_CARDS_MIB="8192,1000")
+    sizes = [size // MIB for size in figures(show(traces(result)), "#peak")]
+    assert sizes == [3000, 8192 - 256 - 3000, 700, 1000 - 256 - 700]
+
+
+def test_later_findings_are_folded_under_one_label(show, tmp_path):
+    cards = ",".join(["22723"] * 4)
+    result = run_forked(tmp_path, "founding", "logits_on_the_last_card", SIMGPU_CARDS_MIB=cards)
+    page, (root, *others) = show(traces(result)), result.report()["findings"]
+    labels = page.locator("#verdict > div > dl > dt").all_inner_texts()
+    assert labels == ["Asked for", "Why", "Try", "Won't help", "Also"]
+    assert root["will_not_help"][0] in page.inner_text("#verdict")
+    assert page.locator(".finding summary").all_inner_texts() == [f["summary"] for f in others]
+    assert others[0]["advice"][0] not in page.inner_text("#verdict")
+    page.locator(".finding summary").first.press("Enter")
+    assert others[0]["advice"][0] in page.inner_text("#verdict")
+
+
+def test_a_hostile_name_stays_text_in_a_finding(show, tmp_path):
+    name = "<img src=x onerror=alert(1)>\x1b[2J\x9b\u202e%n"
+    spelt = "<img src=x onerror=alert(1)>\\x1b[2J\\x9b\\u202e%n"
+    arguments = ("tight_moments", "named_and_stranding", f"name={json.dumps(name)}")
+    result = run_forked(tmp_path, *arguments)
+    assert name in result.report()["findings"][0]["evidence"][0]
+    page = show(traces(result))
+    assert page.locator("img").count() == 0
+    assert spelt in page.inner_text("#verdict")
+    assert spelt in page.inner_text("#segments")
+    assert spelt in squeezed(result.text().partition("Try")[0])
+    for command in (["report"], ["whatif"], ["--format", "json"]):
+        assert all(line.isprintable() for line in result.text(*command).split("\n"))
 
 
 def churn(folder, events, **settings):

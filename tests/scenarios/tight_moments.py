@@ -1,9 +1,10 @@
-"""Runs that succeed, with `extra` MiB more at their tightest moment."""
+"""Runs that come near the card's size. `extra` is MiB more at the tightest moment."""
 
 import ctypes
 
 from knobs import run_case
 from nets import MIB, take
+from torch import nn
 
 
 def library_takes(mib):
@@ -28,6 +29,13 @@ def library_beside_a_stranded_segment(extra=0):
     if extra:
         library_takes(extra)
     return kept
+
+
+def named_and_stranding(name):
+    take(6000)
+    model = nn.Module()
+    model.register_buffer(name, take(3000))
+    return model, take(3500)
 
 
 if __name__ == "__main__":

@@ -4,9 +4,10 @@ import { button, el, fill } from "./dom.js";
 import { flameSection } from "./flame.js";
 import { processesSection } from "./processes.js";
 import { segmentsSection } from "./segments.js";
+import { busySpan, sharedSpan } from "./spans.js";
 import { tensorsSection } from "./tensors.js";
 import { momentBar, timelineSection } from "./timeline.js";
-import { nearsLimit, tracksOf } from "./tracks.js";
+import { leadTrack, nearsLimit, tracksOf } from "./tracks.js";
 import { verdictSection } from "./verdict.js";
 import { View } from "./view.js";
 
@@ -19,22 +20,6 @@ function unpack() {
   return new Response(stream).json();
 }
 
-/**
- * Long waits, for start-up or for the report itself, can squeeze all the action into a few pixels.
- * @param {Track} track
- * @param {Span} whole
- */
-function busySpan({ time, opening, data, process }, whole) {
-  const first = Math.floor(opening * 0.1);
-  const length = time[opening] - time[first];
-  if (!data || process.detailFrom || opening < 10 || length < 10) return whole;
-  if (length > (whole.to - whole.from) / 2) return whole;
-  return {
-    from: Math.max(time[first] - length * 0.15, whole.from),
-    to: Math.min(time[opening] + length * 0.05, whole.to),
-  };
-}
-
 /** @param {Track} track */
 function isMostlyKnown({ hasRoles, contents, inUse, opening }) {
   const unknown = contents.role.find((band) => band.paint === "rest")?.bytes[opening] ?? 0;
@@ -43,17 +28,19 @@ function isMostlyKnown({ hasRoles, contents, inUse, opening }) {
 
 /**
  * @param {PageData} data
+ * @param {Track[]} tracks
  * @param {Track} lead
  * @param {string} theme
  */
-function openingView(data, lead, theme) {
+function openingView(data, tracks, lead, theme) {
   const from = Math.min(...data.processes.map(({ origin, first }) => origin + first));
   const to = Math.max(...data.processes.map(({ origin, last }) => origin + last), from + 10);
   const whole = { from: Math.max(from - (to - from) * 0.01, 0), to: to + (to - from) * 0.01 };
-  return new View(data, whole, {
+  const shared = data.title ? sharedSpan(tracks, lead, whole) : whole;
+  return new View(data, whole, shared, {
     track: lead,
     point: lead.opening,
-    span: data.title ? busySpan(lead, whole) : whole,
+    span: data.title ? busySpan(lead, whole, true) : whole,
     grouping: isMostlyKnown(lead) ? "role" : "line",
     toLimit: nearsLimit(lead),
     theme,
@@ -68,9 +55,8 @@ function showPage(data) {
   const root = document.documentElement;
   const prefersDark = matchMedia("(prefers-color-scheme: dark)");
   root.dataset.theme = prefersDark.matches ? "dark" : "light";
-  /** @type {Track | undefined} */
-  const lead = tracks.find((track) => track.data?.leads) ?? tracks[0];
-  const view = lead && openingView(data, lead, root.dataset.theme);
+  const lead = leadTrack(data, tracks);
+  const view = lead && openingView(data, tracks, lead, root.dataset.theme);
   /** @param {boolean} dark */
   const setTheme = (dark) => {
     root.dataset.theme = dark ? "dark" : "light";
@@ -90,7 +76,7 @@ function showPage(data) {
     el(
       "main",
       {},
-      verdictSection(data, lead),
+      verdictSection(data, tracks, lead),
       view && [
         timelineSection(view, tracks),
         el(

@@ -12,8 +12,9 @@ const FIRST_SEGMENTS = 8;
  * @param {Block} block
  */
 function blockText(data, { bytes, kind }) {
-  const what = [sizeText(bytes), kind.shape, kind.name].filter(Boolean).join(" ");
-  return `${what} from ${data.lines[kind.line].label}`;
+  const what = [sizeText(bytes), kind.shape].filter(Boolean).join(" ");
+  const described = `${what} from ${data.lines[kind.line].label}`;
+  return kind.name ? `${kind.name} (${described})` : described;
 }
 
 /**
@@ -40,7 +41,7 @@ function drawSegment(canvas, segment, scale) {
   }
   pen.textAlign = "center";
   for (const { address, bytes } of segment.holes) {
-    const text = `${sizeText(bytes)} hole`;
+    const text = `${sizeText(bytes)} ${segment.blocks.length ? "hole" : "empty"}`;
     const room = pen.measureText(text).width + 10;
     if (room + 6 > pixels(bytes)) continue;
     const middle = pixels(address - segment.address + bytes / 2);
@@ -116,7 +117,7 @@ export function segmentsSection(view) {
   const explanation =
     "The pool takes memory from the card in segments, and can give one back only when it is " +
     "empty. A new tensor needs one hole that is large enough, on its own stream.";
-  const key = [painted("c0"), " tensor ", painted("stranded"), " hole"];
+  const key = [painted("c0"), " tensor ", painted("stranded"), " hole ", painted("idle"), " empty"];
   const section = panel(
     "segments",
     "Holes in the pool",
@@ -149,10 +150,13 @@ export function segmentsSection(view) {
     );
     for (const { draw } of drawn) draw();
     const used = all.filter((segment) => segment.blocks.length);
+    const idle = all.reduce((sum, segment) => sum + segment.idle, 0);
+    const isLittle = idle > 0 && idle < totalBytes(all) / 100;
     fill(
       summary,
-      el("b", {}, size(all.reduce((sum, segment) => sum + segment.idle, 0)), " idle"),
-      [" of ", size(totalBytes(all)), ` in ${countText(all.length, "segment")}.`],
+      el("b", {}, size(idle), " idle"),
+      [" of ", size(totalBytes(all)), ` in ${countText(all.length, "segment")}`],
+      isLittle ? ", which is under 1%." : ".",
       " The largest hole beside a tensor is ",
       el("b", {}, size(used.reduce((most, segment) => Math.max(most, segment.largestHole), 0))),
       ".",

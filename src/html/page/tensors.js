@@ -174,6 +174,12 @@ export function tensorsSection(view) {
     return el("th", attributes, button({ class: "link" }, sort, choice.title));
   });
 
+  const table = el(
+    "div",
+    { class: "scrolls" },
+    el("table", { class: "rows" }, el("thead", {}, el("tr", {}, el("td"), headings)), body),
+  );
+
   /** @param {number} count */
   function show(count) {
     rows = count;
@@ -198,6 +204,7 @@ export function tensorsSection(view) {
     );
     const remove = { class: "chip", title: "Remove this filter" };
     fill(filter, only && button(remove, () => view.set({ only: null }), `${only.label} ×`));
+    table.hidden = !found.length;
     more.hidden = shown.length === found.length;
     headings.forEach((heading, index) => {
       heading.ariaSort = orders[index] !== order ? null : descending ? "descending" : "ascending";
@@ -209,11 +216,7 @@ export function tensorsSection(view) {
     "What was live",
     notes,
     el("div", { class: "controls" }, search, filter, summary),
-    el(
-      "div",
-      { class: "scrolls" },
-      el("table", { class: "rows" }, el("thead", {}, el("tr", {}, el("td"), headings)), body),
-    ),
+    table,
     more,
   );
   search.addEventListener("input", () => show(FIRST_ROWS));

@@ -23,7 +23,7 @@ const LEDGER = {
   unattributed: ["unattributed", "unseen", "CUDA's own use, or not seen"],
   other_processes: ["other processes", "others", "going by the latest sample"],
   free: ["free", "free", "going by the latest sample"],
-  overcommitted: ["overcommitted", "alarm", "of the above, spilled into host RAM"],
+  overcommitted: ["overcommitted", "alarm", "the part in host RAM"],
   managed: ["managed", "ink", "apart from the rest: it moves on demand"],
 };
 
@@ -106,14 +106,23 @@ function ownerOf(data, index) {
 }
 
 /**
- * A program that has finished has freed everything, so its peak says more than its end.
+ * A program that has finished has freed everything, so its peak says more than its end. Beside the
+ * report's failure, another track is best seen at its own.
  * @param {PageData} data
  * @param {TrackData} track
  */
-function openingPoint(data, track) {
-  const finished = data.report.processes[track.process].ended === "exited";
-  const wentWell = data.report.at === "end" && !data.title && finished;
+function openingPoint({ report }, track) {
+  if (report.at === "failure" && !track.leads && track.failures.length) {
+    return track.failures[track.failures.length - 1].point;
+  }
+  const finished = report.processes[track.process].ended === "exited";
+  const wentWell = report.at === "end" && !report.failures.length && finished;
   return (wentWell ? track.peak : null) ?? track.shown ?? track.peak ?? track.listed.indexOf(1);
+}
+
+/** @param {PageData} data */
+function ramRanOut({ report }) {
+  return report.findings[0]?.cause === "host-memory";
 }
 
 /**
@@ -192,7 +201,7 @@ function hostTrack(data, index) {
     curves: [{ label: whole, note: "less the page cache", paint: "ink", bytes: used }],
     figures: [],
     limit: host.limit[opening],
-    limitName: isCgroup ? "cgroup's limit" : "RAM",
+    limitName: isCgroup ? "the cgroup's limit" : "the host's RAM",
     marks: [{ point: peak, label: "the highest sample" }],
     peak,
     opening,
@@ -212,6 +221,11 @@ export function tracksOf(data) {
   ];
   const { at, time } = data.report;
   const lead = tracks.find((track) => track.data?.leads);
+  // Pinning has limits of its own, so the RAM is drawn as one only where it was the one.
+  if (lead?.data?.pinned && ramRanOut(data)) {
+    const ram = tracks.find((track) => !track.data && track.process === lead.process);
+    if (ram) Object.assign(lead, { limit: ram.limit, limitName: ram.limitName });
+  }
   if (lead && (at === "failure" || at === "error")) {
     const label = at === "error" ? "Error" : `Failure: ${trackTitle(lead)}`;
     for (const track of tracks) track.elsewhere = { time: Math.round(time * 1e6), label };
@@ -221,6 +235,18 @@ export function tracksOf(data) {
   /** @param {Track} track */
   const rank = (track) => data.report.processes[data.processes.indexOf(track.process)].rank ?? -1;
   return tracks.sort((a, b) => family(a) - family(b) || rank(a) - rank(b));
+}
+
+/**
+ * The one that the verdict is about.
+ * @param {PageData} data
+ * @param {Track[]} tracks
+ * @returns {Track | undefined}
+ */
+export function leadTrack(data, tracks) {
+  const isRam = ramRanOut(data) && data.report.at !== "failure";
+  const ram = isRam ? tracks.find((track) => !track.data && track.process.leads) : undefined;
+  return ram ?? tracks.find((track) => track.data?.leads) ?? tracks[0];
 }
 
 /** @param {Track} track */

@@ -29,8 +29,17 @@ interface JsonReport {
   failures: JsonRequest[];
   findings: Finding[];
   notes: string[];
-  headroom: { pid: number; device: Figure; headroom: Figure }[] | null;
+  headroom: Headroom[] | null;
   processes: JsonProcess[];
+}
+
+interface Headroom {
+  host: string | null;
+  pid: number;
+  device: Figure;
+  headroom: Figure;
+  cap: Figure;
+  sharers: number;
 }
 
 interface JsonRequest {
@@ -48,6 +57,7 @@ interface Finding {
 }
 
 interface JsonProcess {
+  host: string | null;
   pid: number;
   rank: Figure;
   command: string | null;

@@ -47,57 +47,108 @@ function culpritEntries(data) {
 }
 
 /**
+ * Keeps each size on one line with its unit.
+ * @param {string} text
+ */
+function unbroken(text) {
+  return text
+    .split(/(\d[\d.]* [KMGT]iB)/)
+    .map((part, index) => (index % 2 ? el("span", { class: "unbroken" }, part) : part));
+}
+
+/**
  * Sets off what is meant to be typed: `quoted commands`, and settings such as NAME=value.
- * @param {"p" | "li"} tag
+ * @param {"p" | "li" | "b" | "summary"} tag
  * @param {string} text
  */
 function sentence(tag, text) {
-  const parts = text.split(/(`[^`]+`|\b\w+=[\w:,.=]*\w)/).map((part, index) => {
-    return index % 2 ? el("code", {}, part.replaceAll("`", "")) : part;
+  const parts = text.split(/(`[^`]+`|\b\w+=[\w:,.=]*\w)/).flatMap((part, index) => {
+    return index % 2 ? [el("code", {}, part.replaceAll("`", ""))] : unbroken(part);
   });
   return el(tag, { class: "sentence" }, parts);
 }
 
-/**
- * @param {Finding} finding
- * @param {number} index
- */
-function findingEntries({ summary, evidence, advice, will_not_help = [] }, index) {
-  /** @param {string} text */
-  const paragraph = (text) => sentence("p", text);
+/** @param {string} text */
+function paragraph(text) {
+  return sentence("p", text);
+}
+
+/** @param {Finding} finding */
+function remedyEntries({ advice, will_not_help = [] }) {
   const steps = advice.map((text) => sentence("li", text));
-  const remedies = [
+  return [
     ...(steps.length ? entry("Try", el("ol", {}, steps)) : []),
     ...(will_not_help.length ? entry("Won't help", will_not_help.map(paragraph)) : []),
   ];
-  const reasons = evidence.map(paragraph);
-  if (index === 0)
-    return [...entry("Why", el("p", {}, el("b", {}, summary)), reasons), ...remedies];
-  const folded = [el("summary", {}, summary), ...reasons, el("dl", {}, remedies)];
-  return entry("Also", el("details", { class: "finding" }, folded));
+}
+
+/** @param {Finding[]} findings */
+function findingEntries([root, ...others]) {
+  if (!root) return [];
+  const folded = others.map((finding) =>
+    el(
+      "details",
+      { class: "finding" },
+      sentence("summary", finding.summary),
+      finding.evidence.map(paragraph),
+      el("dl", {}, remedyEntries(finding)),
+    ),
+  );
+  return [
+    ...entry("Why", el("p", {}, sentence("b", root.summary)), root.evidence.map(paragraph)),
+    ...remedyEntries(root),
+    ...(folded.length ? entry("Also", folded) : []),
+  ];
 }
 
 /**
+ * Processes on different hosts can have the same pid.
  * @param {PageData} data
+ * @param {Headroom} row
  * @param {Track} track
  */
-function peakEntry({ report, processes }, track) {
-  if (track.peak === null) return [];
-  const { pid } = report.processes[processes.indexOf(track.process)];
-  const card = report.headroom?.find(
-    (row) => row.pid === pid && row.device === track.data?.ordinal,
-  );
-  const room = card?.headroom ?? null;
-  return entry(
-    "Peak",
+function isAbout({ report, processes }, row, track) {
+  const { host, pid } = report.processes[processes.indexOf(track.process)];
+  const isCard = track.data?.pinned === false && row.device === track.data.ordinal;
+  return isCard && row.host === host && row.pid === pid;
+}
+
+/** @param {Headroom | undefined} row */
+function headroomWords(row) {
+  if (!row || row.headroom === null) return ["."];
+  return [
+    ", with ",
+    el("b", {}, size(row.headroom)),
+    " of headroom",
+    row.cap !== null && ` under PyTorch's memory fraction, which allows ${sizeText(row.cap)}`,
+    row.sharers > 0 && `, if the ${row.sharers + 1} processes that share the card peak together`,
+    ".",
+  ];
+}
+
+/**
+ * The fullest card, and then the tightest if that is another.
+ * @param {PageData} data
+ * @param {Track[]} tracks
+ * @param {Track} lead
+ */
+function peakEntry(data, tracks, lead) {
+  if (lead.peak === null) return [];
+  const rows = data.report.headroom ?? [];
+  /** @param {Track} track */
+  const rowOf = (track) => rows.find((row) => isAbout(data, row, track));
+  const isTighter = rows.length > 0 && rows[0].headroom !== rowOf(lead)?.headroom;
+  const tightest = isTighter ? tracks.filter((track) => isAbout(data, rows[0], track)) : [];
+  const lines = [lead, ...tightest].map((track) =>
     el(
       "p",
-      { id: "peak" },
-      el("b", {}, size(track.inUse[track.peak])),
-      ` in use on ${trackTitle(track)}, ${durationText(track.time[track.peak])} into the run`,
-      room === null ? "." : [", with ", el("b", {}, size(room)), " of headroom."],
+      {},
+      el("b", {}, size(track.inUse[track.peak ?? 0])),
+      ` in use on ${trackTitle(track)}, ${durationText(track.time[track.peak ?? 0])} into the run`,
+      headroomWords(rowOf(track)),
     ),
   );
+  return entry("Peak", el("div", { id: "peak" }, lines));
 }
 
 /** @param {PageData} data */
@@ -138,7 +189,8 @@ function ledgerCard(data, track) {
     ),
   );
   const moment = momentName(data, track, point) || durationText(track.time[point]);
-  const card = [own.card, own.capacity && sizeText(own.capacity)].filter(Boolean).join(", ");
+  const name = own.pinned ? track.limit && capitalised(track.limitName) : own.card;
+  const card = [name, track.limit && sizeText(track.limit)].filter(Boolean).join(", ");
   return el(
     "aside",
     { id: "ledger" },
@@ -151,9 +203,10 @@ function ledgerCard(data, track) {
 
 /**
  * @param {PageData} data
+ * @param {Track[]} tracks
  * @param {Track | undefined} lead
  */
-export function verdictSection(data, lead) {
+export function verdictSection(data, tracks, lead) {
   const { findings, failures, notes } = data.report;
   const recorded = failures.length ? countText(failures.length, "failure") : "no failure";
   const failed = data.processes.filter((process) => process.failed).length;
@@ -175,9 +228,9 @@ export function verdictSection(data, lead) {
         "dl",
         {},
         culpritEntries(data),
-        !data.title && lead && peakEntry(data, lead),
+        !data.title && lead && peakEntry(data, tracks, lead),
         endingEntries(data),
-        findings.flatMap(findingEntries),
+        findingEntries(findings),
         caveats.length > 0 && entry("Note", caveats),
       ),
     ),

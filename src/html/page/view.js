@@ -7,11 +7,13 @@ export class View {
   /**
    * @param {PageData} data
    * @param {Span} whole
+   * @param {Span} shared What the tiles show, unless the chart is outside it.
    * @param {ViewState} state
    */
-  constructor(data, whole, state) {
+  constructor(data, whole, shared, state) {
     this.data = data;
     this.whole = whole;
+    this.shared = shared;
     this.state = state;
   }
 
