@@ -94,7 +94,7 @@ static bool is_due(struct watch *watch, size_t offset) {
 static void measure_process(GArray *all, const struct process_state *state,
                             const GPtrArray *cards) {
     struct memory *memory = memory_new(state->process, 0, 0);
-    g_autofree struct watch *watches = g_new0(struct watch, state->devices->len);
+    struct watch *watches = g_new0(struct watch, state->devices->len);
     guint count = 0;
     for (guint i = 0; i < state->devices->len; i++) {
         const struct holdings *device = state->devices->pdata[i];
@@ -123,6 +123,7 @@ static void measure_process(GArray *all, const struct process_state *state,
     }
     for (guint i = 0; i < count; i++)
         g_array_append_val(all, watches[i].headroom);
+    g_free(watches);
     memory_free(memory);
 }
 
