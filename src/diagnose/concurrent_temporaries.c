@@ -1,9 +1,7 @@
 /* Several threads each hold their own scratch memory, from the same lines, at the same time. */
+#include "diagnose/keeping.h"
 #include "diagnose/phrases.h"
 #include "diagnose/replayed.h"
-#include "diagnose/workload.h"
-
-#include <string.h>
 
 static const double NOTABLE_SHARE = 0.15;
 /* A worker has not always reached its own peak. */
@@ -40,11 +38,9 @@ static GHashTable *find_lines(const GPtrArray *live) {
 }
 
 static bool is_scope_in(const char *scope, const GArray *stack) {
-    for (guint i = 0; scope && i < stack->len; i++) {
-        const char *function = g_array_index(stack, struct frame, i).function;
-        if (function && g_str_has_prefix(scope, phrase("%s(", function)))
+    for (guint i = 0; i < stack->len; i++)
+        if (is_scope_of(scope, g_array_index(stack, struct frame, i).function))
             return true;
-    }
     return false;
 }
 
@@ -55,10 +51,13 @@ static bool is_scratch(const struct workload *workload, const struct allocation 
     guint threads = g_hash_table_size(line->threads);
     if (threads < 2 || block->managed || (role_is_state(identity.role) && !identity.is_inferred))
         return false;
-    bool is_few = line->blocks <= MOST_PER_THREAD * threads || identity.role == ROLE_ACTIVATION;
+    /* A forward pass runs each line once a layer. */
+    uint64_t passes = identity.role == ROLE_ACTIVATION ? MAX(workload->dimensions.layers, 1) : 1;
+    bool is_few = line->blocks <= passes * MOST_PER_THREAD * threads || identity.saved_by;
     if (!identity.keeper.path)
         return is_few;
-    return is_few && !identity.keeper.through_traceback &&
+    /* A cache that the workers share is in their scope too. */
+    return is_few && !identity.keeper.through_traceback && !is_collection(&identity.keeper) &&
            is_scope_in(identity.keeper.scope,
                        catalog_stack(workload_catalog(workload), block->site));
 }
@@ -105,7 +104,8 @@ bool diagnose_concurrent_temporaries(const struct scene *scene, struct finding *
     uint64_t wanted = crowd.bytes + scene->failure->bytes;
     if (!crowd.has_failed_thread ||
         !is_share(crowd.bytes, workload->shortage.capacity, NOTABLE_SHARE) ||
-        bytes_less(wanted, crowd.most_each) < workload->shortage.missing)
+        bytes_less(wanted, crowd.most_each) < workload->shortage.missing ||
+        threads_took_turns(workload))
         return false;
 
     uint64_t each = wanted / crowd.threads, room = crowd.bytes + scene->lead->ledger.free;

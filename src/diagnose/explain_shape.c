@@ -16,11 +16,12 @@ static const char *explain_logits(const struct workload *workload, const struct 
             : phrase_count(tokens, "row");
     struct identity weight = identity_in(workload, model->vocabulary_weight);
     return phrase("It has the shape of logits: %s x %" PRIu64 ", the row count of %s. It follows "
-                  "batch x length x vocabulary.",
+                  "batch x %s.",
                   rows, model->vocabulary,
                   weight.alias ?: weight.name
                       ?: phrase("a weight from %s", phrase_site(workload_catalog(workload),
-                                                                model->vocabulary_weight->site)));
+                                                                model->vocabulary_weight->site)),
+ model->input && !model->length ? "classes" : "length x vocabulary");
 }
 
 static const char *explain_attention(const struct workload *workload, const struct shape *shape) {

@@ -7,8 +7,10 @@
 
 struct forecast {
     double room;
-    double fixed, linear, quadratic;    /* at the step's peak, by how they follow the length */
-    double gradients;                   /* still to come by then */
+    double fixed, linear, quadratic; /* at the step's peak, by how they follow the length */
+    double gradients;                /* still to come by then */
+    double optimizer;                /* the state that Adam would add, if none has stepped yet */
+    bool is_training;
     double live_linear, live_quadratic; /* at the failure, with the failed request */
     uint64_t layers_reached;            /* if the forward pass is not through; else 0 */
 };

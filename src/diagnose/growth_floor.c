@@ -1,9 +1,7 @@
 /* The floor between repetitions rises. */
 #include "diagnose/growth.h"
+#include "diagnose/keeping.h"
 #include "diagnose/phrases.h"
-#include "diagnose/replayed.h"
-
-#include <string.h>
 
 enum { FEWEST_RISES = 2, FEWEST_PLAIN_FILLS = 8, WARM_UP_FACTOR = 3, NAMED_LINES = 2 };
 
@@ -105,7 +103,8 @@ static bool is_one_per_thread(const struct workload *workload, const struct leak
         if (line_key(block->site) == line_key(top->line->site))
             g_hash_table_add(threads, GUINT_TO_POINTER(block->thread));
     }
-    return g_hash_table_size(threads) > 1 && top->count <= 2 * g_hash_table_size(threads);
+    return g_hash_table_size(threads) > 1 && top->count <= 2 * g_hash_table_size(threads) &&
+           !threads_took_turns(workload);
 }
 
 /* The floor also rises from layer to layer of one forward pass, and while weights load. */
@@ -113,17 +112,20 @@ static bool is_one_long_job(const struct workload *workload, const struct leak *
                             const struct identity *identity) {
     const struct keeper *keeper = &identity->keeper;
     enum activity activity = activity_in(workload, top->line->site);
-    bool is_collected = keeper->path && strstr(keeper->path, "[*]");
+    bool is_collected = is_collection(keeper);
     if (!is_collected && is_one_per_thread(workload, top))
         return true;
     if (activity != DOING_FORWARD && !keeper->through_graph) {
         bool is_loading = role_is_state(identity->role) || activity == DOING_WEIGHTS ||
                           g_strcmp0(identity->operation.op, "aten::to") == 0 ||
                           site_mentions(workload, top->line->site, "/torch/serialization.py", NULL);
+        bool is_still_filling =
+            is_collected && line_key(top->line->site) == line_key(workload->scene->failure->site);
         return !repeats_any(workload, true) &&
-               (is_loading || repetitions_of(workload)->count < FEWEST_PLAIN_FILLS);
+               (is_loading ||
+                (!is_still_filling && repetitions_of(workload)->count < FEWEST_PLAIN_FILLS));
     }
-    bool is_in_forward = keeper->scope && g_str_has_prefix(keeper->scope, "forward(");
+    bool is_in_forward = is_scope_of(keeper->scope, "forward");
     if (is_collected && !is_in_forward)
         return false;
     if (top->line->count <= workload->dimensions.layers)
@@ -156,40 +158,83 @@ static void describe_lines(const struct workload *workload, const GArray *leaks,
     finding_add(finding->evidence, phrase("It comes from %s.", text->str));
 }
 
-/* The container itself: history, for history[*]['loss']. */
-static const char *container_of(const struct keeper *keeper, const char *otherwise) {
-    const char *index = keeper->path ? strstr(keeper->path, "[*]") : NULL;
-    return index ? phrase("%.*s", (int)(index - keeper->path), keeper->path)
-                 : keeper->path ?: otherwise;
+/* Nothing old is left: one block replaces another. */
+static bool swells(const struct workload *workload, const struct leak *leak) {
+    const struct repetitions *repetitions = repetitions_of(workload);
+    return leak->oldest->time_us >=
+           stretch_at(repetitions, repetitions->stretches->len - FEWEST_RISES)->time_us;
 }
 
 static void advise(const struct workload *workload, const struct leak *top,
                    const struct identity *identity, uint64_t frees, struct finding *finding) {
     const struct keeper *keeper = &identity->keeper;
     const char *less = phrase("about %s less", phrase_bytes(frees));
-    const struct repetitions *repetitions = repetitions_of(workload);
-    /* Nothing old is left: one block replaces another. */
-    bool is_swelling = top->oldest->time_us >=
-                       stretch_at(repetitions, repetitions->stretches->len - FEWEST_RISES)->time_us;
+    bool is_swelling = swells(workload, top);
+    /* A model's cache ends with the sequence, and follows the batch. */
+    bool is_models_cache = is_swelling && !keeper->through_graph &&
+                           activity_in(workload, top->line->site) == DOING_FORWARD;
+    finding_add(finding->will_not_help,
+                is_models_cache ? "empty_cache(): these tensors are in use."
+                : workload->scene->lead->has_pool
+                    ? "A smaller batch, empty_cache() or allocator settings: it would fail later."
+                    : "A larger card: it would fail later.");
     if (keeper->through_graph)
         finding_advise(finding,
                        phrase("Put loss.item() or loss.detach() in %s, which drops the graph: %s.",
                               container_of(keeper, "it"), less),
                        "detach", .frees = frees);
+    else if (is_models_cache)
+        finding_advise(finding,
+                       phrase("Generate fewer tokens, or for fewer sequences at once. The model "
+                              "lengthens %s at each call, as it does a KV cache: up to %s less.",
+                              container_of(keeper, "these tensors"), phrase_bytes(frees)),
+                       "bound", .frees = frees);
     else if (is_swelling)
         finding_advise(finding,
-                       phrase("Cap the length of %s, which is made anew and larger each time: up "
-                              "to %s less.",
+                       phrase("Cap the length of %s, which is made anew and larger each time, or "
+                              "keep it on the CPU: up to %s less.",
                               container_of(keeper, "that buffer"), phrase_bytes(frees)),
                        "bound", .frees = frees);
     else if (top->oldest->pooled)
-        finding_advise(finding,
-                       phrase("Bound %s, or keep its tensors on the CPU: %s.",
-                              container_of(keeper, "whatever keeps them"), less),
-                       "bound", .frees = frees);
+        advise_bound(keeper, frees, finding);
     else
         finding_advise(finding, phrase("Free each once it has been used: %s.", less), "free",
                        .frees = frees);
+}
+
+/* The rise is measured after the warm-up, but a leak's oldest block may be from before. */
+static void describe_start(const struct workload *workload, const struct leak *top, guint start,
+                           struct finding *finding) {
+    const struct repetitions *repetitions = repetitions_of(workload);
+    const char *anchor = phrase_site(workload_catalog(workload), repetitions->anchor->site);
+    uint64_t time_us = MIN(top->oldest->time_us, stretch_at(repetitions, start)->time_us);
+    while (start && stretch_at(repetitions, start)->time_us > time_us)
+        start--;
+    const struct stretch *first = stretch_at(repetitions, start);
+    finding_add(
+        finding->evidence,
+        workload->scene->failure->process->dropped_until_us
+            ? phrase("The oldest of it is from %s into the run. Repetitions are those of %s.",
+                     phrase_duration(top->oldest->time_us), anchor)
+            : phrase("It began at repetition %" G_GUINT64_FORMAT " of %" G_GUINT64_FORMAT
+                     " (counted at %s), %s into the run.",
+                     time_us < first->time_us ? 1 : first->repetition + 1, repetitions->count,
+                     anchor, phrase_duration(time_us)));
+}
+
+/* All that a container holds; otherwise the gain, since the line's other blocks may be needed. */
+static uint64_t piled_up(const struct workload *workload, const struct leak *leak) {
+    const struct repetitions *repetitions = repetitions_of(workload);
+    const struct stretch *end = stretch_at(repetitions, repetitions->stretches->len - 1);
+    struct keeper oldest = identity_in(workload, leak->oldest).keeper,
+                  newest = identity_in(workload, leak->newest).keeper;
+    if (is_collection(&oldest) && !oldest.through_graph && keepers_equal(&oldest, &newest) &&
+        !swells(workload, leak))
+        return leak->live;
+    /* A compacted trace shows only the end of the rise. */
+    return MIN(leak->live, workload->scene->failure->process->dropped_until_us
+                               ? stretch_held(end, leak->line)
+                               : leak->gained);
 }
 
 bool find_rising_floor(const struct workload *workload, struct finding *finding) {
@@ -207,11 +252,9 @@ bool find_rising_floor(const struct workload *workload, struct finding *finding)
     for (guint i = leaks->len; i-- > 0;) {
         const struct leak *leak = &g_array_index(leaks, struct leak, i);
         gained += leak->gained;
-        /* A compacted trace shows only the end of the rise. */
-        frees += MIN(leak->live, scene->failure->process->dropped_until_us
-                                     ? stretch_held(stretch_at(repetitions, last), leak->line)
-                                     : leak->gained);
-        if (!leak->count)
+        if (leak->count)
+            frees += piled_up(workload, leak);
+        else
             g_array_remove_index(leaks, i);
     }
     if (!leaks->len || !is_share(frees, workload->shortage.capacity, GROWTH_SHARE))
@@ -231,21 +274,7 @@ bool find_rising_floor(const struct workload *workload, struct finding *finding)
     if (identity.keeper.path)
         finding_add(finding->evidence,
                     phrase("It is held by %s.", phrase_keeper(&identity.keeper)));
-    const char *anchor = phrase_site(workload_catalog(workload), repetitions->anchor->site);
-    if (scene->failure->process->dropped_until_us)
-        finding_add(finding->evidence,
-                    phrase("The oldest of it is from %s into the run. Repetitions are those of %s.",
-                           phrase_duration(top->oldest->time_us), anchor));
-    else
-        finding_add(finding->evidence,
-                    phrase("It began at repetition %" G_GUINT64_FORMAT " of %" G_GUINT64_FORMAT
-                           " (counted at %s), %s into the run.",
-                           first->repetition + 1, repetitions->count, anchor,
-                           phrase_duration(first->time_us)));
+    describe_start(workload, top, start, finding);
     advise(workload, top, &identity, frees, finding);
-    finding_add(finding->will_not_help,
-                scene->lead->has_pool
-                    ? "A smaller batch, empty_cache() or allocator settings: it would fail later."
-                    : "A larger card: it would fail later.");
     return true;
 }

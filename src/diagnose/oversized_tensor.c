@@ -89,10 +89,15 @@ static bool find_suspect(const struct workload *workload, struct suspect *suspec
 }
 
 /* What is alive beside it with about as many elements, itself aside. */
-static uint64_t twins_of(const struct workload *workload, const struct suspect *suspect,
-                         unsigned *count) {
+struct twins {
+    unsigned count;
+    uint64_t bytes;
+    uint64_t passing; /* the part that would be made in pieces too, unlike a named operand */
+};
+
+static struct twins twins_of(const struct workload *workload, const struct suspect *suspect) {
     const GPtrArray *live = workload->shortage.device->live;
-    uint64_t bytes = 0;
+    struct twins twins = {0};
     for (guint i = 0; i < live->len; i++) {
         const struct allocation *block = live->pdata[i];
         struct identity identity = identity_in(workload, block);
@@ -101,24 +106,28 @@ static uint64_t twins_of(const struct workload *workload, const struct suspect *
                             : shapes_equal(identity.shape, suspect->shape);
         if (is_alike && block != suspect->block && !role_is_state(identity.role) &&
             block->bytes > suspect->bytes / 4) {
-            bytes += block->bytes;
-            ++*count;
+            twins.count++;
+            twins.bytes += block->bytes;
+            twins.passing += suspect->kind || suspect->broadcast || !identity.name ||
+                                     identity.role == ROLE_ACTIVATION
+                                 ? block->bytes
+                                 : 0;
         }
     }
-    return bytes;
+    return twins;
 }
 
 static void summarise(const struct workload *workload, const struct suspect *suspect,
                       struct finding *finding) {
     uint64_t capacity = workload->shortage.capacity;
-    unsigned count = 0;
-    uint64_t twins = twins_of(workload, suspect, &count);
+    struct twins twins = twins_of(workload, suspect);
     const char *share = suspect->bytes > capacity
                             ? phrase("larger than the whole card, %s", phrase_bytes(capacity))
                             : phrase("%s of the card", phrase_share(suspect->bytes, capacity));
-    const char *beside = count ? phrase(", and %u more like it %s %s", count,
-                                        count == 1 ? "holds" : "hold", phrase_bytes(twins))
-                               : "";
+    const char *beside =
+        twins.count ? phrase(", and %u more like it %s %s", twins.count,
+                             twins.count == 1 ? "holds" : "hold", phrase_bytes(twins.bytes))
+                    : "";
     const struct shape *earlier =
         catalog_shape(workload_catalog(workload), suspect->earlier.site.shape);
     if (suspect->block)
@@ -148,26 +157,33 @@ static bool advise_as_before(const struct workload *workload, const struct suspe
     if (!before || before->rank != input->rank)
         return false;
     const char *remark = " That much has worked before.";
-    bool is_longer = before->sizes[1] < now->length, is_wider = before->sizes[0] < now->batch;
-    if (is_longer && !is_wider)
-        advise_length(workload, finding, before->sizes[1], remark);
-    else if (is_wider && before->sizes[1] >= input->sizes[1])
-        advise_batch(workload, finding, before->sizes[0], remark);
+    size_t along = !now->is_length_first;
+    uint64_t batch = before->sizes[!along], length = before->sizes[along];
+    if (length < now->length && batch >= now->batch)
+        advise_length(workload, finding, length, remark);
+    else if (batch < now->batch && length >= input->sizes[along])
+        advise_batch(workload, finding, batch, remark);
     return finding->remedies->len;
 }
 
 static void advise_pieces(const struct workload *workload, const struct suspect *suspect,
                           struct finding *finding) {
     const struct ledger *ledger = &workload->shortage.device->ledger;
-    unsigned count = 0;
-    uint64_t twins = twins_of(workload, suspect, &count);
-    uint64_t room = ledger->free + twins + (suspect->block ? suspect->bytes : 0);
+    struct twins twins = twins_of(workload, suspect);
+    uint64_t room = ledger->free + twins.passing + (suspect->block ? suspect->bytes : 0);
     uint64_t piece = suspect->earlier.bytes ?: MAX(room / PIECES_IN_ROOM, MIB);
     uint64_t pieces = MAX(2, suspect->bytes / piece + (suspect->bytes % piece > 0));
-    uint64_t frees = suspect->bytes + twins - (suspect->bytes + twins) / pieces;
+    uint64_t frees = suspect->bytes + twins.passing - (suspect->bytes + twins.passing) / pieces;
+    const char *op = identify_operation(workload->scene->lead_state->identifier, suspect->site).op;
+    /* A cast has its source beside it. */
+    bool is_upload = g_strcmp0(op, "aten::to") == 0 && !twins.count;
     const char *how =
         suspect->kind == SHAPE_LOGITS
-            ? "Use a fused cross-entropy, or one that recomputes %s in turn: about %s less."
+            ? forecast_for(workload).is_training
+                  ? "Use a fused cross-entropy, or one that recomputes %s in turn: about %s less."
+                  : "Compute only the logits that you need (logits_to_keep), or compute them in "
+                    "%s: about %s less."
+        : is_upload ? "Keep it on the CPU, and move it in %s, one at a time: about %s less."
         : suspect->bytes > 64 * workload->shortage.capacity
             ? "Check how its size is worked out. If it is meant, it takes %s: %s less."
             : "Work on it in %s, one at a time: about %s less.";

@@ -33,9 +33,13 @@ static void summarise(const struct workload *workload, struct finding *finding) 
         g_string_append_printf(parts, "%s%s of %s", i ? ", " : ": ",
                                phrase_bytes(role_bytes(workload, ranked[i])),
                                role_words(ranked[i]));
-    finding->headline = ranked[0] == ROLE_UNKNOWN
-                            ? "it needs more than the card has"
-                            : phrase("most of it is %s", role_words(ranked[0]));
+    finding->headline =
+        ranked[0] == ROLE_UNKNOWN
+            ? "it needs more than the card has"
+            : phrase("%s is %s",
+                     role_bytes(workload, ranked[0]) > workload->in_use / 2 ? "most of it"
+                                                                            : "the largest part",
+                     role_words(ranked[0]));
     finding->summary =
         phrase("What the program has in use fills %s of the card%s.",
                phrase_share(workload->in_use, workload->shortage.capacity), parts->str);
@@ -77,7 +81,7 @@ static void advise_on_activations(const struct workload *workload, const struct 
                                   struct finding *finding) {
     bool saves_much = is_share(workload->saved, workload->shortage.capacity, BATCH_SHARE);
     uint64_t layers = forecast->layers_reached ?: workload->dimensions.layers;
-    if (forecast->layers_reached)
+    if (forecast->layers_reached && workload->saved) /* without names, the count is a guess */
         finding_add(finding->evidence,
                     phrase("The forward pass had got through about %" G_GUINT64_FORMAT " of %s.",
                            layers, phrase_count(workload->dimensions.layers, "layer")));
@@ -113,6 +117,9 @@ static void advise(const struct workload *workload, struct finding *finding) {
         activity == DOING_WEIGHTS || activity == DOING_STATE || activity == DOING_STEP;
     bool is_large = is_share(of_batch, workload->shortage.capacity, BATCH_SHARE);
     bool has_copy = advise_on_checkpoint_copy(workload, finding);
+    if (!has_copy && advise_on_kept_data(workload, finding))
+        return;
+    advise_on_earlier_model(workload, finding);
     if (!is_between_passes && (is_large || (forecast.layers_reached && !has_copy)))
         advise_on_activations(workload, &forecast, finding);
     if (!has_copy && (finding->remedies->len == 0 || !is_large))
@@ -120,10 +127,11 @@ static void advise(const struct workload *workload, struct finding *finding) {
     if (finding->remedies->len && is_between_passes &&
         !is_share(of_batch, workload->shortage.capacity, LISTED_SHARE))
         finding_add(finding->will_not_help,
-                    workload->has_run_model
-                        ? phrase("A smaller batch or length: they account for %s here.",
-                                 phrase_bytes(of_batch))
-                        : "A smaller batch or length: the model has not yet run.");
+                    !workload->has_run_model
+                        ? "A smaller batch or length: the model has not yet run."
+                    : of_batch ? phrase("A smaller batch or length: they account for %s here.",
+                                        phrase_bytes(of_batch))
+                               : "A smaller batch or length: nothing here depends on them.");
     if (finding->remedies->len == 0)
         finding_advise(finding,
                        phrase("Hold less at once, or use a larger card: this request alone needs "
@@ -141,7 +149,8 @@ bool diagnose_working_set(const struct scene *scene, struct finding *finding) {
         return false;
     /* One block of no known use could as well be a pool, a reservation or a mistake. */
     const struct allocation *largest = scene->lead->live->pdata[0];
-    if (largest->bytes > workload->in_use / 2 && !identity_in(workload, largest).role)
+    if (largest->bytes > workload->in_use / 2 && !identity_in(workload, largest).role &&
+        largest != workload->dimensions.data_set)
         return false;
     summarise(workload, finding);
     advise(workload, finding);

@@ -1,5 +1,7 @@
 #include "model/dimensions.h"
 
+#include "model/activity.h"
+
 #include <string.h>
 
 /* Smaller tables are positions or classes, and shorter squares are images or kernels. */
@@ -22,37 +24,116 @@ static bool holds_tokens(const struct shape *shape) {
            (g_strcmp0(shape->dtype, "int64") == 0 || g_strcmp0(shape->dtype, "int32") == 0);
 }
 
-/* Position ids and the like are made inside the model, and have no batch. */
-static int likeness_to_input(const struct identity *identity) {
-    const struct shape *shape = identity->shape;
-    if (!shape || shape->rank < 2 || !shape_items(shape) || role_is_state(identity->role))
-        return 0;
-    if (identity->role == ROLE_INPUT)
-        return 2 + !identity->is_inferred;
-    bool is_outside = identity->role == ROLE_UNKNOWN || identity->role == ROLE_TEMPORARY;
-    return is_outside && holds_tokens(shape);
+static bool is_made_by_model(const struct scene *scene, struct trace_site site) {
+    enum activity activity =
+        activity_of(catalog_python_stack(scene->failure->process->catalog, site.python_stack));
+    return activity == DOING_FORWARD || activity == DOING_RECOMPUTE;
 }
 
-static void find_input(const struct scene *scene, struct dimensions *dimensions) {
+/* The shapes that forward passes have made, largest first, and then the one refused to them. */
+static GPtrArray *shapes_in_model(const struct scene *scene) {
+    GPtrArray *shapes = g_ptr_array_new();
+    for (guint i = 0; i < scene->lead->live->len; i++) {
+        const struct allocation *block = scene->lead->live->pdata[i];
+        struct identity identity = identify(scene->lead_state->identifier, block);
+        if (identity.role == ROLE_ACTIVATION && identity.shape && identity.shape->rank >= 2 &&
+            is_made_by_model(scene, block->site))
+            g_ptr_array_add(shapes, (void *)identity.shape);
+    }
+    struct trace_site site = scene->failure->site;
+    const struct shape *asked = catalog_shape(scene->failure->process->catalog, site.shape);
+    if (asked && asked->rank >= 2 && is_made_by_model(scene, site))
+        g_ptr_array_add(shapes, (void *)asked);
+    return shapes;
+}
+
+/* A whole data set, of which the model got a slice, has more rows than anything that it made. */
+static bool is_data_set(const GPtrArray *made, const struct shape *input) {
+    for (guint i = 0; i < made->len; i++) {
+        const struct shape *shape = made->pdata[i];
+        for (size_t j = 0; j + 1 < shape->rank; j++)
+            if (shape->sizes[j] >= input->sizes[0])
+                return false;
+    }
+    return made->len > 0;
+}
+
+/* Attention puts the batch first whatever the input does. */
+static bool puts_length_first(const GPtrArray *made, const struct shape *input) {
+    bool is_swapped = false;
+    for (guint i = 0; i < made->len && input->sizes[0] != input->sizes[1]; i++) {
+        const struct shape *shape = made->pdata[i];
+        is_swapped |= shape->rank == 4 && shape->sizes[0] == input->sizes[1] &&
+                      (shape->sizes[1] == input->sizes[0] || shape->sizes[2] == input->sizes[0]);
+    }
+    return is_swapped;
+}
+
+enum likeness { UNLIKE, HAS_BATCH, HOLDS_TOKENS, INFERRED_INPUT, NAMED_INPUT };
+
+/* Position ids and the like are made inside the model, and have no batch. Once the model has
+ * returned, its input is no argument any more, but the graph keeps it. */
+static enum likeness likeness_to_input(const struct scene *scene, const GPtrArray *made,
+                                       const struct allocation *block) {
+    struct identity identity = identify(scene->lead_state->identifier, block);
+    const struct shape *shape = identity.shape;
+    if (!shape || shape->rank < 2 || !shape_items(shape) || role_is_state(identity.role) ||
+        identity.is_partial)
+        return UNLIKE;
+    if (identity.role == ROLE_INPUT)
+        return identity.is_inferred ? INFERRED_INPUT : NAMED_INPUT;
+    if (is_made_by_model(scene, block->site))
+        return UNLIKE;
+    if (holds_tokens(shape))
+        return HOLDS_TOKENS;
+    return made->len && !identity.operation.node &&
+                   shape->sizes[0] == ((const struct shape *)made->pdata[0])->sizes[0]
+               ? HAS_BATCH
+               : UNLIKE;
+}
+
+static const struct allocation *find_data_set(const struct scene *scene, const GPtrArray *made) {
+    if (!scene->lead->live->len)
+        return NULL;
+    const struct allocation *largest = scene->lead->live->pdata[0];
+    struct identity identity = identify(scene->lead_state->identifier, largest);
+    bool is_data = identity.role == ROLE_INPUT ||
+                   (!role_is_state(identity.role) && !is_made_by_model(scene, largest->site) &&
+                    g_strcmp0(identity.operation.op, "aten::to") == 0);
+    return is_data && identity.shape && identity.shape->rank >= 2 &&
+                   is_data_set(made, identity.shape)
+               ? largest
+               : NULL;
+}
+
+static void find_input(const struct scene *scene, const GPtrArray *made,
+                       struct dimensions *dimensions) {
     const struct process_state *state = scene->lead_state;
-    int best = 0;
+    enum likeness best = UNLIKE;
+    const struct shape *input = NULL;
     for (guint i = 0; i < state->devices->len; i++) {
         const GPtrArray *live = ((const struct holdings *)state->devices->pdata[i])->live;
         for (guint j = 0; j < live->len; j++) {
             const struct allocation *block = live->pdata[j];
-            struct identity identity = identify(state->identifier, block);
-            int likeness = identity.is_partial ? 0 : likeness_to_input(&identity);
-            bool is_newer = likeness && likeness == best && likeness < 3 &&
+            enum likeness likeness = likeness_to_input(scene, made, block);
+            bool is_newer = likeness > HAS_BATCH && likeness == best && likeness < NAMED_INPUT &&
                             block->offset > dimensions->input->offset;
             if (likeness <= best && !is_newer)
                 continue;
-            const struct shape *shape = identity.shape;
+            const struct shape *shape = identify(state->identifier, block).shape;
+            if (is_data_set(made, shape))
+                continue;
             best = likeness;
+            input = shape;
             dimensions->input = block;
-            dimensions->batch = shape->sizes[0];
-            dimensions->length = holds_tokens(shape) || shape->rank == 3 ? shape->sizes[1] : 0;
         }
     }
+    if (!input)
+        return;
+    bool has_length = holds_tokens(input) || input->rank == 3;
+    dimensions->is_length_first = has_length && puts_length_first(made, input);
+    dimensions->batch = input->sizes[dimensions->is_length_first];
+    dimensions->length = has_length ? input->sizes[!dimensions->is_length_first] : 0;
 }
 
 static bool is_named_like(const struct identity *identity, const char *pattern) {
@@ -65,6 +146,9 @@ static void find_vocabulary(const struct scene *scene, struct dimensions *dimens
     const struct process_state *state = scene->lead_state;
     unsigned as_tall = 0;
     bool is_named = false;
+    /* Without tokens, a very tall matrix is as likely a wide layer. */
+    bool may_take_tokens =
+        !dimensions->input || holds_tokens(identify(state->identifier, dimensions->input).shape);
     for (guint i = 0; i < state->devices->len; i++) {
         const GPtrArray *live = ((const struct holdings *)state->devices->pdata[i])->live;
         for (guint j = 0; j < live->len; j++) {
@@ -80,7 +164,7 @@ static void find_vocabulary(const struct scene *scene, struct dimensions *dimens
             if (as_tall++ == 0 || is_named_like(&weight, "head|out"))
                 dimensions->vocabulary_weight = live->pdata[j];
             is_named |= is_named_like(&weight, "embed|wte|head|vocab|token") ||
-                        rows > 8 * weight.shape->sizes[1];
+                        (may_take_tokens && rows / 8 > weight.shape->sizes[1]);
             dimensions->vocabulary = rows;
         }
     }
@@ -105,8 +189,9 @@ static uint64_t most_alike_weights(const struct scene *scene) {
 }
 
 struct dimensions dimensions_of(const struct scene *scene) {
-    struct dimensions dimensions = {0};
-    find_input(scene, &dimensions);
+    g_autoptr(GPtrArray) made = shapes_in_model(scene);
+    struct dimensions dimensions = {.data_set = find_data_set(scene, made)};
+    find_input(scene, made, &dimensions);
     find_vocabulary(scene, &dimensions);
     const GArray *modules = scene->lead->census.modules;
     for (guint i = 0; i < modules->len; i++)

@@ -6,6 +6,8 @@
 struct dimensions {
     uint64_t batch, length;
     const struct allocation *input; /* the tensor that has those */
+    bool is_length_first;
+    const struct allocation *data_set; /* it is on the card whole, and the input is a slice */
     uint64_t vocabulary;
     const struct allocation *vocabulary_weight;
     uint64_t layers; /* on the lead's device */
