@@ -70,6 +70,35 @@ def test_one_block_that_grows_each_time(tmp_path):
     assert "Cap the length of context, which is made anew and larger each time" in verdict.words()
 
 
+@pytest.mark.parametrize(("pooled", "names"), [(False, "on"), (False, "off"), (True, "on")])
+def test_a_leak_in_a_server_is_not_its_threads_scratch_memory(tmp_path, pooled, names):
+    first = piling("server_with_a_cache", {"pooled": pooled}, OOMTRACE_NAMES=names)
+    verdict = diagnose_and_cure(tmp_path, first, "growth")
+    assert "concurrent-temporaries" not in verdict.causes
+
+
+def test_a_few_large_results_are_growth(tmp_path):
+    verdict = diagnose_and_cure(tmp_path, piling("a_few_large_results"), "growth")
+    assert "It began at repetition 1 of 5" in verdict.words()
+    assert verdict.remedy()["frees"] == 4 * 1800 * MIB
+
+
+def test_a_leak_goes_before_the_reservation_beside_it(tmp_path):
+    verdict = diagnose_and_cure(tmp_path, piling("leak_beside_a_kv_cache"), "growth")
+    assert verdict.causes == ["growth", "reservation"]
+
+
+def test_a_smaller_batch_is_not_ruled_out_for_a_models_cache(tmp_path):
+    verdict = diagnose_and_cure(tmp_path, piling("decoding"), "growth")
+    assert "Generate fewer tokens" in verdict.words()
+    assert "A smaller batch" not in verdict.words()
+
+
+def test_a_list_that_an_inner_loop_fills_is_named(tmp_path):
+    verdict = diagnose_and_cure(tmp_path, piling("features_of_the_last_epoch"), "working-set")
+    assert "Bound features" in verdict.words()
+
+
 def test_a_retry_inside_the_except_block(tmp_path):
     first = piling("retry_inside_except")
     verdict = diagnose(tmp_path, first, "growth")
@@ -125,8 +154,17 @@ def test_a_deep_models_first_pass_is_no_growth(tmp_path, seed):
 
 
 def test_without_names_a_deep_model_is_still_no_growth(tmp_path):
-    verdict = diagnose(tmp_path, too_much("deep_model", OOMTRACE_NAMES="off"), "working-set")
+    first = too_much("deep_model", OOMTRACE_NAMES="off")
+    verdict = diagnose_and_cure(tmp_path, first, "working-set")
     assert verdict.causes == ["working-set"]
+
+
+@pytest.mark.parametrize(
+    ("case", "batch"), [("first_step_with_adam", 32), ("images", 460), ("length_before_batch", 64)]
+)
+def test_the_advised_batch_lasts(tmp_path, case, batch):
+    verdict = diagnose_and_cure(tmp_path, too_much(case), "working-set")
+    assert re.match(rf"Batch size \d+ instead of {batch} ", verdict.finding()["advice"][0])
 
 
 def test_checkpointing_cures_what_the_report_says_it_will(tmp_path):
@@ -147,6 +185,8 @@ def test_one_layer_applied_many_times_is_no_growth(tmp_path):
         ("adam", {"depth": 27}, "no-foreach", False),
         ("wide_weights", {}, "16-bit", False),
         ("checkpoint_beside_the_model", {}, "map-location", True),
+        ("data_set_on_the_card", {}, "data-on-cpu", True),
+        ("second_model", {}, "drop-model", False),
     ],
 )
 def test_advice_follows_the_role_that_holds_the_bytes(tmp_path, case, knobs, action, batch_helps):

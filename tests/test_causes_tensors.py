@@ -88,6 +88,11 @@ def test_attention_scores_follow_the_square_of_the_length(tmp_path, length):
         verdict.assert_cured(1)
 
 
+def test_a_wide_layer_is_no_vocabulary(tmp_path):
+    verdict = diagnose_and_cure(tmp_path, job("wide_hidden_layer"), "oversized-tensor")
+    assert "logits" not in verdict.words()
+
+
 def test_a_column_minus_a_row(tmp_path):
     verdict = diagnose_and_cure(tmp_path, job("column_minus_row"), "oversized-tensor")
     assert "probably predicted float32[60000, 1] and target float32[60000]" in verdict.words()

@@ -15,11 +15,11 @@ static const struct cause causes[] = {
     {"pinned-limit", diagnose_pinned_limit},
     {"allocator-cap", diagnose_allocator_cap},
     {"idle-cache", diagnose_idle_cache},
+    {"growth", diagnose_growth}, /* more room would only put the failure off */
     {"reservation", diagnose_reservation},
     {"wrong-device", diagnose_wrong_device},
     {"other-process", diagnose_other_process},
     {"concurrent-temporaries", diagnose_concurrent_temporaries},
-    {"growth", diagnose_growth},
     {"oversized-tensor", diagnose_oversized_tensor},
     {"imbalance", diagnose_imbalance},
     {"fragmentation", diagnose_fragmentation},

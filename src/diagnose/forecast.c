@@ -141,7 +141,7 @@ void advise_batch(const struct workload *workload, struct finding *finding, uint
                   const char *remark) {
     struct forecast forecast = forecast_for(workload);
     double share = (double)batch / (double)workload->dimensions.batch;
-    uint64_t frees = (uint64_t)((forecast.live_linear + forecast.live_quadratic) * (1 - share));
+    uint64_t frees = whole_bytes((forecast.live_linear + forecast.live_quadratic) * (1 - share));
     finding_advise(finding,
                    phrase("Batch size %" G_GUINT64_FORMAT " instead of %" G_GUINT64_FORMAT
                           " (%s): about %s less at this point.%s",
@@ -154,8 +154,8 @@ void advise_length(const struct workload *workload, struct finding *finding, uin
                    const char *remark) {
     struct forecast forecast = forecast_for(workload);
     double share = (double)length / (double)workload->dimensions.length;
-    uint64_t frees = (uint64_t)(forecast.live_linear * (1 - share) +
-                                forecast.live_quadratic * (1 - share * share));
+    uint64_t frees = whole_bytes(forecast.live_linear * (1 - share) +
+                                 forecast.live_quadratic * (1 - share * share));
     finding_advise(finding,
                    phrase("A length of at most %" G_GUINT64_FORMAT " instead of %" G_GUINT64_FORMAT
                           " (%s): about %s less at this point.%s",
@@ -202,7 +202,7 @@ bool advise_smaller_step(const struct workload *workload, struct finding *findin
         with_adam.optimizer > 0
             ? phrase(" That may not be enough if Adam trains all the weights: its "
                      "step takes another %s.",
-                     phrase_bytes((uint64_t)(with_adam.optimizer / ADAM_STATE * ADAM_STEP)))
+                     phrase_bytes(whole_bytes(with_adam.optimizer / ADAM_STATE * ADAM_STEP)))
             : "";
     /* Weights that leave no room for gradients are taken to be frozen. */
     if (without.fixed + without.gradients > without.room)

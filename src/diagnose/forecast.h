@@ -15,6 +15,9 @@ struct forecast {
     uint64_t layers_reached;            /* if the forward pass is not through; else 0 */
 };
 
+/* The sums from a damaged trace may not fit. */
+static inline uint64_t whole_bytes(double bytes) { return (uint64_t)CLAMP(bytes, 0, 0x1p63); }
+
 struct forecast forecast_for(const struct workload *workload);
 
 /* Advises the batch size or the length that fits, if there is one. Returns whether it did. */

@@ -3,5 +3,7 @@
 
 bool diagnose_growth(const struct scene *scene, struct finding *finding) {
     const struct workload *workload = workload_of(scene);
-    return workload && (find_leftovers(workload, finding) || find_rising_floor(workload, finding));
+    /* A leak in a server leaves failed attempts behind it too, so the larger of the two counts. */
+    return workload && (find_rising_floor(workload, leftover_bytes(workload), finding) ||
+                        find_leftovers(workload, finding));
 }

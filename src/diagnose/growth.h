@@ -5,7 +5,11 @@
 #include "diagnose/workload.h"
 
 bool find_leftovers(const struct workload *workload, struct finding *finding);
-bool find_rising_floor(const struct workload *workload, struct finding *finding);
+bool find_rising_floor(const struct workload *workload, uint64_t more_than,
+                       struct finding *finding);
+
+/* What find_leftovers would report, or 0. */
+uint64_t leftover_bytes(const struct workload *workload);
 
 /* Of the card. Less than this is not why it is full. */
 #define GROWTH_SHARE 0.1

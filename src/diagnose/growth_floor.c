@@ -237,7 +237,8 @@ static uint64_t piled_up(const struct workload *workload, const struct leak *lea
                                : leak->gained);
 }
 
-bool find_rising_floor(const struct workload *workload, struct finding *finding) {
+bool find_rising_floor(const struct workload *workload, uint64_t more_than,
+                       struct finding *finding) {
     const struct scene *scene = workload->scene;
     const struct repetitions *repetitions = repetitions_of(workload);
     if (repetitions->stretches->len <= FEWEST_RISES)
@@ -257,11 +258,14 @@ bool find_rising_floor(const struct workload *workload, struct finding *finding)
         else
             g_array_remove_index(leaks, i);
     }
-    if (!leaks->len || !is_share(frees, workload->shortage.capacity, GROWTH_SHARE))
+    if (!leaks->len || frees <= more_than ||
+        !is_share(frees, workload->shortage.capacity, GROWTH_SHARE))
         return false;
     const struct leak *top = &g_array_index(leaks, struct leak, 0);
     struct identity identity = identity_in(workload, top->oldest);
-    if (is_one_long_job(workload, top, &identity))
+    bool is_left_over =
+        more_than && (identity.keeper.in_cycle || identity.keeper.through_traceback);
+    if (is_left_over || is_one_long_job(workload, top, &identity))
         return false;
 
     uint64_t count = stretch_at(repetitions, last)->repetition - first->repetition;

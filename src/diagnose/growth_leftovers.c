@@ -1,7 +1,6 @@
 /* Tensors that only a caught exception or a dead cycle keeps. */
 #include "diagnose/growth.h"
 #include "diagnose/phrases.h"
-#include "diagnose/replayed.h"
 
 struct leftovers {
     uint64_t bytes;
@@ -15,26 +14,32 @@ static void add(struct leftovers *leftovers, const struct allocation *block, str
     leftovers->bytes += block->bytes;
 }
 
-static bool matters(const struct workload *workload, const struct leftovers *leftovers) {
-    return leftovers->bytes >= workload->shortage.missing &&
-           is_share(leftovers->bytes, workload->shortage.capacity, GROWTH_SHARE);
-}
-
-bool find_leftovers(const struct workload *workload, struct finding *finding) {
-    const struct scene *scene = workload->scene;
+/* The larger kind, if it matters. */
+static struct leftovers measure(const struct workload *workload) {
+    const GPtrArray *live = workload->shortage.device->live;
     struct leftovers raised = {0}, garbage = {0};
-    for (guint i = 0; i < scene->lead->live->len; i++) {
-        const struct allocation *block = scene->lead->live->pdata[i];
+    for (guint i = 0; i < live->len; i++) {
+        const struct allocation *block = live->pdata[i];
         struct keeper keeper = identity_in(workload, block).keeper;
         if (keeper.in_cycle || keeper.through_traceback)
             add(keeper.in_cycle ? &garbage : &raised, block, keeper);
     }
-    bool is_garbage = garbage.bytes > raised.bytes;
-    const struct leftovers *found = is_garbage ? &garbage : &raised;
-    if (!matters(workload, found))
+    struct leftovers found = garbage.bytes > raised.bytes ? garbage : raised;
+    bool matters = found.bytes >= workload->shortage.missing &&
+                   is_share(found.bytes, workload->shortage.capacity, GROWTH_SHARE);
+    return matters ? found : (struct leftovers){0};
+}
+
+uint64_t leftover_bytes(const struct workload *workload) { return measure(workload).bytes; }
+
+bool find_leftovers(const struct workload *workload, struct finding *finding) {
+    const struct scene *scene = workload->scene;
+    struct leftovers found = measure(workload);
+    if (!found.bytes)
         return false;
 
-    const char *bytes = phrase_bytes(found->bytes);
+    bool is_garbage = found.keeper.in_cycle;
+    const char *bytes = phrase_bytes(found.bytes);
     finding->headline = is_garbage ? "dead tensors await Python's garbage collector"
                                    : "a failed attempt's tensors are still alive";
     finding->summary =
@@ -43,19 +48,19 @@ bool find_leftovers(const struct workload *workload, struct finding *finding) {
                             "variables alive.",
                             bytes);
     finding_add(finding->evidence, phrase("The largest is %s, held by %s.",
-                                          phrase_block(scene->lead_state, found->largest),
-                                          phrase_keeper(&found->keeper)));
+                                          phrase_block(scene->lead_state, found.largest),
+                                          phrase_keeper(&found.keeper)));
     if (is_garbage)
         finding_advise(
             finding,
             phrase("Break the cycle, or call gc.collect() after each step: %s less.", bytes),
-            "collect", .frees = found->bytes);
+            "collect", .frees = found.bytes);
     else
         finding_advise(finding,
                        phrase("Retry after the except block, not inside it, and keep no exception "
                               "(in a notebook, restart the kernel): %s less.",
                               bytes),
-                       "drop-exception", .frees = found->bytes);
+                       "drop-exception", .frees = found.bytes);
     finding_add(finding->will_not_help, "empty_cache(): these tensors still count as in use.");
     return true;
 }

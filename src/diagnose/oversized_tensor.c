@@ -210,7 +210,7 @@ static void advise(const struct workload *workload, const struct suspect *suspec
             advise_pieces(workload, suspect, finding);
         return;
     }
-    uint64_t frees = (uint64_t)forecast_for(workload).live_quadratic;
+    uint64_t frees = whole_bytes(forecast_for(workload).live_quadratic);
     finding_advise(finding,
                    phrase("Use a fused attention kernel, which never makes this tensor "
                           "(scaled_dot_product_attention, or FlashAttention): %s less.",

@@ -95,8 +95,8 @@ static void advise_on_activations(const struct workload *workload, const struct 
         finding_advise(finding,
                        phrase("Use a fused attention kernel: attention scores take %s, and grow "
                               "with the square of the length.",
-                              phrase_bytes((uint64_t)forecast->live_quadratic)),
-                       "fused-attention", .frees = (uint64_t)forecast->live_quadratic);
+                              phrase_bytes(whole_bytes(forecast->live_quadratic))),
+                       "fused-attention", .frees = whole_bytes(forecast->live_quadratic));
     if (saves_much && !workload->has_run_backward)
         advise_no_grad(workload, "If this is not training, run it", finding);
     if (saves_much && layers > CHECKPOINTED_LAYERS && workload->activity == DOING_FORWARD) {
@@ -119,11 +119,15 @@ static void advise(const struct workload *workload, struct finding *finding) {
     bool has_copy = advise_on_checkpoint_copy(workload, finding);
     if (!has_copy && advise_on_kept_data(workload, finding))
         return;
-    advise_on_earlier_model(workload, finding);
+    /* One that has not run may be another part of the same model. */
+    if (workload->has_run_model)
+        advise_on_earlier_model(workload, finding);
     if (!is_between_passes && (is_large || (forecast.layers_reached && !has_copy)))
         advise_on_activations(workload, &forecast, finding);
     if (!has_copy && (finding->remedies->len == 0 || !is_large))
         advise_on_state(workload, finding);
+    if (!workload->has_run_model)
+        advise_on_earlier_model(workload, finding);
     if (finding->remedies->len && is_between_passes &&
         !is_share(of_batch, workload->shortage.capacity, LISTED_SHARE))
         finding_add(finding->will_not_help,

@@ -52,7 +52,7 @@ static struct keeper keeper_of_newest_weight(const struct workload *workload) {
     for (guint i = 0; i < live->len; i++) {
         const struct allocation *block = live->pdata[i];
         if ((!newest || block->offset > newest->offset) &&
-            activity_in(workload, block->site) == DOING_WEIGHTS)
+            identity_in(workload, block).role == ROLE_PARAMETER)
             newest = block;
     }
     return newest ? identity_in(workload, newest).keeper : (struct keeper){0};

@@ -1,6 +1,6 @@
 #include "model/dimensions.h"
 
-#include "model/activity.h"
+#include "model/dimensions_input.h"
 
 #include <string.h>
 
@@ -17,123 +17,6 @@ uint64_t shape_items(const struct shape *shape) {
 bool shapes_equal(const struct shape *a, const struct shape *b) {
     return a && b && a->rank == b->rank &&
            memcmp(a->sizes, b->sizes, a->rank * sizeof *a->sizes) == 0;
-}
-
-static bool holds_tokens(const struct shape *shape) {
-    return shape->rank == 2 && shape->sizes[1] > 1 &&
-           (g_strcmp0(shape->dtype, "int64") == 0 || g_strcmp0(shape->dtype, "int32") == 0);
-}
-
-static bool is_made_by_model(const struct scene *scene, struct trace_site site) {
-    enum activity activity =
-        activity_of(catalog_python_stack(scene->failure->process->catalog, site.python_stack));
-    return activity == DOING_FORWARD || activity == DOING_RECOMPUTE;
-}
-
-/* The shapes that forward passes have made, largest first, and then the one refused to them. */
-static GPtrArray *shapes_in_model(const struct scene *scene) {
-    GPtrArray *shapes = g_ptr_array_new();
-    for (guint i = 0; i < scene->lead->live->len; i++) {
-        const struct allocation *block = scene->lead->live->pdata[i];
-        struct identity identity = identify(scene->lead_state->identifier, block);
-        if (identity.role == ROLE_ACTIVATION && identity.shape && identity.shape->rank >= 2 &&
-            is_made_by_model(scene, block->site))
-            g_ptr_array_add(shapes, (void *)identity.shape);
-    }
-    struct trace_site site = scene->failure->site;
-    const struct shape *asked = catalog_shape(scene->failure->process->catalog, site.shape);
-    if (asked && asked->rank >= 2 && is_made_by_model(scene, site))
-        g_ptr_array_add(shapes, (void *)asked);
-    return shapes;
-}
-
-/* A whole data set, of which the model got a slice, has more rows than anything that it made. */
-static bool is_data_set(const GPtrArray *made, const struct shape *input) {
-    for (guint i = 0; i < made->len; i++) {
-        const struct shape *shape = made->pdata[i];
-        for (size_t j = 0; j + 1 < shape->rank; j++)
-            if (shape->sizes[j] >= input->sizes[0])
-                return false;
-    }
-    return made->len > 0;
-}
-
-/* Attention puts the batch first whatever the input does. */
-static bool puts_length_first(const GPtrArray *made, const struct shape *input) {
-    bool is_swapped = false;
-    for (guint i = 0; i < made->len && input->sizes[0] != input->sizes[1]; i++) {
-        const struct shape *shape = made->pdata[i];
-        is_swapped |= shape->rank == 4 && shape->sizes[0] == input->sizes[1] &&
-                      (shape->sizes[1] == input->sizes[0] || shape->sizes[2] == input->sizes[0]);
-    }
-    return is_swapped;
-}
-
-enum likeness { UNLIKE, HAS_BATCH, HOLDS_TOKENS, INFERRED_INPUT, NAMED_INPUT };
-
-/* Position ids and the like are made inside the model, and have no batch. Once the model has
- * returned, its input is no argument any more, but the graph keeps it. */
-static enum likeness likeness_to_input(const struct scene *scene, const GPtrArray *made,
-                                       const struct allocation *block) {
-    struct identity identity = identify(scene->lead_state->identifier, block);
-    const struct shape *shape = identity.shape;
-    if (!shape || shape->rank < 2 || !shape_items(shape) || role_is_state(identity.role) ||
-        identity.is_partial)
-        return UNLIKE;
-    if (identity.role == ROLE_INPUT)
-        return identity.is_inferred ? INFERRED_INPUT : NAMED_INPUT;
-    if (is_made_by_model(scene, block->site))
-        return UNLIKE;
-    if (holds_tokens(shape))
-        return HOLDS_TOKENS;
-    return made->len && !identity.operation.node &&
-                   shape->sizes[0] == ((const struct shape *)made->pdata[0])->sizes[0]
-               ? HAS_BATCH
-               : UNLIKE;
-}
-
-static const struct allocation *find_data_set(const struct scene *scene, const GPtrArray *made) {
-    if (!scene->lead->live->len)
-        return NULL;
-    const struct allocation *largest = scene->lead->live->pdata[0];
-    struct identity identity = identify(scene->lead_state->identifier, largest);
-    bool is_data = identity.role == ROLE_INPUT ||
-                   (!role_is_state(identity.role) && !is_made_by_model(scene, largest->site) &&
-                    g_strcmp0(identity.operation.op, "aten::to") == 0);
-    return is_data && identity.shape && identity.shape->rank >= 2 &&
-                   is_data_set(made, identity.shape)
-               ? largest
-               : NULL;
-}
-
-static void find_input(const struct scene *scene, const GPtrArray *made,
-                       struct dimensions *dimensions) {
-    const struct process_state *state = scene->lead_state;
-    enum likeness best = UNLIKE;
-    const struct shape *input = NULL;
-    for (guint i = 0; i < state->devices->len; i++) {
-        const GPtrArray *live = ((const struct holdings *)state->devices->pdata[i])->live;
-        for (guint j = 0; j < live->len; j++) {
-            const struct allocation *block = live->pdata[j];
-            enum likeness likeness = likeness_to_input(scene, made, block);
-            bool is_newer = likeness > HAS_BATCH && likeness == best && likeness < NAMED_INPUT &&
-                            block->offset > dimensions->input->offset;
-            if (likeness <= best && !is_newer)
-                continue;
-            const struct shape *shape = identify(state->identifier, block).shape;
-            if (is_data_set(made, shape))
-                continue;
-            best = likeness;
-            input = shape;
-            dimensions->input = block;
-        }
-    }
-    if (!input)
-        return;
-    bool has_length = holds_tokens(input) || input->rank == 3;
-    dimensions->is_length_first = has_length && puts_length_first(made, input);
-    dimensions->batch = input->sizes[dimensions->is_length_first];
-    dimensions->length = has_length ? input->sizes[!dimensions->is_length_first] : 0;
 }
 
 static bool is_named_like(const struct identity *identity, const char *pattern) {
@@ -189,9 +72,8 @@ static uint64_t most_alike_weights(const struct scene *scene) {
 }
 
 struct dimensions dimensions_of(const struct scene *scene) {
-    g_autoptr(GPtrArray) made = shapes_in_model(scene);
-    struct dimensions dimensions = {.data_set = find_data_set(scene, made)};
-    find_input(scene, made, &dimensions);
+    struct dimensions dimensions = {0};
+    find_input(scene, &dimensions);
     find_vocabulary(scene, &dimensions);
     const GArray *modules = scene->lead->census.modules;
     for (guint i = 0; i < modules->len; i++)

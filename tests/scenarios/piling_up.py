@@ -3,6 +3,8 @@
 import collections
 import contextlib
 import gc
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import torch
 from knobs import run_case
@@ -74,6 +76,58 @@ def cycles(collect=False):
         Request().finish()
         if collect:
             gc.collect()
+
+
+def server_with_a_cache(pooled=False, bound=False):
+    model, answers = perceptron(depth=1), {}
+
+    def handle(number):
+        with torch.no_grad():
+            answers[0 if bound else number] = model(rows(65536))
+
+    if pooled:
+        with ThreadPoolExecutor(2) as pool:
+            list(pool.map(handle, range(18)))
+        return
+    for number in range(15):
+        thread = threading.Thread(target=handle, args=[number])
+        thread.start()
+        thread.join()
+
+
+def a_few_large_results(bound=False):
+    results = collections.deque(maxlen=1 if bound else None)
+    for _ in range(6):
+        results.append(take(1800))
+
+
+def leak_beside_a_kv_cache(bound=False):
+    kv_cache = [torch.zeros(2, 1400, 16, 8, 512, device="cuda") for _ in range(8)]
+    results = collections.deque(maxlen=1 if bound else None)
+    for _ in range(40):
+        results.append(take(100))
+    return kv_cache
+
+
+def decoding(bound=False):
+    class Decoder(torch.nn.Module):
+        def forward(self, token, past):
+            return [torch.cat([keys, token], 1) for keys in past]
+
+    model, past = Decoder(), [torch.zeros(4096, 1, 4096, device="cuda") for _ in range(4)]
+    for _ in range(5 if bound else 30):
+        past = model(torch.zeros(4096, 1, 4096, device="cuda"), past)
+
+
+def features_of_the_last_epoch(bound=False):
+    """The floor between epochs is level."""
+    model = perceptron(depth=1)
+    for batches in [8, 8, 8, 8, 8, 20]:
+        with torch.no_grad():
+            features = [model(rows(16)).sum()]
+            for _ in range(batches):
+                features[len(features) * (not bound) :] = [model(rows(65536))]
+        del features
 
 
 def steady_training():

@@ -17,6 +17,11 @@ def eager_attention(length=8192, fused_attention=False):
     train_step(model, torch.optim.SGD(model.parameters()), tokens_for(1, length))
 
 
+def wide_hidden_layer(batch=65536):
+    model = torch.nn.Sequential(torch.nn.Linear(784, 16384, device="cuda"), torch.nn.ReLU())
+    model(torch.zeros(batch, 784, device="cuda")).mean().backward()
+
+
 def column_minus_row(squeeze=False):
     predicted = torch.zeros(60000, 1, device="cuda")
     target = torch.zeros(60000, device="cuda")

@@ -69,6 +69,41 @@ def checkpoint_beside_the_model(map_location=None):
     model.load_state_dict(saved)
 
 
+def first_step_with_adam(batch=32):
+    """The optimizer has no state yet when the first pass fails."""
+    model = language_model(depth=16)
+    optimizer = torch.optim.AdamW(model.parameters())
+    for _ in range(2):
+        train_step(model, optimizer, tokens_for(batch, 512))
+
+
+def images(batch=460):
+    """It fails in the backward pass, when the images are no call's argument any more."""
+    model = torch.nn.Sequential(torch.nn.Upsample(scale_factor=2), *[torch.nn.Tanh()] * 8)
+    pictures = torch.zeros(batch, 3, 192, 192, device="cuda", requires_grad=True)
+    model(pictures).mean().backward()
+
+
+def length_before_batch(batch=64):
+    with torch.device("cuda"):
+        model = torch.nn.Sequential(*(torch.nn.TransformerEncoderLayer(512, 8) for _ in range(6)))
+        model(torch.zeros(1024, batch, 512)).mean().backward()
+
+
+def data_set_on_the_card(data_on_cpu=False):
+    data = torch.empty(800000, 2048).to("cpu" if data_on_cpu else "cuda")
+    perceptron()(data[:32768].cuda()).mean().backward()
+
+
+def second_model(drop_model=False):
+    model = perceptron(4096, 70)
+    with torch.no_grad():
+        model(torch.zeros(8, 4096, device="cuda"))
+    if drop_model:
+        del model
+    model = perceptron(4096, 70)
+
+
 def requests_in_threads(workers=12, rows=30000):
     """No line holds much and nothing leaks, as in a working set."""
     model, together = perceptron(), threading.Barrier(workers)
