@@ -160,7 +160,7 @@ def test_without_names_a_deep_model_is_still_no_growth(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("case", "batch"), [("first_step_with_adam", 32), ("images", 460), ("length_before_batch", 64)]
+    ("case", "batch"), [("first_step_with_adam", 32), ("images", 520), ("length_before_batch", 64)]
 )
 def test_the_advised_batch_lasts(tmp_path, case, batch):
     verdict = diagnose_and_cure(tmp_path, too_much(case), "working-set")

@@ -71,7 +71,11 @@ def test_a_trace_can_be_cut_anywhere(tmp_path, fuzz, small, path):
 
 def test_mutated_traces_crash_nothing(tmp_path, fuzz, small):
     (tmp_path / "corpus").mkdir()
-    for number, trace in enumerate([small, *map(saved, FIXTURES)]):
+    # These reach the rules for growth and for a working set.
+    programs = {"leak": "alloc:700 " * 12, "full": "alloc:1500 alloc:1400 alloc:1300 " * 2}
+    runs = [run_steps(tmp_path / name, f"strict {steps}") for name, steps in programs.items()]
+    failed = [content(run.file("*.oomtrace")) for run in runs]
+    for number, trace in enumerate([small, *failed, *map(saved, FIXTURES)]):
         (tmp_path / f"corpus/{number}").write_bytes(trace)
     result = fuzz("-seed=1", "-runs=3000", "-timeout=10", "-reload=0", "corpus")
     assert "Done 3000 runs" in result.stderr

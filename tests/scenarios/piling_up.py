@@ -36,9 +36,8 @@ def cache_from_step_20(bound=False, mib=100, steps=120):
     for step in range(steps):
         train_step(model, optimizer, rows())
         if step >= 20:
-            cache[step % 4 if bound else step] = torch.empty(
-                mib << 18, device="cuda"
-            )  # the cached line
+            key = step % 4 if bound else step
+            cache[key] = torch.empty(mib << 18, device="cuda")  # the cached line
 
 
 def ever_longer_context(bound=False):

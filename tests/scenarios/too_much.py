@@ -77,7 +77,7 @@ def first_step_with_adam(batch=32):
         train_step(model, optimizer, tokens_for(batch, 512))
 
 
-def images(batch=460):
+def images(batch=520):
     """It fails in the backward pass, when the images are no call's argument any more."""
     model = torch.nn.Sequential(torch.nn.Upsample(scale_factor=2), *[torch.nn.Tanh()] * 8)
     pictures = torch.zeros(batch, 3, 192, 192, device="cuda", requires_grad=True)
