@@ -1,5 +1,6 @@
 """Moments, filters, hints, help, pipes and progress."""
 
+import json
 import os
 import pty
 import re
@@ -9,6 +10,7 @@ import subprocess
 from datetime import UTC, datetime, timedelta
 
 import pytest
+from forked import run_forked
 from harness import (
     LAUNCHER,
     MIB,
@@ -22,13 +24,7 @@ from harness import (
     run_steps,
     squeezed,
 )
-
-HOUR_US = 3600 * 10**6
-
-
-def number(value):
-    groups = [(value >> shift) & 0x7F for shift in range(0, max(value.bit_length(), 1), 7)]
-    return bytes([group | 0x80 for group in groups[:-1]] + groups[-1:])
+from stretched import HOUR_US, insert_long_wait
 
 
 @pytest.fixture(scope="module")
@@ -36,11 +32,7 @@ def long_run(tmp_path_factory):
     """A failed run whose trace is made to end with a phase that comes 100 hours later."""
     steps = "alloc:100 alloc:200 free:1 alloc:9000 exit:1"
     result = run_steps(tmp_path_factory.mktemp("long"), steps)
-    path = result.file("*.oomtrace")
-    content = path.read_bytes()
-    content = content[: int.from_bytes(content[16:24], "little")]
-    content += bytes([44]) + number(100 * HOUR_US) + b"\x02\x01z"
-    path.write_bytes(content[:16] + len(content).to_bytes(8, "little") + content[24:])
+    insert_long_wait(result.file("*.oomtrace"))
     return result
 
 
@@ -103,7 +95,6 @@ def test_a_date_from_a_log_is_a_moment(long_run):
         ("--format jsno", "not 'jsno'. Did you mean json?"),
         ("export --to perfeto", "snapshot, perfetto or folded, not 'perfeto'. Did you mean perf"),
         ("export", "export needs --to"),
-        ("exprot --to folded", "no subcommand or path 'exprot'. Did you mean export?"),
         ("whatif --capcity 1G", "Did you mean --capacity?"),
         ("whatif --capacity 24", "not '24'. Without a unit it is ambiguous"),
         ("help dif", "Did you mean diff?"),
@@ -126,6 +117,13 @@ def test_a_date_from_a_log_is_a_moment(long_run):
 )
 def test_a_slip_gets_one_line_with_a_hint(long_run, arguments, words):
     assert words in wrong_usage(replay(*arguments.split(), folder=long_run.folder))
+
+
+@pytest.mark.parametrize("arguments", ["exprot", "exprot --to folded", "--top 1 exports"])
+def test_a_missing_path_exits_with_1_even_if_it_looks_like_a_slip(tmp_path, arguments):
+    result = replay(*arguments.split(), folder=tmp_path)
+    assert (result.returncode, result.stdout) == (1, "")
+    assert result.stderr.endswith("Did you mean export?\n")
 
 
 def test_the_launcher_has_hints_too(tmp_path):
@@ -307,6 +305,14 @@ def test_a_filter_changes_no_figure_and_no_time(ranks):
     assert shown(ranks.report("--at", "end", "--device", uuid)) == {0: [1], 1: [1]}
 
 
+def test_whatif_takes_a_rank_and_a_device_as_the_others_do(ranks):
+    process = ranks.report("--at", "end")["processes"][1]
+    for arguments in (["--rank", "1"], ["--pid", str(process["pid"])]):
+        text = ranks.text("whatif", "--format", "json", "--device", "GPU 1", *arguments)
+        answer = json.loads(text)
+        assert (answer["pid"], answer["device"]) == (process["pid"], 1)
+
+
 def test_the_peak_is_that_of_what_is_shown(ranks):
     def live(*arguments):
         report = ranks.report("--at", "peak", "--rank", "1", *arguments)
@@ -340,6 +346,31 @@ def test_a_run_that_succeeds_gets_its_peak_and_a_headroom_that_is_just_enough(tm
     for extra, status in ((344, 0), (346, 2)):
         tried = run_steps(tmp_path / str(extra), plan.format(f"alloc:{extra}"), **cards)
         assert tried.stdout.splitlines()[2] == f"alloc {status}"
+
+
+@pytest.mark.parametrize(
+    ("case", "conf", "words"),
+    [
+        ("one_step", "per_process_memory_fraction:0.5", "memory fraction allows it 4.00 GiB"),
+        ("library_between_steps", "", "tightest not at that peak"),
+        ("library_beside_a_stranded_segment", "", "tightest not at that peak"),
+    ],
+)
+def test_pytorch_can_have_the_headroom_and_no_more(tmp_path, case, conf, words):
+    def attempt(extra):
+        arguments = ("tight_moments", case, f"extra={extra}")
+        return run_forked(tmp_path / str(extra), *arguments, PYTORCH_ALLOC_CONF=conf)
+
+    first = attempt(0)
+    ((_, _, room),) = headroom(first.report())
+    assert words in first.text()
+    assert (attempt(room).status, attempt(room + 2).status) == (0, 1)
+
+
+def test_a_compacted_trace_keeps_its_headroom(tmp_path):
+    result = run_steps(tmp_path, "alloc:3000 free:0 churn:30000", OOMTRACE_MAX_SIZE="1M")
+    assert result.process()["detail_from"]
+    assert headroom(result.report()) == [(0, 3000, 8192 - 256 - 3000)]
 
 
 def test_a_run_that_failed_has_no_headroom(long_run):
