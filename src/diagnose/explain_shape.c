@@ -84,7 +84,7 @@ const char *explain_broadcast(const struct workload *workload, const struct shap
             could_be_operand(identity.shape, shape) && count++ < MOST_OPERANDS)
             operands = phrase("%s%s %s", operands ? phrase("%s and ", operands) : "", identity.name,
                               phrase_shape(identity.shape));
-        else if (items > shape_items(shape) && !role_is_state(identity.role) &&
+        else if (items > shape_items(shape) && !role_is_state(identity.role) && identity.shape &&
                  identity.shape->rank &&
                  shape->sizes[shape->rank - 1] == identity.shape->sizes[identity.shape->rank - 1])
             return NULL; /* a slice of it could be */

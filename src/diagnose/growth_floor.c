@@ -25,10 +25,9 @@ static uint64_t rise(const struct repetitions *repetitions, guint from, guint to
 static guint start_of_rise(const struct repetitions *repetitions, guint last) {
     guint start = 0;
     for (guint i = 0; i <= last; i++) {
-        if (stretch_at(repetitions, i)->floor <= stretch_at(repetitions, start)->floor)
-            start = i;
-        else if (i == start + 1 && i + FEWEST_RISES <= last &&
-                 rise(repetitions, start, i) > WARM_UP_FACTOR * rise(repetitions, i, i + 1))
+        bool is_jump = i == start + 1 && i + FEWEST_RISES <= last &&
+                       rise(repetitions, start, i) > WARM_UP_FACTOR * rise(repetitions, i, i + 1);
+        if (is_jump || !rise(repetitions, start, i))
             start = i;
     }
     return start;
