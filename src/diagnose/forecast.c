@@ -198,6 +198,8 @@ bool advise_smaller_step(const struct workload *workload, struct finding *findin
         return false;
     struct forecast with_adam = forecast_for(workload), without = with_adam;
     without.optimizer = 0;
+    if (with_adam.optimizer > 0)
+        without.gradients /= 2; /* nor are they taken to be accumulated */
     const char *warning =
         with_adam.optimizer > 0
             ? phrase(" That may not be enough if Adam trains all the weights: its "
@@ -205,13 +207,16 @@ bool advise_smaller_step(const struct workload *workload, struct finding *findin
                      phrase_bytes(whole_bytes(with_adam.optimizer / ADAM_STATE * ADAM_STEP)))
             : "";
     /* Weights that leave no room for gradients are taken to be frozen. */
-    if (without.fixed + without.gradients > without.room)
+    if (without.fixed + 2 * without.gradients > without.room)
         without.gradients = 0;
 
-    uint64_t batch = fitting_batch(&with_adam, now->batch);
-    if (batch || fitting_batch(&without, now->batch)) {
-        advise_batch(workload, finding, batch ?: fitting_batch(&without, now->batch),
-                     batch ? "" : warning);
+    uint64_t batch = fitting_batch(&with_adam, now->batch),
+             risky = fitting_batch(&without, now->batch);
+    /* Where Adam's step fits, the smallest batch has a chance beside it. */
+    if (risky && fits(&with_adam, 0, 1))
+        risky = 1;
+    if (batch || risky) {
+        advise_batch(workload, finding, batch ?: risky, batch ? "" : warning);
         return true;
     }
     uint64_t length = fitting_length(&with_adam, now->length);
