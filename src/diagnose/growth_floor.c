@@ -106,6 +106,24 @@ static bool is_one_per_thread(const struct workload *workload, const struct leak
            !threads_took_turns(workload);
 }
 
+/* A loader fills one card and moves on, where a leak would go on gaining on each. */
+static bool has_moved_on(const struct workload *workload, const struct leak *top) {
+    const GPtrArray *devices = workload->scene->lead_state->devices;
+    bool was_elsewhere = false;
+    for (guint i = 0; i < devices->len; i++) {
+        const struct holdings *device = devices->pdata[i];
+        for (guint j = 0; device != workload->shortage.device && j < device->live->len; j++) {
+            const struct allocation *block = device->live->pdata[j];
+            if (line_key(block->site) != line_key(top->line->site))
+                continue;
+            if (block->offset > top->oldest->offset)
+                return false;
+            was_elsewhere = true;
+        }
+    }
+    return was_elsewhere;
+}
+
 /* The floor also rises from layer to layer of one forward pass, and while weights load. */
 static bool is_one_long_job(const struct workload *workload, const struct leak *top,
                             const struct identity *identity) {
@@ -116,6 +134,7 @@ static bool is_one_long_job(const struct workload *workload, const struct leak *
         return true;
     if (activity != DOING_FORWARD && !keeper->through_graph) {
         bool is_loading = role_is_state(identity->role) || activity == DOING_WEIGHTS ||
+                          has_moved_on(workload, top) ||
                           g_strcmp0(identity->operation.op, "aten::to") == 0 ||
                           site_mentions(workload, top->line->site, "/torch/serialization.py", NULL);
         bool is_still_filling =
