@@ -172,8 +172,9 @@ def test_checkpointing_cures_what_the_report_says_it_will(tmp_path):
     verdict.assert_cured(actions(verdict).index("checkpoint"))
 
 
-def test_one_layer_applied_many_times_is_no_growth(tmp_path):
-    verdict = diagnose_and_cure(tmp_path, too_much("unrolled_in_time"), "working-set")
+@pytest.mark.parametrize("case", ["unrolled_in_time", "unrolled_by_hand"])
+def test_one_layer_applied_many_times_is_no_growth(tmp_path, case):
+    verdict = diagnose_and_cure(tmp_path, too_much(case), "working-set")
     assert verdict.causes == ["working-set"]
 
 

@@ -137,31 +137,34 @@ static const char *input_name(const struct workload *workload) {
     return phrase("%s %s", input.name ?: "the input", phrase_shape(input.shape));
 }
 
+/* `opening` names what is cut to `size`. Attention scores fall by `quadratic_share`. */
+static void advise_cut(const struct workload *workload, struct finding *finding, const char *action,
+                       const char *opening, uint64_t size, uint64_t present, double quadratic_share,
+                       const char *remark) {
+    struct forecast forecast = forecast_for(workload);
+    uint64_t frees = whole_bytes(forecast.live_linear * (1 - (double)size / (double)present) +
+                                 forecast.live_quadratic * (1 - quadratic_share));
+    finding_advise(finding,
+                   phrase("%s %" G_GUINT64_FORMAT " instead of %" G_GUINT64_FORMAT
+                          " (%s): about %s less at this point.%s",
+                          opening, size, present, input_name(workload), phrase_bytes(frees),
+                          remark),
+                   action, .number = (double)size, .frees = frees);
+}
+
 void advise_batch(const struct workload *workload, struct finding *finding, uint64_t batch,
                   const char *remark) {
-    struct forecast forecast = forecast_for(workload);
-    double share = (double)batch / (double)workload->dimensions.batch;
-    uint64_t frees = whole_bytes((forecast.live_linear + forecast.live_quadratic) * (1 - share));
-    finding_advise(finding,
-                   phrase("Batch size %" G_GUINT64_FORMAT " instead of %" G_GUINT64_FORMAT
-                          " (%s): about %s less at this point.%s",
-                          batch, workload->dimensions.batch, input_name(workload),
-                          phrase_bytes(frees), remark),
-                   "batch", .number = (double)batch, .frees = frees);
+    uint64_t present = workload->dimensions.batch;
+    advise_cut(workload, finding, "batch", "Batch size", batch, present,
+               (double)batch / (double)present, remark);
 }
 
 void advise_length(const struct workload *workload, struct finding *finding, uint64_t length,
                    const char *remark) {
-    struct forecast forecast = forecast_for(workload);
-    double share = (double)length / (double)workload->dimensions.length;
-    uint64_t frees = whole_bytes(forecast.live_linear * (1 - share) +
-                                 forecast.live_quadratic * (1 - share * share));
-    finding_advise(finding,
-                   phrase("A length of at most %" G_GUINT64_FORMAT " instead of %" G_GUINT64_FORMAT
-                          " (%s): about %s less at this point.%s",
-                          length, workload->dimensions.length, input_name(workload),
-                          phrase_bytes(frees), remark),
-                   "length", .number = (double)length, .frees = frees);
+    uint64_t present = workload->dimensions.length;
+    double share = (double)length / (double)present;
+    advise_cut(workload, finding, "length", "A length of at most", length, present, share * share,
+               remark);
 }
 
 static bool fits(const struct forecast *forecast, double batch_share, double length_share) {

@@ -124,6 +124,18 @@ static bool has_moved_on(const struct workload *workload, const struct leak *top
     return was_elsewhere;
 }
 
+/* A recurrent network's state is the result of its last turn, where a running loss is one number.
+ */
+static bool is_carried_state(const struct workload *workload, const struct keeper *keeper) {
+    const GPtrArray *live = workload->shortage.device->live;
+    for (guint i = 0; keeper->path && !workload->has_run_backward && i < live->len; i++) {
+        struct identity identity = identity_in(workload, live->pdata[i]);
+        if (identity.name == keeper->path && identity.keeper.scope == keeper->scope)
+            return identity.shape && shape_items(identity.shape) > 1;
+    }
+    return false;
+}
+
 /* The floor also rises from layer to layer of one forward pass, and while weights load. */
 static bool is_one_long_job(const struct workload *workload, const struct leak *top,
                             const struct identity *identity) {
@@ -149,7 +161,8 @@ static bool is_one_long_job(const struct workload *workload, const struct leak *
     if (top->line->count <= workload->dimensions.layers)
         return true;
     bool is_graph = keeper->through_graph || !keeper->path;
-    return is_graph && (is_in_forward || !repeats_any(workload, false));
+    return is_graph &&
+           (is_in_forward || !repeats_any(workload, false) || is_carried_state(workload, keeper));
 }
 
 /* One line of source may make several blocks, each with a stack of its own. */

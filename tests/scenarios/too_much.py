@@ -35,6 +35,14 @@ def unrolled_in_time(batch=8192):
     Recurrent()(torch.zeros(batch, 2048, device="cuda")).mean().backward()
 
 
+def unrolled_by_hand(batch=8192):
+    cell = torch.nn.Linear(2048, 2048, device="cuda")
+    state = torch.zeros(batch, 2048, device="cuda")
+    for _ in range(150):
+        state = cell(state).tanh()
+    state.mean().backward()
+
+
 def validation_with_gradients(no_grad=False):
     model = language_model(depth=12)
     optimizer = torch.optim.SGD(model.parameters())
