@@ -1,5 +1,7 @@
 #include "model/dimensions.h"
 
+#include "model/dimensions_input.h"
+
 #include <string.h>
 
 /* Smaller tables are positions or classes, and shorter squares are images or kernels. */
@@ -17,44 +19,6 @@ bool shapes_equal(const struct shape *a, const struct shape *b) {
            memcmp(a->sizes, b->sizes, a->rank * sizeof *a->sizes) == 0;
 }
 
-static bool holds_tokens(const struct shape *shape) {
-    return shape->rank == 2 && shape->sizes[1] > 1 &&
-           (g_strcmp0(shape->dtype, "int64") == 0 || g_strcmp0(shape->dtype, "int32") == 0);
-}
-
-/* Position ids and the like are made inside the model, and have no batch. */
-static int likeness_to_input(const struct identity *identity) {
-    const struct shape *shape = identity->shape;
-    if (!shape || shape->rank < 2 || !shape_items(shape) || role_is_state(identity->role))
-        return 0;
-    if (identity->role == ROLE_INPUT)
-        return 2 + !identity->is_inferred;
-    bool is_outside = identity->role == ROLE_UNKNOWN || identity->role == ROLE_TEMPORARY;
-    return is_outside && holds_tokens(shape);
-}
-
-static void find_input(const struct scene *scene, struct dimensions *dimensions) {
-    const struct process_state *state = scene->lead_state;
-    int best = 0;
-    for (guint i = 0; i < state->devices->len; i++) {
-        const GPtrArray *live = ((const struct holdings *)state->devices->pdata[i])->live;
-        for (guint j = 0; j < live->len; j++) {
-            const struct allocation *block = live->pdata[j];
-            struct identity identity = identify(state->identifier, block);
-            int likeness = identity.is_partial ? 0 : likeness_to_input(&identity);
-            bool is_newer = likeness && likeness == best && likeness < 3 &&
-                            block->offset > dimensions->input->offset;
-            if (likeness <= best && !is_newer)
-                continue;
-            const struct shape *shape = identity.shape;
-            best = likeness;
-            dimensions->input = block;
-            dimensions->batch = shape->sizes[0];
-            dimensions->length = holds_tokens(shape) || shape->rank == 3 ? shape->sizes[1] : 0;
-        }
-    }
-}
-
 static bool is_named_like(const struct identity *identity, const char *pattern) {
     return g_regex_match_simple(pattern, identity->alias ?: identity->name ?: "",
                                 G_REGEX_RAW | G_REGEX_CASELESS, 0);
@@ -65,6 +29,9 @@ static void find_vocabulary(const struct scene *scene, struct dimensions *dimens
     const struct process_state *state = scene->lead_state;
     unsigned as_tall = 0;
     bool is_named = false;
+    /* Without tokens, a very tall matrix is as likely a wide layer. */
+    bool may_take_tokens =
+        !dimensions->input || holds_tokens(identify(state->identifier, dimensions->input).shape);
     for (guint i = 0; i < state->devices->len; i++) {
         const GPtrArray *live = ((const struct holdings *)state->devices->pdata[i])->live;
         for (guint j = 0; j < live->len; j++) {
@@ -80,7 +47,7 @@ static void find_vocabulary(const struct scene *scene, struct dimensions *dimens
             if (as_tall++ == 0 || is_named_like(&weight, "head|out"))
                 dimensions->vocabulary_weight = live->pdata[j];
             is_named |= is_named_like(&weight, "embed|wte|head|vocab|token") ||
-                        rows > 8 * weight.shape->sizes[1];
+                        (may_take_tokens && rows / 8 > weight.shape->sizes[1]);
             dimensions->vocabulary = rows;
         }
     }

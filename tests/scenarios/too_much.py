@@ -35,6 +35,14 @@ def unrolled_in_time(batch=8192):
     Recurrent()(torch.zeros(batch, 2048, device="cuda")).mean().backward()
 
 
+def unrolled_by_hand(batch=8192):
+    cell = torch.nn.Linear(2048, 2048, device="cuda")
+    state = torch.zeros(batch, 2048, device="cuda")
+    for _ in range(150):
+        state = cell(state).tanh()
+    state.mean().backward()
+
+
 def validation_with_gradients(no_grad=False):
     model = language_model(depth=12)
     optimizer = torch.optim.SGD(model.parameters())
@@ -67,6 +75,41 @@ def checkpoint_beside_the_model(map_location=None):
         torch.save(model.state_dict(), "weights.pt")
     saved = torch.load("weights.pt", map_location=map_location, mmap=True)
     model.load_state_dict(saved)
+
+
+def first_step_with_adam(batch=32):
+    """The optimizer has no state yet when the first pass fails."""
+    model = language_model(depth=16)
+    optimizer = torch.optim.AdamW(model.parameters())
+    for _ in range(2):
+        train_step(model, optimizer, tokens_for(batch, 512))
+
+
+def images(batch=520):
+    """It fails in the backward pass, when the images are no call's argument any more."""
+    model = torch.nn.Sequential(torch.nn.Upsample(scale_factor=2), *[torch.nn.Tanh()] * 8)
+    pictures = torch.zeros(batch, 3, 192, 192, device="cuda", requires_grad=True)
+    model(pictures).mean().backward()
+
+
+def length_before_batch(batch=64):
+    with torch.device("cuda"):
+        model = torch.nn.Sequential(*(torch.nn.TransformerEncoderLayer(512, 8) for _ in range(6)))
+        model(torch.zeros(1024, batch, 512)).mean().backward()
+
+
+def data_set_on_the_card(data_on_cpu=False):
+    data = torch.empty(800000, 2048).to("cpu" if data_on_cpu else "cuda")
+    perceptron()(data[:32768].cuda()).mean().backward()
+
+
+def second_model(drop_model=False):
+    model = perceptron(4096, 70)
+    with torch.no_grad():
+        model(torch.zeros(8, 4096, device="cuda"))
+    if drop_model:
+        del model
+    model = perceptron(4096, 70)
 
 
 def requests_in_threads(workers=12, rows=30000):
