@@ -28,7 +28,7 @@ struct stack_words {
  * functions return why they cannot work, or NULL. */
 const char *unwinder_prepare(uint64_t *unloads);
 
-/* Asking for `words` makes this about a hundred times slower. */
+/* Asking for `words` makes this far slower. */
 const char *unwinder_capture(struct native_stack *stack, struct stack_words *words);
 
 void unwinder_before_fork(void);
