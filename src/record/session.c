@@ -37,8 +37,21 @@ void session_stop(int error) {
         stop(error, strerror(error));
 }
 
-void session_lock(void) {
+/* An event holds the lock for far less time than a sleep and a wake-up take. The growing pauses
+ * also let a busy holder write several events while the trace's state is in its own cache. */
+static void take_lock(void) {
+    enum { FIRST_PAUSES = 32, MOST_PAUSES = 1024 };
+    for (int pauses = FIRST_PAUSES; pauses <= MOST_PAUSES; pauses *= 2) {
+        if (pthread_mutex_trylock(&lock) == 0)
+            return;
+        for (int i = 0; i < pauses; i++)
+            __builtin_ia32_pause();
+    }
     pthread_mutex_lock(&lock);
+}
+
+void session_lock(void) {
+    take_lock();
     const char *trouble = state == RECORDING ? trace_file_keep_up(&file) : NULL;
     if (trouble)
         stop(EFBIG, trouble);
