@@ -1,33 +1,40 @@
 #include "record/intern.h"
 
 #include <errno.h>
+#include <search.h>
 #include <stdlib.h>
 #include <string.h>
 
-#define HASH_NONFATAL_OOM 1
-#include <uthash.h>
-
 struct definition {
-    UT_hash_handle hh;
+    const uint8_t *fields;
+    size_t length;
     uint32_t number;
-    uint8_t fields[];
+    uint8_t copy[];
 };
 
-static struct definition *tables[RECORD_DEFINITION_END];
+static void *tables[RECORD_DEFINITION_END]; /* search trees of definitions */
 static uint32_t tables_generation;
 static enum trace_type current_type;
 static const struct encoder *current;
 
 static void empty_tables(void) {
     for (int type = 0; type < RECORD_DEFINITION_END; type++) {
-        struct definition *next = tables[type];
-        HASH_CLEAR(hh, tables[type]);
-        while (next) {
-            struct definition *old = next;
-            next = old->hh.next;
-            free(old);
-        }
+        tdestroy(tables[type], free);
+        tables[type] = NULL;
     }
+}
+
+static int compare(const void *one, const void *other) {
+    const struct definition *a = one, *b = other;
+    if (a->length != b->length)
+        return a->length < b->length ? -1 : 1;
+    return memcmp(a->fields, b->fields, a->length);
+}
+
+static struct definition *find_current(void) {
+    struct definition wanted = {.fields = current->data, .length = current->length};
+    struct definition **node = tfind(&wanted, &tables[current_type], compare);
+    return node ? *node : NULL;
 }
 
 struct encoder *intern_begin(enum trace_type type) {
@@ -44,9 +51,9 @@ static struct definition *add_current(void) {
     struct definition *added = malloc(sizeof *added + current->length);
     if (!added)
         return NULL;
-    memcpy(added->fields, current->data, current->length);
-    HASH_ADD(hh, tables[current_type], fields, current->length, added);
-    if (!added->hh.tbl) {
+    added->fields = memcpy(added->copy, current->data, current->length);
+    added->length = current->length;
+    if (!tsearch(added, &tables[current_type], compare)) {
         free(added);
         return NULL;
     }
@@ -56,7 +63,7 @@ static struct definition *add_current(void) {
 }
 
 static bool is_current(const struct definition *known) {
-    return known && known->hh.keylen == current->length &&
+    return known && known->length == current->length &&
            memcmp(known->fields, current->data, current->length) == 0;
 }
 
@@ -68,10 +75,7 @@ uint32_t intern_end(struct guess *guess) {
     if (guess && guess->generation == tables_generation && is_current(guess->definition))
         return guess->definition->number;
 
-    struct definition *found = NULL;
-    HASH_FIND(hh, tables[current_type], current->data, current->length, found);
-    if (!found)
-        found = add_current();
+    struct definition *found = find_current() ?: add_current();
     if (!found) {
         session_stop(ENOMEM);
         return 0;
