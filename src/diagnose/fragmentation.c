@@ -69,12 +69,17 @@ bool diagnose_fragmentation(const struct scene *scene, struct finding *finding) 
         finding_add(finding->evidence, allocator_doubt_text(trial->doubts));
 
     /* Under WSL, expandable segments are reported to fail for want of addresses. */
-    bool prefers_unsplit = catalog_fact(workload_catalog(workload), "wsl") != NULL;
+    const struct catalog *catalog = workload_catalog(workload);
+    bool lacks_expandable = catalog_fact(catalog, "torch") && !torch_is_at_least(catalog, 2, 1);
+    bool prefers_unsplit = catalog_fact(catalog, "wsl") || lacks_expandable;
     const char *unsplit =
         phrase("max_split_size_mb:%" G_GUINT64_FORMAT, replayed->unsplit.settings.max_split >> 20);
     if (prefers_unsplit)
         advise_setting(workload, finding, &replayed->unsplit, unsplit);
-    advise_setting(workload, finding, trial, "expandable_segments:True");
+    if (lacks_expandable)
+        finding_add(finding->evidence, "Expandable segments would cure it, but need PyTorch 2.1.");
+    else
+        advise_setting(workload, finding, trial, "expandable_segments:True");
     if (!prefers_unsplit)
         advise_setting(workload, finding, &replayed->unsplit, unsplit);
     finding_add(finding->will_not_help,
