@@ -35,7 +35,7 @@ $(BUILD)/tests/real_runtime_%: tests/programs/real_runtime.c
 TORCH = $(wildcard $(TEST_ENV)/lib/python*/site-packages/torch)
 $(BUILD)/tests/libworkspace.so: tests/programs/workspace.cpp
 	@mkdir -p $(@D)
-	$(CXX) -std=c++20 -shared -fPIC -isystem $(TORCH)/include $< -L$(TORCH)/lib -lc10 -o $@
+	$(CXX) -std=c++20 -shared -fPIC -isystem $(TORCH)/include $< -L$(TORCH)/lib -lc10 -lc10_cuda -o $@
 
 LIBRARY_NAMES := libnccl.so.2 libcublasLt.so.13 libcudnn_ops.so.9 xla_cuda_plugin.so libother.so
 $(addprefix $(BUILD)/tests/named/,$(LIBRARY_NAMES)): tests/programs/library.c $(SIM_DRIVER)

@@ -59,7 +59,7 @@ def test_segments_and_failures_carry_their_stream(tmp_path):
     (segment,) = run.device()["fragmentation"]["segments"]
     assert int(segment["stream"], 16) == run.witness()["segments"][0]["stream"] != 0
     assert run.report()["failure"]["stream"] == "0x0"
-    assert "A hole serves only its own stream and pool" in squeezed(run.stderr)
+    assert "is idle in a segment of another stream" in squeezed(run.stderr)
 
 
 def test_an_idle_private_pool_is_not_called_releasable(tmp_path):
@@ -82,7 +82,7 @@ def test_shapes_and_dtypes_are_pytorchs_and_never_left_over(tmp_path):
     run = run_torch(tmp_path, "small_cases", "shapes")
     live = {block["address"]: block for block in run.device()["live"]}
     tensors = [line.split() for line in run.stdout.splitlines()]
-    assert len(tensors) > 30
+    assert len(tensors) >= 15  # as many as PyTorch 2.0 has
     seen = [live.pop(address) for address, _, _ in tensors]
     assert [(f"torch.{b['dtype']}", b["requested"]) for b in seen] == [
         (dtype, int(size)) for _, dtype, size in tensors

@@ -93,7 +93,7 @@ def halve_until_it_fits():
         try:
             step(model, batch)
             return batch
-        except torch.OutOfMemoryError as error:
+        except torch.cuda.OutOfMemoryError as error:
             print(type(error), error.__context__, str(error)[:60])
         del ballast
         print(batch, torch.cuda.memory_allocated())
@@ -113,7 +113,7 @@ def fail_beside_a_watcher():
     sys.setswitchinterval(100)
     watcher = threading.Thread(target=watch)
     watcher.start()
-    with contextlib.suppress(torch.OutOfMemoryError):
+    with contextlib.suppress(torch.cuda.OutOfMemoryError):
         torch.empty(1 << 40, device="cuda")
     done.set()
     watcher.join()
@@ -132,6 +132,7 @@ def bystander():
 
 
 torch.cuda.mem_get_info()
+lazy_clone = getattr(torch, "_lazy_clone", torch.clone)  # old releases have none
 hostile = Hostile()
 hostile.held = make()
 things = [
@@ -142,10 +143,10 @@ things = [
     torch.Tensor._make_subclass(Dispatching, make(), dispatch_sizes_strides_policy="sizes"),
     torch.empty(4, 4).to_sparse(),
     torch.empty(4, device="meta"),
-    torch._lazy_clone(make()),
+    lazy_clone(make()),
     torch.ones(9, device="cuda", requires_grad=True) * 2,
 ]
-things.append(torch._lazy_clone(things[-2]))
+things.append(lazy_clone(things[-2]))
 with torch.autograd.graph.saved_tensors_hooks(lambda tensor: [tensor], spy("unpacked")):
     things.append(things[-2].sin())
 ready, go_on = threading.Event(), threading.Event()
@@ -172,7 +173,7 @@ sys.setprofile(lambda frame, *_: calls.add(frame.f_code.co_filename))
 try:
     with Watching():
         torch.empty(1 << 40, device="cuda")
-except torch.OutOfMemoryError:
+except torch.cuda.OutOfMemoryError:
     sys.setprofile(None)
     if monitoring:
         monitoring.set_events(0, 0)

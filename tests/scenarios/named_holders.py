@@ -89,9 +89,8 @@ request = serve()
 request.send(None)
 stale = changed_view()
 sizes, strides = torch.tensor([[15 << 16]] * 2), torch.tensor([[1]] * 2)
-ragged = torch._nested_view_from_buffer(
-    make(30).flatten(), sizes, strides, sizes[:, 0].cumsum(0) - sizes[0]
-)
+nest = getattr(torch, "_nested_view_from_buffer", lambda flat, *_: flat)  # PyTorch 2.0 has none
+ragged = nest(make(30).flatten(), sizes, strides, sizes[:, 0].cumsum(0) - sizes[0])
 weights = {"0.weight": make(31), "我的密码": make(32)}
 layers = torch.nn.Sequential(*(torch.nn.Linear(64, 64, device="cuda") for _ in range(2)))
 head = torch.nn.Sequential(torch.nn.Tanh(), torch.nn.Tanh(), torch.nn.Linear(64, 64, device="cuda"))
@@ -100,7 +99,7 @@ teacher, student = (torch.nn.Linear(1024, size, device="cuda") for size in (25, 
 
 earlier = make(27)
 address = earlier.data_ptr()
-with contextlib.suppress(torch.OutOfMemoryError):
+with contextlib.suppress(torch.cuda.OutOfMemoryError):
     fail()
 del earlier
 # Only C++ holds the next tenant of that address.

@@ -13,6 +13,10 @@ def watch():
 
 def save(device=0):
     segments = [s for s in torch.cuda.memory_snapshot() if s["device"] == device]
+    for segment in segments:  # PyTorch 2.0 gives no address for a block
+        address = segment["address"]
+        for block in segment["blocks"]:
+            address = block.setdefault("address", address) + block["size"]
     account = {
         "allocated": torch.cuda.memory_allocated(device),
         "reserved": torch.cuda.memory_reserved(device),

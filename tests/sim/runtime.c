@@ -10,16 +10,28 @@
 
 enum { MAX_DEVICES = 16 };
 
-static PFN_cuGetProcAddress_v12000 resolver;
+#if CUDART_VERSION >= 12000
+typedef PFN_cuGetProcAddress_v12000 resolver_function;
+#define RESOLVER_SYMBOL "cuGetProcAddress_v2"
+#define ASK(resolver, name, function, version) resolver(name, function, version, 0, NULL)
+enum { RESOLVER_VERSION = 12000 };
+#else
+typedef PFN_cuGetProcAddress_v11030 resolver_function;
+#define RESOLVER_SYMBOL "cuGetProcAddress"
+#define ASK(resolver, name, function, version) resolver(name, function, version, 0)
+enum { RESOLVER_VERSION = 11030 };
+#endif
+
+static resolver_function resolver;
 static __thread int device;
 static __thread cudaError_t last_error;
 
 static void find_resolver(void) {
     void *driver = dlopen("libcuda.so.1", RTLD_NOW);
-    PFN_cuGetProcAddress_v12000 first = driver ? dlsym(driver, "cuGetProcAddress_v2") : NULL;
+    resolver_function first = driver ? dlsym(driver, RESOLVER_SYMBOL) : NULL;
     if (!first)
         errx(EXIT_FAILURE, "stand-in runtime: %s", dlerror());
-    first("cuGetProcAddress", (void **)&resolver, 12000, 0, NULL);
+    ASK(first, "cuGetProcAddress", (void **)&resolver, RESOLVER_VERSION);
     resolver = resolver ?: first; /* SIMGPU_VERSION may be older */
 }
 
@@ -27,7 +39,7 @@ void *resolve(const char *name, int version) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, find_resolver);
     void *function = NULL;
-    resolver(name, &function, version, 0, NULL);
+    ASK(resolver, name, &function, version);
     return function;
 }
 
@@ -76,6 +88,7 @@ cudaError_t cudaDriverGetVersion(int *version) {
     return remembered(DRIVER(cuDriverGetVersion, 2020)(version));
 }
 
+#if CUDART_VERSION >= 12000
 cudaError_t cudaGetDriverEntryPointByVersion(const char *name, void **function, unsigned version,
                                              unsigned long long flags,
                                              enum cudaDriverEntryPointQueryResult *found) {
@@ -84,8 +97,14 @@ cudaError_t cudaGetDriverEntryPointByVersion(const char *name, void **function, 
         *found = *function ? cudaDriverEntryPointSuccess : cudaDriverEntryPointSymbolNotFound;
     return cudaSuccess;
 }
+#endif
 
-#if CUDART_VERSION < 13000
+#if CUDART_VERSION < 12000
+cudaError_t cudaGetDriverEntryPoint(const char *name, void **function, unsigned long long flags) {
+    *function = resolve(name, CUDART_VERSION);
+    return cudaSuccess;
+}
+#elif CUDART_VERSION < 13000
 cudaError_t cudaGetDriverEntryPoint(const char *name, void **function, unsigned long long flags,
                                     enum cudaDriverEntryPointQueryResult *found) {
     return cudaGetDriverEntryPointByVersion(name, function, CUDART_VERSION, flags, found);

@@ -41,10 +41,12 @@ cudaError_t cudaGraphInstantiateWithFlags(cudaGraphExec_t *executable, cudaGraph
     return IN_CONTEXT(DRIVER(cuGraphInstantiateWithFlags, 11040)(executable, graph, flags));
 }
 
+#if CUDART_VERSION >= 12000
 cudaError_t cudaGraphInstantiate(cudaGraphExec_t *executable, cudaGraph_t graph,
                                  unsigned long long flags) {
     return cudaGraphInstantiateWithFlags(executable, graph, flags);
 }
+#endif
 
 cudaError_t cudaGraphLaunch(cudaGraphExec_t executable, cudaStream_t stream) {
     return IN_CONTEXT(DRIVER(cuGraphLaunch, 10000)(executable, stream));

@@ -76,27 +76,32 @@ cudaError_t cudaLaunchKernel(const void *kernel, dim3 grid, dim3 block, void **a
                                      block.z, (unsigned)shared_bytes, stream, arguments, NULL));
 }
 
+#if CUDART_VERSION >= 11080
 cudaError_t cudaLaunchKernelExC(const cudaLaunchConfig_t *launch, const void *kernel,
                                 void **arguments) {
     return cudaLaunchKernel(kernel, launch->gridDim, launch->blockDim, arguments,
                             launch->dynamicSmemBytes, launch->stream);
 }
+#endif
 
 /* nvcc turns <<<...>>> into a push, and the kernel's stub into a pop and a launch. */
-static __thread cudaLaunchConfig_t pushed;
+static __thread struct launch {
+    dim3 grid, block;
+    size_t shared_bytes;
+    cudaStream_t stream;
+} pushed;
 
 unsigned __cudaPushCallConfiguration(dim3 grid, dim3 block, size_t shared_bytes,
                                      cudaStream_t stream) {
-    pushed = (cudaLaunchConfig_t){
-        .gridDim = grid, .blockDim = block, .dynamicSmemBytes = shared_bytes, .stream = stream};
+    pushed = (struct launch){grid, block, shared_bytes, stream};
     return 0;
 }
 
 cudaError_t __cudaPopCallConfiguration(dim3 *grid, dim3 *block, size_t *shared_bytes,
                                        cudaStream_t *stream) {
-    *grid = pushed.gridDim;
-    *block = pushed.blockDim;
-    *shared_bytes = pushed.dynamicSmemBytes;
+    *grid = pushed.grid;
+    *block = pushed.block;
+    *shared_bytes = pushed.shared_bytes;
     *stream = pushed.stream;
     return cudaSuccess;
 }
