@@ -23,7 +23,8 @@ ANALYSER_LIBS = $(shell pkg-config --libs $(ANALYSER_PACKAGES)) -l:libstdc++.so.
 
 RECORDER_SOURCES := $(wildcard src/record/*.[cS]) \
 	$(addprefix src/trace/,dtype.c encoder.c host_memory.c process_stat.c settings.c writer.c)
-ANALYSER_SOURCES := $(filter-out src/record/% src/cli/run_main.c,$(wildcard src/*/*.c src/*/*/*.c))
+RUN_SOURCES := src/cli/run_main.c src/cli/preload.c $(wildcard src/check/*.c)
+ANALYSER_SOURCES := $(filter-out src/record/% $(RUN_SOURCES),$(wildcard src/*/*.c src/*/*/*.c))
 RECORDER_OBJECTS := $(RECORDER_SOURCES:%=$(BUILD)/obj/recorder/%.o)
 ANALYSER_OBJECTS := $(ANALYSER_SOURCES:%=$(BUILD)/obj/analyser/%.o)
 
@@ -36,9 +37,12 @@ RUN := $(BUILD)/bin/oomtrace-run
 
 all: $(LIBRARY) $(REPLAY) $(RUN)
 
-have-headers:
+# Checked once, since under `sudo make install` the user's cache is out of sight.
+have-headers: $(BUILD)/obj/have-headers
+$(BUILD)/obj/have-headers:
 	@test -n "$(CUDA_INCLUDE)" && pkg-config --exists $(ANALYSER_PACKAGES) || \
 		{ echo "The CUDA headers or a library are missing. 'make deps' installs them." >&2; exit 1; }
+	@mkdir -p $(@D) && touch $@
 
 $(BUILD)/obj/recorder/%.o: % Makefile | have-headers
 	@mkdir -p $(@D)
@@ -55,15 +59,15 @@ $(LIBRARY): $(RECORDER_OBJECTS) src/record/exports.map
 		-Wl,--version-script=src/record/exports.map $(RECORDER_OBJECTS) \
 		-Wl,--as-needed -ldl -pthread -o $@
 
-RUN_OBJECT := $(BUILD)/obj/analyser/src/cli/run_main.c.o
+RUN_OBJECTS := $(RUN_SOURCES:%=$(BUILD)/obj/analyser/%.o)
 $(REPLAY): $(ANALYSER_OBJECTS)
-$(RUN): $(filter-out %_main.c.o,$(ANALYSER_OBJECTS)) $(RUN_OBJECT)
+$(RUN): $(filter-out %_main.c.o,$(ANALYSER_OBJECTS)) $(RUN_OBJECTS)
 $(REPLAY) $(RUN):
 	@mkdir -p $(@D)
-	$(CC) $(LDFLAGS) $^ $(ANALYSER_LIBS) -o $@
+	$(CC) $(LDFLAGS) $^ $(ANALYSER_LIBS) -ldl -o $@
 
--include $(RECORDER_OBJECTS:.o=.d) $(ANALYSER_OBJECTS:.o=.d) $(RUN_OBJECT:.o=.d)
-include $(wildcard src/*/build.mk src/*/*/build.mk) tests/build.mk
+-include $(RECORDER_OBJECTS:.o=.d) $(ANALYSER_OBJECTS:.o=.d) $(RUN_OBJECTS:.o=.d)
+include $(wildcard src/*/build.mk src/*/*/build.mk) tests/build.mk scripts/install.mk
 
 # Each second make sees what the set-up has just installed.
 SUBMAKE_FLAGS = --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
@@ -108,7 +112,7 @@ clean:
 TOOLS := $(OOMTRACE_CACHE)/tools
 CLANG := $(OOMTRACE_CACHE)/clang
 WEB := $(OOMTRACE_CACHE)/web
-C_FILES = $(shell find src include tests demo -name '*.[ch]' -o -name '*.cpp' -o -name '*.cu')
+C_FILES = $(shell find src include tests demo scripts -name '*.[ch]' -o -name '*.cpp' -o -name '*.cu')
 TIDY_TARGETS = $(addprefix tidy/,$(filter %.c,$(C_FILES)))
 
 .PHONY: lint-all lint-format lint-python lint-shell lint-web

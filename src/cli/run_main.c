@@ -1,7 +1,9 @@
 /* oomtrace-run: preloads the recorder, and reports once the command is over, however it ended. */
+#include "check/check.h"
 #include "cli/command.h"
 #include "cli/home_copy.h"
 #include "cli/options.h"
+#include "cli/preload.h"
 #include "cli/run_files.h"
 #include "cli/save_symbols.h"
 #include "cli/terminal.h"
@@ -15,14 +17,16 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { EXIT_OWN_TROUBLE = 125 };
-
 static const char help[] =
     "Usage: oomtrace-run [--] COMMAND [ARGUMENT]...\n"
+    "       oomtrace-run --check [-- PYTHON]\n"
+    "       oomtrace-run --print-preload\n"
     "Runs COMMAND under oomtrace, and gives one report for all its processes, even after a kill.\n"
     "\n"
-    "  -h, --help  show this help\n"
-    "  --version   show the version\n"
+    "  --check          try each part of oomtrace here, with PYTHON or the Python on PATH\n"
+    "  --print-preload  print the library's path, for LD_PRELOAD\n"
+    "  -h, --help       show this help\n"
+    "  --version        show the version\n"
     "\n"
     "Examples:\n"
     "  oomtrace-run -- torchrun --nproc_per_node 8 train.py\n"
@@ -31,38 +35,27 @@ static const char help[] =
     "\n"
     "Signals and the exit status pass through. The status is 2 for wrong usage, 125 if the "
     "library\n"
-    "is missing, and 126 or 127 if COMMAND cannot be run or found.\n";
+    "is missing, and 126 or 127 if COMMAND cannot be run or found. That of --check is 1 if a\n"
+    "part failed.\n";
 
+/* Returns the command, or else does what the options ask and exits. */
 static char **parse_arguments(int count, char **arguments) {
-    static const struct option known[] = {HELP_OPTIONS, {0}};
+    static const struct option known[] = {HELP_OPTIONS,
+                                          {"check", no_argument, NULL, 'c'},
+                                          {"print-preload", no_argument, NULL, 'p'},
+                                          {0}};
+    static const struct syntax syntax = {"oomtrace-run", help, "+", known};
     g_set_prgname("oomtrace-run");
-    option_next(count, arguments, &(struct syntax){"oomtrace-run", help, "+", known});
+    bool checks = false, prints = false;
+    for (int letter = 0; (letter = option_next(count, arguments, &syntax)) != -1;)
+        *(letter == 'c' ? &checks : &prints) = true;
+    if (prints && (checks || optind < count))
+        usage_error("--print-preload takes nothing else");
+    if (prints || checks)
+        exit(prints ? preload_print() : check_installation(arguments + optind));
     if (optind == count)
         usage_error("name a command to run, as in: oomtrace-run -- python main.py");
     return arguments + optind;
-}
-
-static void add_to_list(const char *variable, const char *item) {
-    g_autofree char *list =
-        setting(variable) ? g_strjoin(":", setting(variable), item, NULL) : NULL;
-    g_setenv(variable, list ?: item, true);
-}
-
-static void set_preload(void) {
-    if (strstr(setting("LD_PRELOAD") ?: "", "liboomtrace.so"))
-        return;
-    g_autofree char *program = g_file_read_link("/proc/self/exe", NULL);
-    g_autofree char *folder = g_canonicalize_filename("../../lib", program);
-    g_autofree char *library = g_build_filename(folder, "liboomtrace.so", NULL);
-    if (access(library, R_OK) != 0 || strchr(library, ':')) {
-        say("oomtrace-run: cannot preload %s: %s", library,
-            strchr(library, ':') ? "the loader takes no path with a colon" : "it is missing");
-        exit(EXIT_OWN_TROUBLE);
-    }
-    /* The loader splits LD_PRELOAD at spaces. Others stay first, since ASan insists on that. */
-    if (strchr(library, ' '))
-        add_to_list("LD_LIBRARY_PATH", folder);
-    add_to_list("LD_PRELOAD", strchr(library, ' ') ? "liboomtrace.so" : library);
 }
 
 /* Returns the run's folder, which exists only once a process uses CUDA. */
@@ -148,7 +141,7 @@ static void report(const struct run *run, const char *folder, int wait_status, u
 
 int main(int count, char **arguments) {
     char **command = parse_arguments(count, arguments);
-    set_preload();
+    preload_set();
     g_autofree char *folder = choose_folder();
     uint64_t start_ns = (uint64_t)g_get_real_time() * 1000;
     pid_t pid = 0;

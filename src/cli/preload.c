@@ -1,0 +1,46 @@
+#include "cli/preload.h"
+
+#include "cli/output.h"
+#include "cli/terminal.h"
+#include "trace/settings.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+static char *find_library(void) {
+    g_autofree char *program = g_file_read_link("/proc/self/exe", NULL);
+    char *library = g_canonicalize_filename("../../lib/liboomtrace.so", program);
+    if (access(library, R_OK) != 0 || strchr(library, ':')) {
+        say("oomtrace-run: cannot preload %s: %s", library,
+            strchr(library, ':') ? "the loader takes no path with a colon" : "it is missing");
+        exit(EXIT_OWN_TROUBLE);
+    }
+    return library;
+}
+
+static void add_to_list(const char *variable, const char *item) {
+    g_autofree char *list =
+        setting(variable) ? g_strjoin(":", setting(variable), item, NULL) : NULL;
+    g_setenv(variable, list ?: item, true);
+}
+
+void preload_set(void) {
+    if (strstr(setting("LD_PRELOAD") ?: "", "liboomtrace.so"))
+        return;
+    g_autofree char *library = find_library();
+    g_autofree char *folder = g_path_get_dirname(library);
+    /* The loader splits LD_PRELOAD at spaces. Others stay first, since ASan insists on that. */
+    if (strchr(library, ' '))
+        add_to_list("LD_LIBRARY_PATH", folder);
+    add_to_list("LD_PRELOAD", strchr(library, ' ') ? "liboomtrace.so" : library);
+}
+
+int preload_print(void) {
+    g_autofree char *library = find_library();
+    g_autofree char *line = g_strconcat(library, "\n", NULL);
+    if (strchr(library, ' '))
+        say("oomtrace-run: LD_PRELOAD cannot hold this path, which has a space. Add its folder to "
+            "LD_LIBRARY_PATH, and set LD_PRELOAD=liboomtrace.so");
+    return output_text(NULL, line);
+}
