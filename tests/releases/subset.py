@@ -1,0 +1,45 @@
+"""A pytest plug-in that picks the PyTorch tests which the installed release can run."""
+
+import importlib.metadata
+import re
+
+FILES = [
+    "releases/advised_settings.py",
+    "test_pytorch_memory.py",
+    "test_pytorch_outcomes.py",
+    "test_names_of_variables.py",
+    "test_names_of_models.py",
+]
+
+# These use another Python or no PyTorch, and so would only repeat `make test`.
+UNRELATED = r"on_every_python|without_names|a_fault_|a_bad_setting|borrows|jupyter|\[3\.10|headers"
+
+# Tests whose program needs a later PyTorch, and the first release that has what it uses.
+SINCE = {
+    r"expandable_segments|doomed_request": (2, 1),
+    r"thousands": (2, 6),  # too slow while each exception takes a C++ backtrace
+    r"a_stored_loss": (2, 7),  # SavedTensor.data
+    r"private_pool": (2, 6),
+    r"test_names_of_models": (2, 6),  # fully_shard
+}
+
+
+def pytest_configure(config):
+    import forked  # not before conftest.py has asked for their assertions to be rewritten
+    import harness
+
+    def run_torch(folder, scenario, *arguments, fresh=harness.run_torch, **settings):
+        """The many small cases share one import of PyTorch."""
+        run = forked.run_forked if scenario == "small_cases" else fresh
+        return run(folder, scenario, *arguments, **settings)
+
+    harness.run_torch = run_torch
+    config.args = [str(config.rootpath / "tests" / name) for name in FILES]
+
+
+def pytest_collection_modifyitems(config, items):
+    release = tuple(map(int, importlib.metadata.version("torch").split(".")[:2]))
+    unfit = "|".join([UNRELATED, *(tests for tests in SINCE if release < SINCE[tests])])
+    left_out = [item for item in items if re.search(unfit, item.nodeid)]
+    config.hook.pytest_deselected(items=left_out)
+    items[:] = [item for item in items if item not in left_out]
