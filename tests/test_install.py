@@ -153,7 +153,7 @@ def test_a_git_url_installs_without_root_or_a_compiler(tmp_path, bare_machine):
     for step in ["init"], ["add", "."], ["commit", "-m", "Copy"]:
         succeed(*git, *step, folder=source)
     prefix = tmp_path / "venv"
-    pip_install(prefix, "3.10", f"git+file://{source}", bare_machine)
+    pip_install(prefix, "3.11", f"git+file://{source}", bare_machine)
     shutil.rmtree(source)
     assert_explains_a_failure(prefix, tmp_path / "job", launcher=[prefix / "bin/oomtrace-run"])
 
@@ -175,9 +175,11 @@ def test_auditwheel_agrees_with_the_tag(wheel):
 
 def test_the_wheels_analyser_runs_on_glibc_2_17(unpacked):
     glibc = TOOLCHAIN / "x86_64-conda-linux-gnu/sysroot/lib64"
-    loader = [glibc / "ld-2.17.so", "--library-path", f"{glibc}:{TOOLCHAIN / 'lib'}"]
+    program = shutil.copy(unpacked / "bin/oomtrace-replay", unpacked / "bin/on-old-glibc")
+    program.chmod(0o755)
+    succeed(TOOLCHAIN / "bin/patchelf", "--set-interpreter", glibc / "ld-2.17.so", program)
     arguments = ["--format", "json", "--top", "0", TESTS / "fixtures/v1-simulated-names.oomtrace"]
-    old = succeed(*loader, unpacked / "bin/oomtrace-replay", *arguments)
+    old = succeed(program, *arguments, LD_LIBRARY_PATH=f"{glibc}:{TOOLCHAIN / 'lib'}")
     assert json.loads(old) == replay_json(arguments[-1])
 
 
