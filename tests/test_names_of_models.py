@@ -16,7 +16,8 @@ STATE = ("parameter", "gradient", "optimizer", "buffer")
 def cases(tmp_path_factory):
     result = run_torch(tmp_path_factory.mktemp("models"), "named_models")
     assert result.status == 0, result.stderr
-    numbers = {name: number for number, name in enumerate(result.stdout.split(), 1)}
+    names = filter(str.isidentifier, result.stdout.splitlines())  # Gloo may print too
+    numbers = {name: number for number, name in enumerate(names, 1)}
 
     def look_up(name):
         report = result.report("--failure", numbers[name])

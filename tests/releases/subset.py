@@ -14,10 +14,13 @@ FILES = [
 # These use another Python or no PyTorch, and so would only repeat `make test`.
 UNRELATED = r"on_every_python|without_names|a_fault_|a_bad_setting|borrows|jupyter|\[3\.10|headers"
 
+# Its limit on reports holds only if PyTorch raises 12,000 errors in half a minute.
+TOO_SLOW = r"thousands"
+
 # Tests whose program needs a later PyTorch, and the first release that has what it uses.
 SINCE = {
     r"expandable_segments|doomed_request": (2, 1),
-    r"thousands": (2, 6),  # too slow while each exception takes a C++ backtrace
+    r"backward_pass_has_its_node": (2, 12),  # or it fails in the engine's own sum, in no node
     r"a_stored_loss": (2, 7),  # SavedTensor.data
     r"private_pool": (2, 6),
     r"test_names_of_models": (2, 6),  # fully_shard
@@ -39,7 +42,7 @@ def pytest_configure(config):
 
 def pytest_collection_modifyitems(config, items):
     release = tuple(map(int, importlib.metadata.version("torch").split(".")[:2]))
-    unfit = "|".join([UNRELATED, *(tests for tests in SINCE if release < SINCE[tests])])
+    unfit = "|".join([UNRELATED, TOO_SLOW, *(tests for tests in SINCE if release < SINCE[tests])])
     left_out = [item for item in items if re.search(unfit, item.nodeid)]
     config.hook.pytest_deselected(items=left_out)
     items[:] = [item for item in items if item not in left_out]
