@@ -85,8 +85,10 @@ CUresult cuEventDestroy_v2(CUevent event) {
 }
 
 CUresult cuEventQuery(CUevent event) {
+    static long queries;
     ENTER;
-    return CUDA_SUCCESS;
+    long lag = strtol(getenv("SIMGPU_EVENT_LAG") ?: "0", NULL, 10);
+    return queries++ % (lag + 1) < lag ? CUDA_ERROR_NOT_READY : CUDA_SUCCESS;
 }
 
 CUresult cuEventSynchronize(CUevent event) {
