@@ -1,9 +1,12 @@
 /* No cause was established, so this gives the figures that bear on the failure and no verdict. */
 #include "diagnose/findings.h"
 #include "diagnose/phrases.h"
+#include "diagnose/shortage.h"
 #include "diagnose/tenants.h"
 
-static const char *summarise(const struct refusal *failure, const struct holdings *device) {
+static const char *summarise(const struct scene *scene) {
+    const struct refusal *failure = scene->failure;
+    const struct holdings *device = scene->lead;
     uint64_t free_bytes = device ? device->ledger.free : UNKNOWN_BYTES;
     if (failure->memory == MEMORY_ADDRESSES)
         return phrase("%s failed. It reserves or maps addresses, and asks for no GPU memory.",
@@ -18,9 +21,11 @@ static const char *summarise(const struct refusal *failure, const struct holding
     if (failure->bytes > device->card->capacity)
         return phrase("The request is larger than the whole card, %s.",
                       phrase_bytes(device->card->capacity));
+    struct shortage shortage;
     if (failure->bytes > free_bytes)
         return phrase("The card had %s free, which is %s too little.", phrase_bytes(free_bytes),
-                      phrase_bytes(failure->bytes - free_bytes));
+                      phrase_bytes(shortage_at(scene, &shortage) ? shortage.missing
+                                                                 : failure->bytes - free_bytes));
     if (failure->from_pool && failure->driver_bytes > free_bytes)
         return phrase("PyTorch needed a new segment of %s to put it in, and the card had %s free.",
                       phrase_bytes(failure->driver_bytes), phrase_bytes(free_bytes));
@@ -44,7 +49,7 @@ bool diagnose_unknown(const struct scene *scene, struct finding *finding) {
     const struct holdings *device = scene->lead;
     if (scene->kind != AT_FAILURE)
         return false;
-    finding->summary = summarise(failure, device);
+    finding->summary = summarise(scene);
     if (failure->driver_refusals == 0)
         finding_add(finding->evidence,
                     "PyTorch refused it without asking the driver, as it does under a cap such as "
