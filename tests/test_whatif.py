@@ -14,6 +14,8 @@ from harness import GIB, MIB, TESTS, environment, replay, run_steps, squeezed
 CARD = 8 * GIB
 CONTEXT = 256 * MIB
 EXPANDABLE = "expandable_segments:True"
+UNNAMED = {"OOMTRACE_NAMES": "off"}
+ROUNDED = "roundup_power2_divisions:16"
 CONFS = [
     "",
     EXPANDABLE,
@@ -193,7 +195,7 @@ def test_an_earlier_request_that_does_not_fit_is_named(stranded):
 
 
 def test_holes_on_other_streams_and_in_private_pools_are_not_room(real):
-    run = real("holes_elsewhere", room=4 * GIB)
+    run = real("holes_elsewhere", room=4 * GIB, variables=UNNAMED)
     answer = run.whatif()
     assert (answer["fits"], answer["recorded"]["exact"]) == (False, False)
     assert answer["recorded"]["largest_usable_hole"] == 50 * MIB
@@ -211,11 +213,70 @@ def test_holes_on_other_streams_and_in_private_pools_are_not_room(real):
 
 
 def test_the_pool_of_a_graph_is_not_flushed(real):
-    run = real("graphs", room=4 * GIB)
+    run = real("graphs", room=4 * GIB, variables=UNNAMED)
     answer = run.whatif("--capacity", CARD + 100 * MIB)
     assert "private-pool" in doubts(answer)
     assert answer["fits"] is real("graphs", room=4 * GIB + 100 * MIB).fits is False
     assert real("graphs", room=answer["smallest_capacity"] - 4 * GIB).fits
+
+
+@pytest.mark.parametrize(
+    ("program", "options"),
+    [
+        ("holes_elsewhere", {}),
+        ("graphs", {}),
+        ("hole_in_a_pool", {"kind": "pool"}),
+        ("hole_in_a_pool", {"kind": "graph"}),
+        ("hole_in_a_pool", {"kind": "graph", "inside": True}),
+    ],
+)
+def test_listed_private_pools_are_modelled_exactly(real, program, options):
+    run = real(program, room=4 * GIB, **options)
+    answer = run.whatif()
+    assert (answer["fits"], answer["recorded"]["exact"], doubts(answer)) == (False, True, set())
+    assert real(program, room=4 * GIB + answer["shortfall"], **options).peak > run.peak
+    assert real(program, room=4 * GIB + answer["shortfall"] - MIB, **options).peak == run.peak
+
+    other = real(program, room=4 * GIB, conf=EXPANDABLE, **options)
+    answer = run.whatif("--alloc-conf", EXPANDABLE)
+    assert (answer["fits"], answer["peak_reserved"]) == (other.fits, other.peak)
+    assert other.fits or other.whatif()["recorded"]["exact"]
+
+
+@pytest.mark.parametrize("kind", ["pool", "graph"])
+def test_an_unlisted_private_pool_gets_no_promise(real, kind):
+    run = real("hole_in_a_pool", room=4 * GIB, variables=UNNAMED, kind=kind)
+    answer = run.whatif("--alloc-conf", EXPANDABLE)
+    assert not real("hole_in_a_pool", room=4 * GIB, conf=EXPANDABLE, kind=kind).fits
+    assert answer["fits"] is None
+    assert "private-pool" in doubts(answer)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_tensors_used_across_streams_give_bounds(real, seed):
+    job = {"program": "across_streams", "seed": seed, "variables": {"SIMGPU_EVENT_LAG": "3"}}
+    run = real(**job)
+    for conf in CONFS[:3]:
+        answer = run.whatif("--alloc-conf", conf, "--capacity", "9G")
+        low, high = answer["peak_reserved_bounds"]
+        assert (answer["recorded"]["exact"], doubts(answer)) == (False, {"diverged"})
+        assert low <= real(conf=conf, **job).peak <= high < 2 * low
+
+
+def test_sizes_that_rounding_hides_widen_the_bounds(real):
+    answer = real("training", conf=ROUNDED, seed=2).whatif("--alloc-conf", CONFS[2])
+    low, high = answer["peak_reserved_bounds"]
+    assert doubts(answer) == {"request-sizes"}
+    assert low <= real("training", conf=CONFS[2], seed=2).peak <= high
+
+
+def test_a_fraction_that_the_program_sets_is_read_at_the_failure(real):
+    program = {"program": "scattered", "seed": 5, "count": 700, "fraction": 0.15}
+    run = real(**program)
+    answer = run.whatif()
+    assert (run.fits, answer["recorded"]["exact"], doubts(answer)) == (False, True, set())
+    assert answer["alloc_conf"] == "per_process_memory_fraction:0.15"
+    assert run.whatif("--alloc-conf", EXPANDABLE)["alloc_conf"].endswith("fraction:0.15")
 
 
 def test_a_library_is_refused_while_the_cache_is_idle(real):
@@ -229,7 +290,7 @@ def test_a_library_is_refused_while_the_cache_is_idle(real):
 def test_a_fraction_that_the_program_sets_is_inferred(real):
     program = {"program": "scattered", "seed": 5, "count": 700}
     free = real(**program)
-    run = real(fraction=free.peak / 2 / CARD, **program)
+    run = real(fraction=free.peak / 2 / CARD, variables=UNNAMED, **program)
     answer = run.whatif()
     assert (run.fits, answer["fits"], doubts(answer)) == (False, False, {"cap"})
     assert_reproduced(run)

@@ -119,7 +119,7 @@ static void see(struct rewrite *rewrite, const struct selection *selection,
         is_recent || g_hash_table_contains(selection->kept, GSIZE_TO_POINTER(record->offset));
     if (record->type == RECORD_NAMING_START)
         rewrite->keeps_naming = is_kept;
-    else if (record->type == RECORD_NAME || record->type == RECORD_NAMING_END)
+    else if (record->type >= RECORD_NAME && record->type <= RECORD_ALLOCATOR)
         is_kept = rewrite->keeps_naming;
     if (record->type == RECORD_FACT || record->type == RECORD_DEVICE) {
         if (g_hash_table_add(rewrite->written,

@@ -47,24 +47,27 @@ static bool holds_a_block(struct idleness *idleness, const struct range *range) 
     return false;
 }
 
-/* No event names a segment's pool. A graph's is never on the default stream, so only that counts.
- */
+/* Without PyTorch's list of pools, only the default stream counts: a graph's is never on it. */
 static gboolean count_if_releasable(void *key, void *value, void *context) {
     struct idleness *idleness = context;
     struct range *range = value;
     if (!g_hash_table_contains(idleness->device->pool.backings, range->backing) ||
         holds_a_block(idleness, range))
         return false;
-    uint64_t stream = memory_pool_marker(idleness->state->memory, range)->stream;
+    const struct range *marker = memory_pool_marker(idleness->state->memory, range);
+    uint64_t stream = marker->stream;
     bool outlived_flush =
         !range->backing->is_vmm && !idleness->state->memory->has_own_pool &&
         !g_hash_table_contains(idleness->freed_since_flush, GSIZE_TO_POINTER(range->address));
-    if ((stream == 0 || stream == TRACE_NO_STREAM) && !outlived_flush)
+    if ((stream == 0 || stream == TRACE_NO_STREAM) && !outlived_flush &&
+        !private_pool_of(idleness->state->process, marker))
         idleness->releasable += range->bytes;
     return false;
 }
 
 static uint64_t surely_releasable(const struct scene *scene) {
+    if (scene->lead->pool.knows_private)
+        return scene->lead->pool.wholly_idle;
     g_autoptr(GHashTable) freed = g_hash_table_new(NULL, NULL);
     g_autoptr(GPtrArray) blocks = g_ptr_array_new();
     g_ptr_array_extend(blocks, scene->lead->live, NULL, NULL);

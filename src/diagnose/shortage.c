@@ -1,6 +1,7 @@
 #include "diagnose/shortage.h"
 
 #include "diagnose/phrases.h"
+#include "diagnose/replayed.h"
 
 /* A driver rounds requests up and keeps a little back, so it can refuse one that seems to fit. */
 #define DRIVER_SLACK (64 * MIB)
@@ -18,6 +19,15 @@ uint64_t bytes_from_driver(const struct refusal *refusal) {
     return MAX(refusal->bytes, segment);
 }
 
+/* An expandable segment grows from its idle tail, and by whole pages. */
+static uint64_t missing_bytes(const struct scene *scene, uint64_t needed) {
+    const struct replayed *replayed = replayed_at(scene);
+    if (replayed && replayed->match.exact && replayed->match.shortfall &&
+        !(replayed->match.doubts & (DOUBTS_UNBOUNDED | DOUBT_SPILLED)))
+        return replayed->match.shortfall;
+    return bytes_less(needed, scene->lead->ledger.free) ?: DRIVER_SLACK;
+}
+
 bool shortage_at(const struct scene *scene, struct shortage *shortage) {
     const struct refusal *failure = scene->failure;
     const struct holdings *device = scene->lead;
@@ -31,7 +41,7 @@ bool shortage_at(const struct scene *scene, struct shortage *shortage) {
     if (!is_sized)
         needed = free_bytes + ASSUMED_MISSING;
     *shortage = (struct shortage){device, device->card->capacity, needed,
-                                  bytes_less(needed, free_bytes) ?: DRIVER_SLACK, is_sized};
+                                  missing_bytes(scene, needed), is_sized};
     return true;
 }
 

@@ -74,8 +74,8 @@ void export_folded(const struct export *export) {
         for (guint j = 0; j < state->devices->len; j++) {
             const struct holdings *device = state->devices->pdata[j];
             write_holdings(export, state, device);
-            idle += device->pool.stranded + device->pool.wholly_idle +
-                    usage_pools_idle(device->usage) + device->usage->graphs_reserved;
+            idle += pool_idle(&device->pool) + usage_pools_idle(device->usage) +
+                    device->usage->graphs_reserved;
         }
         if (run_shows(scene->run, state->process, ON_HOST))
             write_holdings(export, state, state->pinned);

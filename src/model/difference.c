@@ -5,8 +5,7 @@
 static void add_holdings(struct difference *difference, enum side side,
                          const struct holdings *device) {
     const struct usage *usage = device->usage;
-    uint64_t idle = device->pool.stranded + device->pool.wholly_idle + usage_pools_idle(usage) +
-                    usage->graphs_reserved;
+    uint64_t idle = pool_idle(&device->pool) + usage_pools_idle(usage) + usage->graphs_reserved;
     const uint64_t bytes[TOTAL_COUNT] = {[TOTAL_HELD] = device->ledger.tensors + idle +
                                                         device->ledger.libraries,
                                          [TOTAL_TENSORS] = device->ledger.tensors,

@@ -88,23 +88,20 @@ static void share_out_the_rest(struct ledger *ledger, uint64_t known, uint64_t c
 static struct ledger make_ledger(const struct holdings *holdings, uint64_t direct,
                                  bool cache_was_flushed) {
     const struct pool *pool = &holdings->pool;
-    struct ledger ledger = {.tensors = holdings->usage->tensors.now,
-                            .stranded = pool->stranded,
-                            .releasable = pool->wholly_idle,
-                            .private_pools = holdings->has_pool ? UNKNOWN_BYTES : 0,
-                            .libraries = direct};
-    /* No event names a block's pool, but only a private one keeps idle segments through a flush. */
-    if (cache_was_flushed) {
-        ledger.private_pools = pool->wholly_idle;
-        ledger.releasable = 0;
-    }
     const struct usage *usage = holdings->usage;
-    ledger.releasable += usage_pools_idle(usage);
-    if (usage->graphs_reserved)
-        ledger.private_pools = usage->graphs_reserved + (cache_was_flushed ? pool->wholly_idle : 0);
+    /* Without PyTorch's list: only a private pool keeps idle segments through a flush. */
+    uint64_t outlived_flush = cache_was_flushed && !pool->knows_private ? pool->wholly_idle : 0;
+    struct ledger ledger = {
+        .tensors = usage->tensors.now,
+        .stranded = pool->stranded,
+        .releasable = pool->wholly_idle - outlived_flush + usage_pools_idle(usage),
+        .private_pools = pool->private_idle + outlived_flush + usage->graphs_reserved,
+        .libraries = direct};
+    if (!ledger.private_pools && holdings->has_pool && !cache_was_flushed && !pool->knows_private)
+        ledger.private_pools = UNKNOWN_BYTES;
     share_out_the_rest(&ledger,
-                       ledger.tensors + pool->stranded + pool->wholly_idle + direct +
-                           usage_pools_idle(usage) + usage->graphs_reserved,
+                       ledger.tensors + pool_idle(pool) + direct + usage_pools_idle(usage) +
+                           usage->graphs_reserved,
                        holdings->card->capacity, usage);
     return ledger;
 }

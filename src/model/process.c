@@ -2,7 +2,7 @@
 
 #include "model/aliases.h"
 #include "model/place.h"
-#include "model/refusals.h"
+#include "model/private_pools.h"
 #include "trace/process_stat.h"
 
 #include <errno.h>
@@ -97,6 +97,7 @@ static void read_through(struct process *process) {
             aliases_see(process->aliases, &record);
         note_surroundings(process, &record);
         note_naming(process, &record);
+        private_pools_see(process, &record);
         if (!reader.skips_traffic)
             refusal_tracker_see(tracker, &record);
     }
@@ -107,6 +108,7 @@ static void read_through(struct process *process) {
     if (process->running && process->problem == TRACE_CUT) /* it grew while it was being opened */
         process->problem = TRACE_SOUND;
     refusal_tracker_finish(tracker);
+    private_pools_finish(process);
 }
 
 static struct process *load(const char *path, bool skips_traffic, GError **error) {
@@ -132,6 +134,7 @@ static struct process *load(const char *path, bool skips_traffic, GError **error
     process->catalog = catalog_new(path, &reader.header);
     process->refusals = g_ptr_array_new_with_free_func((GDestroyNotify)refusal_free);
     process->namings = g_ptr_array_new_with_free_func(g_free);
+    process->private_pools = private_pools_new();
     process->in_flight = g_array_new(false, false, sizeof(struct unreturned_call));
     read_through(process);
     return process;
@@ -148,6 +151,7 @@ struct process *process_load_outline(const char *path) {
 void process_free(struct process *process) {
     g_ptr_array_unref(process->refusals);
     g_ptr_array_unref(process->namings);
+    private_pools_free(process->private_pools);
     g_array_unref(process->in_flight);
     g_clear_pointer(&process->aliases, aliases_free);
     catalog_free(process->catalog);

@@ -29,6 +29,7 @@ struct process {
     struct aliases *aliases; /* of a compacted trace */
     GPtrArray *refusals;     /* of struct refusal, in order */
     GPtrArray *namings;      /* of struct naming, in order */
+    struct private_pools *private_pools;
     uint64_t first_us, last_us;
     enum trace_problem problem; /* what stopped the reading early, and where */
     size_t problem_offset;

@@ -16,6 +16,7 @@ from graphs import Graphs
 from heap import Heap
 from models import Models
 from objects import is_a
+from pools import describe_pools
 from roots import Roots, stacks
 from storages import TENSOR, Claim, Mishaps, Storages, gradient_of
 
@@ -76,6 +77,8 @@ def find_and_write(seconds: float, failing_thread: int, mishaps: Mishaps) -> str
 def name_tensors(seconds: float, failing_thread: int) -> bytes:
     """Returns why the names are incomplete, or nothing."""
     mishaps, shortfall = Mishaps(), ""
+    with mishaps:
+        describe_pools()
     with mishaps, torch._C.DisableTorchFunction():
         shortfall = find_and_write(seconds, failing_thread, mishaps)
     return (shortfall or mishaps.first).encode("utf-8", "backslashreplace")

@@ -59,6 +59,9 @@ struct tensor_naming {
 void record_naming_start(void);
 /* Returns false once the naming has had its share of the trace. */
 bool record_name(const struct tensor_naming *name);
+bool record_private_segment(uint64_t address, const uint64_t pool[2]);
+/* Follows the whole list of private segments. The fraction is 0 if unknown. */
+void record_allocator(int device, double fraction);
 void record_naming_end(const char *shortfall);
 
 void events_forget(void);

@@ -1,4 +1,4 @@
-/* Records of one naming: its start, a name for each storage, and its end. */
+/* Records of one naming: its start, PyTorch's pools, a name for each storage, and its end. */
 #include "record/events.h"
 #include "record/session.h"
 
@@ -17,6 +17,14 @@ void record_naming_start(void) {
     session_unlock();
 }
 
+static bool write_if_room(enum trace_type type, const struct encoder *fields) {
+    if (fields->length > room)
+        return false;
+    room -= fields->length;
+    session_write(type);
+    return true;
+}
+
 bool record_name(const struct tensor_naming *name) {
     SHIELDED;
     session_lock();
@@ -28,13 +36,35 @@ bool record_name(const struct tensor_naming *name) {
         encode_number(fields, name->sizes[i]);
     for (int i = 0; i < NAME_TEXT_COUNT; i++)
         encode_bytes(fields, name->texts[i], strnlen(name->texts[i], MAX_NAME_TEXT));
-    bool fits = fields->length <= room;
-    if (fits) {
-        room -= fields->length;
-        session_write(RECORD_NAME);
-    }
+    bool fits = write_if_room(RECORD_NAME, fields);
     session_unlock();
     return fits;
+}
+
+bool record_private_segment(uint64_t address, const uint64_t pool[2]) {
+    SHIELDED;
+    session_lock();
+    struct encoder *fields = session_fields();
+    encode_number(fields, address);
+    encode_number(fields, pool[0]);
+    encode_number(fields, pool[1]);
+    bool fits = write_if_room(RECORD_PRIVATE_SEGMENT, fields);
+    session_unlock();
+    return fits;
+}
+
+void record_allocator(int device, double fraction) {
+    if (device >= TRACE_MAX_DEVICES)
+        return;
+    uint64_t bits = 0;
+    memcpy(&bits, &fraction, sizeof bits);
+    SHIELDED;
+    session_lock();
+    struct encoder *fields = session_fields();
+    encode_number(fields, (uint64_t)device);
+    encode_number(fields, bits);
+    write_if_room(RECORD_ALLOCATOR, fields);
+    session_unlock();
 }
 
 void record_naming_end(const char *shortfall) {

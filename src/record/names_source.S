@@ -12,7 +12,7 @@ names_loader:
     .incbin "src/names/loader.py"
     .byte 0
 names_modules:
-    .irp name, objects, roots, heap, storages, models, graphs, verdicts, main
+    .irp name, objects, roots, heap, storages, models, graphs, verdicts, pools, main
     module \name
     .endr
     .byte 0

@@ -66,11 +66,29 @@ static object *emit(object *self, object *arguments) {
     return py.build("i", record_name(&name));
 }
 
+static object *emit_segment(object *self, object *arguments) {
+    uint64_t address = 0, pool[2] = {0};
+    if (!py.parse(arguments, "KKK", &address, &pool[0], &pool[1]))
+        return NULL;
+    return py.build("i", record_private_segment(address, pool));
+}
+
+static object *emit_allocator(object *self, object *arguments) {
+    int device = 0;
+    double fraction = 0;
+    if (!py.parse(arguments, "id", &device, &fraction))
+        return NULL;
+    record_allocator(device, fraction);
+    return py.build("");
+}
+
 static object *call_loader(object *loader) {
     static struct python_method methods[] = {
         {"walk", heap_walk, TAKES_TUPLE, NULL},
         {"fast_local", fast_local, TAKES_TUPLE, NULL},
         {"emit", emit, TAKES_TUPLE, NULL},
+        {"emit_segment", emit_segment, TAKES_TUPLE, NULL},
+        {"emit_allocator", emit_allocator, TAKES_TUPLE, NULL},
         {"resume_collector", resume_collector, TAKES_TUPLE, NULL},
     };
     object *functions = py.build("[]"), *sources = py.build("[]");

@@ -132,6 +132,29 @@ static json_object *ledger_object(const struct ledger *ledger) {
     return object;
 }
 
+static json_object *pool_id(const uint64_t id[2]) {
+    json_object *pair = json_object_new_array();
+    append(pair, json_object_new_uint64(id[0]));
+    append(pair, json_object_new_uint64(id[1]));
+    return pair;
+}
+
+static json_object *private_pools_array(const struct pool *pool) {
+    if (!pool->knows_private && !pool->private_totals->len)
+        return NULL;
+    json_object *array = json_object_new_array();
+    for (guint i = 0; i < pool->private_totals->len; i++) {
+        const struct private_total *total =
+            &g_array_index(pool->private_totals, struct private_total, i);
+        json_object *object = json_object_new_object();
+        set(object, "pool", pool_id(total->pool->id));
+        set(object, "reserved", number(total->reserved));
+        set(object, "idle", number(total->idle));
+        append(array, object);
+    }
+    return array;
+}
+
 static json_object *fragmentation_object(const struct scope *scope, const struct pool *pool) {
     json_object *object = json_object_new_object(), *segments = json_object_new_array();
     for (guint i = 0; i < report_rows(scope->options, pool->stranding->len); i++) {
@@ -140,7 +163,7 @@ static json_object *fragmentation_object(const struct scope *scope, const struct
         set(entry, "address", hex(segment->address));
         set(entry, "bytes", number(segment->bytes));
         set(entry, "stream", stream(segment->stream));
-        set(entry, "pool", NULL);
+        set(entry, "pool", pool->knows_private ? pool_id((uint64_t[]){0, 0}) : NULL);
         set(entry, "stranded", number(segment->stranded));
         set(entry, "largest_hole", number(segment->largest_hole));
         set(entry, "block_count", number(segment->block_count));
@@ -182,6 +205,7 @@ json_object *device_object(const struct scope *scope, const struct holdings *dev
     set(object, "sample_time",
         device->usage->sample_offset ? moment(scope, device->usage->sample_us) : NULL);
     set(object, "fragmentation", fragmentation_object(scope, &device->pool));
+    set(object, "private_pools", private_pools_array(&device->pool));
     set_contents(object, scope, device);
     return object;
 }

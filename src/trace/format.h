@@ -72,6 +72,8 @@ enum trace_type {
     RECORD_NAMING_START = 47,
     RECORD_NAME = 48,
     RECORD_NAMING_END = 49,
+    RECORD_PRIVATE_SEGMENT = 50,
+    RECORD_ALLOCATOR = 51,
 };
 
 enum trace_name_flag {

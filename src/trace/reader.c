@@ -38,6 +38,13 @@ static uint64_t optional(struct cursor *cursor) {
     return cursor->next < cursor->end ? number(cursor) : 0;
 }
 
+static double real(struct cursor *cursor) {
+    uint64_t bits = number(cursor);
+    double value = 0;
+    memcpy(&value, &bits, sizeof value);
+    return value;
+}
+
 static int place(struct cursor *cursor) {
     return (int)number_up_to(cursor, TRACE_MAX_DEVICES + 1) + TRACE_ON_HOST;
 }
@@ -196,6 +203,15 @@ static bool decode_naming(struct cursor *fields, struct trace_record *record) {
             record->name.sizes[i] = number(fields);
         for (int i = 0; i < NAME_TEXT_COUNT; i++)
             record->name.texts[i] = bytes(fields);
+        return true;
+    case RECORD_PRIVATE_SEGMENT:
+        record->segment.address = number(fields);
+        record->segment.pool[0] = number(fields);
+        record->segment.pool[1] = number(fields);
+        return true;
+    case RECORD_ALLOCATOR:
+        record->allocator.ordinal = ordinal(fields);
+        record->allocator.fraction = real(fields);
         return true;
     case RECORD_NAMING_END:
         record->naming_shortfall = bytes(fields);

@@ -137,6 +137,13 @@ struct trace_record {
         } name;
         struct trace_bytes naming_shortfall;
         struct {
+            uint64_t address, pool[2];
+        } segment;
+        struct {
+            int ordinal;
+            double fraction;
+        } allocator;
+        struct {
             uint64_t until_us, failures;
         } dropped;
         struct {

@@ -18,6 +18,7 @@ import torch
 from torch import nn
 
 MIB = 1 << 20
+KEPT = []
 
 
 def block(size):
@@ -112,6 +113,31 @@ def graphs():
         with torch.cuda.graph(kept[-1], pool=kept[0].pool() if kept[1:] else None):
             block(size * MIB).zero_()
     block(3500 * MIB)
+
+
+def hole_in_a_pool(kind, inside=False):
+    """A small tensor holds a large private segment."""
+    owner = torch.cuda.CUDAGraph() if kind == "graph" else torch.cuda.MemPool()
+    KEPT.append(owner)
+    with torch.cuda.graph(owner) if kind == "graph" else torch.cuda.use_mem_pool(owner):
+        block(3000 * MIB)
+        KEPT.append(block(30 * MIB).zero_())
+        if inside:
+            KEPT.append(block(3900 * MIB))
+    KEPT.extend(block(size * MIB) for size in (500, 600))
+
+
+def across_streams(seed):
+    """record_stream keeps a freed block from use until a later request finds the stream done."""
+    rng = random.Random(seed)
+    side, live = torch.cuda.Stream(), []
+    for _ in range(600):
+        if live and rng.random() < 0.45:
+            live.pop(rng.randrange(len(live)))
+            continue
+        live.append(block(2 ** rng.uniform(18, 28)))
+        if rng.random() < 0.3:
+            live[-1].record_stream(side)
 
 
 def unshaped():

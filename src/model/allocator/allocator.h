@@ -48,8 +48,9 @@ struct allocator_case {
     enum tie_break ties;
     uint64_t capacity; /* 0 if unknown */
     bool has_feed;     /* without PyTorch's blocks, settings change nothing */
-    /* The program set a fraction, which is not recorded. `settings` has the least that it can be,
-     * and it may allow this many bytes more. */
+    bool program_sets_cap;
+    /* If its fraction is not recorded, `settings` has the least that it can be, and it may allow
+     * this many bytes more. */
     uint64_t cap_leeway;
 };
 
@@ -91,6 +92,8 @@ struct allocator_match {
     /* Of the failed request. */
     uint64_t shortfall;
     uint64_t largest_hole; /* on its stream, in its size class, and not seen to be private */
+    /* Idle memory that other settings might not free, since PyTorch did not list its pools. */
+    uint64_t maybe_private;
 };
 
 struct allocator_case allocator_case_of(const struct process *process, int device,

@@ -55,14 +55,17 @@ uint64_t cache_segment_bytes(const struct cache *cache, uint64_t rounded) {
                                       : round_up(rounded, SMALL_SEGMENT);
 }
 
-static struct shelf *shelf_for(struct cache *cache, uint64_t stream, uint64_t rounded) {
+static struct shelf *shelf_for(struct cache *cache, const struct cache_request *request,
+                               uint64_t rounded) {
+    uint64_t stream = request->stream;
     bool small = rounded <= SMALL_REQUEST;
     struct shelf *shelf = cache->last_shelf[small];
     if (!shelf || shelf->stream != stream)
         shelf = g_hash_table_lookup(cache->shelves_by_stream[small], GSIZE_TO_POINTER(stream));
     if (!shelf) {
         shelf = g_new(struct shelf, 1);
-        *shelf = (struct shelf){.stream = stream, .small = small};
+        *shelf =
+            (struct shelf){.stream = stream, .small = small, .survives_flush = request->is_private};
         g_ptr_array_add(cache->shelves, shelf);
         g_hash_table_insert(cache->shelves_by_stream[small], GSIZE_TO_POINTER(stream), shelf);
     }
@@ -125,7 +128,7 @@ static bool should_split(const struct cache *cache, const struct span *span, uin
 struct span *cache_take(struct cache *cache, const struct cache_request *request,
                         uint64_t *shortfall) {
     uint64_t bytes = rounded_request(cache, request->bytes);
-    struct shelf *shelf = shelf_for(cache, request->stream, bytes);
+    struct shelf *shelf = shelf_for(cache, request, bytes);
     cache->searches += !shelf->small;
     struct span *span =
         best_fit(cache, shelf, bytes) ?: make_room(cache, shelf, request, bytes, shortfall);
@@ -145,6 +148,6 @@ void cache_give_back(struct cache *cache, struct span *span) {
 
 bool cache_would_trim(struct cache *cache, const struct cache_request *request) {
     uint64_t bytes = rounded_request(cache, request->bytes);
-    return !best_fit(cache, shelf_for(cache, request->stream, bytes), bytes) &&
+    return !best_fit(cache, shelf_for(cache, request, bytes), bytes) &&
            (over_cap(cache, bytes) || cache_is_over_threshold(cache));
 }

@@ -40,7 +40,8 @@ struct cache {
 
 struct cache_request {
     uint64_t bytes, stream;
-    uint64_t room; /* the most that the card lets the cache reserve */
+    bool is_private; /* then `stream` stands for its pool and its stream together */
+    uint64_t room;   /* the most that the card lets the cache reserve */
 
     uint64_t address; /* where the driver would put a new segment, or 0 if unknown */
 };

@@ -61,6 +61,18 @@ static void infer_cap(struct allocator_case *subject, const struct cache *sizes)
     feed_close(&feed);
     subject->settings.fraction = ((double)allowed + 0.5) / (double)subject->capacity;
     subject->cap_leeway = refused - allowed;
+    subject->program_sets_cap = true;
+}
+
+/* PyTorch keeps the cap in bytes, so the fraction that it gives back is not quite the one set. */
+static void take_reported_fraction(struct allocator_case *subject) {
+    const struct allocator_account *account =
+        allocator_account_at(subject->failure, subject->device);
+    double set = subject->settings.fraction > 0 ? subject->settings.fraction : 1;
+    if (!account || account->fraction == 0 || ABS(account->fraction - set) < 1e-6)
+        return;
+    subject->settings.fraction = account->fraction < 1 ? account->fraction : 0;
+    subject->program_sets_cap = true;
 }
 
 struct allocator_case allocator_case_of(const struct process *process, int device,
@@ -77,6 +89,7 @@ struct allocator_case allocator_case_of(const struct process *process, int devic
     if (text && !allocator_settings_parse(text, &subject.settings, NULL))
         subject.settings.unmodelled = text;
     look_at_first_segment(&subject);
+    take_reported_fraction(&subject);
     struct cache *sizes = cache_new(&subject.settings, subject.capacity, subject.ties);
     infer_cap(&subject, sizes);
     cache_free(sizes);

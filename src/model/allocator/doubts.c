@@ -18,8 +18,8 @@ static const struct {
     {"spilled", "The run spilled into system RAM. The replay has only the card."},
     {"cap", "The program set a memory fraction, which the trace does not hold. The replay takes "
             "the least that it can have been."},
-    {"private-pool", "Idle memory survived a cache flush, as that of CUDA graphs and MemPools "
-                     "does. The trace does not say which blocks are theirs."},
+    {"private-pool", "Some idle memory may be a CUDA graph's or a MemPool's, which no flush or "
+                     "setting frees. The trace does not say which segments are theirs."},
     {"diverged", "PyTorch reserved other amounts than the model. Tensors used across streams, "
                  "private pools and settings changed while the program ran all do that, and the "
                  "trace shows none of them."},

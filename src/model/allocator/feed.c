@@ -13,16 +13,17 @@ void feed_open(struct feed *feed, const struct process *process, int device,
         .device = device,
         .capacity = MIN(catalog_card(process->catalog, device)->capacity, ANY_SIZE) ?: ANY_SIZE,
         .memory = memory_new(process, 0, 0),
-        .released_streams = {g_hash_table_new(NULL, NULL), g_hash_table_new(NULL, NULL)},
+        .released_lanes = {g_hash_table_new(NULL, NULL), g_hash_table_new(NULL, NULL)},
         .reader = process->start,
+        .has_private_pools = has_private_pools(process),
         .growing_threads = g_hash_table_new(NULL, NULL)};
     feed->usage = memory_usage(feed->memory, device);
 }
 
 void feed_close(struct feed *feed) {
     memory_free(feed->memory);
-    g_hash_table_unref(feed->released_streams[0]);
-    g_hash_table_unref(feed->released_streams[1]);
+    g_hash_table_unref(feed->released_lanes[0]);
+    g_hash_table_unref(feed->released_lanes[1]);
     g_hash_table_unref(feed->growing_threads);
 }
 
@@ -52,14 +53,14 @@ static bool emit(struct feed *feed, struct step *step, enum step_kind kind, uint
 }
 
 /* The first block in new memory shows that the memory is the pool's. */
-static void claim(struct feed *feed, struct step *step, size_t offset) {
+static void claim(struct feed *feed, struct step *step, uint64_t stream, size_t offset) {
     struct range *range = ranges_overlapping(feed->memory->ranges, step->address, 1);
     struct range *marker = range ? memory_pool_marker(feed->memory, range) : NULL;
     step->in_expandable = marker != range;
     if (!marker || marker->first_block)
         return;
     marker->first_block = offset;
-    marker->stream = step->stream;
+    marker->stream = stream;
     for (uint64_t end = range->address;
          range && range->address == end && memory_pool_marker(feed->memory, range) == marker;
          range = ranges_overlapping(feed->memory->ranges, end, 1)) {
@@ -71,16 +72,35 @@ static void claim(struct feed *feed, struct step *step, size_t offset) {
     }
 }
 
+/* A refused request has no address to show its pool. But PyTorch tries only once during a graph's
+ * capture, and the stream's last block then shows whose. */
+static const struct private_pool *pool_asked(struct feed *feed, const struct step *step,
+                                             uint64_t stream) {
+    if (!step->address) {
+        bool is_captured = feed->ended && feed->failure->driver_refusals == 1;
+        return is_captured && stream == feed->last_block.stream ? feed->last_block.pool : NULL;
+    }
+    struct range *range = ranges_overlapping(feed->memory->ranges, step->address, 1);
+    feed->last_block.stream = stream;
+    feed->last_block.pool =
+        range ? private_pool_of(feed->memory->process, memory_pool_marker(feed->memory, range))
+              : NULL;
+    return feed->last_block.pool;
+}
+
 static bool emit_request(struct feed *feed, struct step *step, struct trace_origin origin,
                          const struct trace_record *record) {
     bool granted = record->type == RECORD_BLOCK;
     step->address = granted ? record->block.address : 0;
     step->bytes = MIN(granted ? record->block.bytes : record->pool_oom.bytes, ANY_SIZE);
     step->site = granted ? record->block.site : record->pool_oom.site;
-    step->stream = origin.stream;
+    const struct private_pool *pool =
+        feed->has_private_pools ? pool_asked(feed, step, origin.stream) : NULL;
+    step->lane = lane_of(origin.stream, pool);
+    step->is_private = pool;
     if (g_hash_table_size(feed->growing_threads) &&
         g_hash_table_remove(feed->growing_threads, GUINT_TO_POINTER(origin.thread)) && granted)
-        claim(feed, step, record->offset);
+        claim(feed, step, origin.stream, record->offset);
     step->grew = feed->mapped_since > 0;
     if (feed->refusal.happened && feed->refusal.thread == origin.thread) {
         step->retried = feed->refusal.python_stack == step->site.python_stack;
@@ -116,8 +136,9 @@ static void see_release(struct feed *feed, const struct trace_call *call) {
         feed->released = feed->lists_streams = true;
         feed->reserved = surplus(feed->reserved, range->bytes);
         feed->mapped_since = 0;
-        g_hash_table_add(feed->released_streams[range->bytes == SMALL_SEGMENT],
-                         GSIZE_TO_POINTER(marker->stream));
+        g_hash_table_add(feed->released_lanes[range->bytes == SMALL_SEGMENT],
+                         GSIZE_TO_POINTER(lane_of(marker->stream,
+                                                  private_pool_of(feed->memory->process, marker))));
         address += range->bytes;
     } while (address - call->address < call->bytes);
 }
@@ -194,8 +215,8 @@ bool feed_next(struct feed *feed, struct step *step) {
     if (feed->ended)
         return false;
     if (feed->lists_streams && !feed->released) {
-        g_hash_table_remove_all(feed->released_streams[0]);
-        g_hash_table_remove_all(feed->released_streams[1]);
+        g_hash_table_remove_all(feed->released_lanes[0]);
+        g_hash_table_remove_all(feed->released_lanes[1]);
         feed->lists_streams = false;
     }
     *step = (struct step){0};

@@ -2,7 +2,13 @@
 #pragma once
 
 #include "model/memory.h"
-#include "model/refusals.h"
+#include "model/private_pools.h"
+
+/* A lane is one stream in one pool, and memory serves only its own. Streams are addresses, so
+ * their top bits are free. */
+static inline uint64_t lane_of(uint64_t stream, const struct private_pool *pool) {
+    return pool ? stream ^ (uint64_t)pool->number << 48 : stream;
+}
 
 enum step_kind {
     STEP_GRANTED,
@@ -15,7 +21,9 @@ struct step {
     enum step_kind kind;
     bool is_failure; /* the one that the feed ends with */
     uint64_t time_us;
-    uint64_t address, bytes, stream;
+    uint64_t address, bytes;
+    uint64_t lane;
+    bool is_private;
     struct trace_site site;
     bool grew, in_expandable; /* for this block the pool took memory, and of which kind */
     bool retried;             /* the driver refused this request at first */
@@ -33,14 +41,19 @@ struct feed {
     uint64_t capacity;
     struct memory *memory; /* of the driver's calls alone */
     const struct usage *usage;
-    /* Those that gave back large memory, and small memory, since the step before. */
-    GHashTable *released_streams[2];
+    /* The lanes that gave back large memory, and small memory, since the step before. */
+    GHashTable *released_lanes[2];
     bool spilled, refused_with_room;
 
     struct trace_reader reader;
     bool ended;
     uint64_t reserved, last_reserved, mapped_since, others;
     GHashTable *growing_threads;
+    bool has_private_pools;
+    struct {
+        uint64_t stream;
+        const struct private_pool *pool;
+    } last_block;
     bool has_grown, released, released_on_refusal, lists_streams;
     struct {
         bool happened;

@@ -75,7 +75,7 @@ static void find_private_streams(struct replay *replay, const struct step *step)
         MAX(cache->reserved, step->reserved_before) - MIN(cache->reserved, step->reserved_before);
     for (guint i = 0; i < cache->shelves->len; i++) {
         const struct shelf *shelf = cache->shelves->pdata[i];
-        if (g_hash_table_contains(replay->feed.released_streams[shelf->small],
+        if (g_hash_table_contains(replay->feed.released_lanes[shelf->small],
                                   GSIZE_TO_POINTER(shelf->stream))) {
             if (shelf->survives_flush)
                 keep_stream(replay, shelf, false);
@@ -151,7 +151,8 @@ static void measure_failure(struct replay *replay, const struct step *step) {
     for (g_hash_table_iter_init(&entries, replay->blocks);
          g_hash_table_iter_next(&entries, NULL, &block);)
         g_array_append_vals(extents, &((struct live_block *)block)->extent, 1);
-    struct holes holes = holes_for(replay->feed.memory, extents, step->stream, step->bytes);
+    struct holes holes = holes_for(replay->feed.memory, extents, step->lane, step->bytes,
+                                   replay->subject->settings.max_split);
     const struct cache *cache = control(replay);
     uint64_t segment = cache_segment_bytes(cache, step->bytes);
     uint64_t growth = cache->settings.expandable
@@ -159,6 +160,8 @@ static void measure_failure(struct replay *replay, const struct step *step) {
                                      cache_page_bytes(cache, step->bytes <= SMALL_REQUEST))
                           : segment;
     replay->match.largest_hole = holes.largest;
+    if (!allocator_account_at(replay->subject->failure, replay->subject->device))
+        replay->match.maybe_private = holes.maybe_private;
     replay->match.shortfall =
         MAX(surplus(step->reserved + growth, runner_room(&replay->runners[0], step)),
             surplus(step->reserved + segment, cache->cap));
@@ -205,7 +208,8 @@ static void see_step(struct replay *replay, const struct step *step) {
     bool is_request = step->kind == STEP_GRANTED || step->kind == STEP_REFUSED;
     uint64_t shaped = is_request ? shaped_bytes(replay, step) : 0;
     struct cache_request request = {.bytes = shaped ?: step->bytes,
-                                    .stream = step->stream,
+                                    .stream = step->lane,
+                                    .is_private = step->is_private,
                                     .address = step->grew ? step->address : 0};
     if (step->released || step->retried || step->kind == STEP_REFUSED)
         see_releases(replay, step, is_request ? &request : NULL);

@@ -2,8 +2,9 @@
 
 #include "model/allocator/cache.h"
 
-/* Guessed addresses have put the peak off by up to 5%. */
-enum { ADDRESS_ERROR_SHARE = 20 };
+/* One block in another place can change the whole layout. Guessed addresses have put the peak off
+ * by up to 5%, and sizes hidden by roundup_power2_divisions by up to 9%. */
+enum { LAYOUT_ERROR_SHARE = 20, ROUNDING_ERROR_SHARE = 10 };
 
 bool failure_is_replayable(const struct allocator_case *subject) {
     const struct refusal *failure = subject->failure;
@@ -51,6 +52,13 @@ static void take_from_record(const struct allocator_case *subject,
     }
 }
 
+static bool rounds_coarsely(const struct allocator_settings *settings) {
+    for (int i = 0; i < ROUNDING_INTERVALS; i++)
+        if (settings->divisions[i])
+            return true;
+    return false;
+}
+
 void verdict_on_trial(const struct allocator_case *subject, const struct allocator_match *match,
                       uint64_t size_leeway, struct allocator_trial *trial) {
     bool same_settings = has_recorded_settings(subject, trial);
@@ -58,12 +66,25 @@ void verdict_on_trial(const struct allocator_case *subject, const struct allocat
     trial->doubts |= match->doubts | (size_leeway && !same_settings ? DOUBT_REQUEST_SIZES : 0);
     /* Smaller requests can as well make the layout worse as better. */
     size_leeway = same_settings ? 0 : size_leeway;
+    if (size_leeway && rounds_coarsely(&subject->settings))
+        size_leeway += trial->peak_reserved / ROUNDING_ERROR_SHARE;
     trial->error_above += match->most_under + size_leeway;
     trial->error_below = match->most_over + size_leeway;
+    /* Whatever the model missed may weigh more under other settings, or the other way. */
+    if (match->doubts & DOUBT_DIVERGED && !same_settings) {
+        uint64_t miss =
+            MAX(match->most_under, match->most_over) + trial->peak_reserved / LAYOUT_ERROR_SHARE;
+        trial->error_above += miss;
+        trial->error_below += miss;
+    }
+    if (match->maybe_private && !(same_settings && match->exact)) {
+        trial->doubts |= DOUBT_PRIVATE_POOL;
+        trial->error_above += match->maybe_private;
+    }
     if (subject->ties == TIES_BY_ADDRESS && !same_settings && !trial->settings.expandable) {
         trial->doubts |= DOUBT_ADDRESSES;
-        trial->error_above += trial->peak_reserved / ADDRESS_ERROR_SHARE;
-        trial->error_below += trial->peak_reserved / ADDRESS_ERROR_SHARE;
+        trial->error_above += trial->peak_reserved / LAYOUT_ERROR_SHARE;
+        trial->error_below += trial->peak_reserved / LAYOUT_ERROR_SHARE;
     }
     trial->peak_low = surplus(trial->peak_reserved, trial->error_below);
     trial->peak_high = trial->peak_reserved + trial->error_above;

@@ -10,7 +10,7 @@ struct whatif whatif_ask(const struct process *process, int device, const struct
     if (settings) {
         trial->settings = *settings;
         /* The variable is replaced, but a fraction that the program sets is still set. */
-        if (subject->cap_leeway && !settings->names_fraction)
+        if (subject->program_sets_cap && !settings->names_fraction)
             trial->settings.fraction = subject->settings.fraction;
     }
     whatif.match = allocator_replay(subject, trial, 1);

@@ -1,0 +1,77 @@
+"""A CUDA graph or a MemPool keeps a large segment, of which a small tensor uses a little."""
+
+import contextlib
+import ctypes
+import json
+from pathlib import Path
+
+import torch
+from knobs import run_case
+
+MIB = 1 << 20
+KEPT = []
+
+
+def take(mib):
+    return torch.empty(mib * MIB, dtype=torch.uint8, device="cuda")
+
+
+def leave_a_hole(kind):
+    owner = torch.cuda.CUDAGraph() if kind == "graph" else torch.cuda.MemPool()
+    with torch.cuda.graph(owner) if kind == "graph" else torch.cuda.use_mem_pool(owner):
+        take(3000)
+        KEPT.extend([owner, take(30).zero_()])
+
+
+def ask(mib):
+    try:
+        KEPT.append(take(mib))
+    finally:
+        Path("segments.json").write_text(json.dumps(torch.cuda.memory_snapshot()))
+
+
+def beside_a_pool(kind, held=0, stranding=0, asked=5500, history=False):
+    if history:
+        torch.cuda.memory._record_memory_history(stacks="python")
+    leave_a_hole(kind)
+    KEPT.append(take(held))
+    large = [take(1400) for _ in range(stranding)]
+    del large
+    parts = [take(size) for _ in range(stranding) for size in (100, 1300)]
+    del parts[1::2]
+    ask(asked)
+
+
+def beside_a_tail():
+    """The card has 7936 MiB for pages of 20."""
+    KEPT.extend([take(3950), take(3951)])
+    ask(39)
+
+
+def long_after(kind):
+    """The trace is compacted between the failure and the end."""
+    leave_a_hole(kind)
+    with contextlib.suppress(torch.OutOfMemoryError):
+        ask(5500)
+    for _ in range(80_000):
+        take(1)
+
+
+def library_beside_a_pool(kind):
+    """An earlier failure has listed the pool."""
+    owner = torch.cuda.CUDAGraph() if kind == "graph" else torch.cuda.MemPool()
+    with torch.cuda.graph(owner) if kind == "graph" else torch.cuda.use_mem_pool(owner):
+        take(6000).zero_()
+    with contextlib.suppress(torch.OutOfMemoryError):
+        take(9000)
+    take(500)
+    error = ctypes.CDLL("libcuda.so.1").cuMemAlloc_v2(
+        ctypes.byref(ctypes.c_uint64()), ctypes.c_size_t(3000 * MIB)
+    )
+    if error:
+        raise RuntimeError("the library's request was refused")
+
+
+if __name__ == "__main__":
+    torch.cuda.mem_get_info()  # makes the context
+    run_case(globals())
