@@ -55,6 +55,8 @@ static bool analyse_file(const char *path, size_t size) {
     struct scene *scene = scene_new(run, moment, run_main_failure(run));
     g_free(report_text(scene, options));
     g_free(report_json(scene, options));
+    if (size % 7 == 1) /* it is by far the slowest */
+        g_free(report_html(scene, options));
     if (size % 7 == 0)
         export_and_compare(scene, options);
     scene_free(scene);
