@@ -8,6 +8,7 @@
 #include "compact/compact.h"
 #include "diagnose/findings.h"
 #include "diagnose/phrases.h"
+#include "diagnose/replayed.h"
 #include "trace/settings.h"
 
 #include <signal.h>
@@ -41,21 +42,31 @@ static bool is_same_failure(const struct refusal *a, const struct refusal *b) {
            left->start_realtime_ns == right->start_realtime_ns;
 }
 
+static struct scene *default_scene(const struct run *run) {
+    return scene_new_replayed(run, (struct moment){AT_DEFAULT, 0}, run_main_failure(run));
+}
+
 /* At what went wrong in this process. */
 static struct scene *own_scene(const struct live *live, const struct run *whole) {
     const struct refusal *own = run_main_failure(live->run);
     for (guint i = 0; own && whole && !live->process->sticky.status && i < whole->failures->len;
          i++)
         if (is_same_failure(whole->failures->pdata[i], own))
-            return scene_new(whole, (struct moment){AT_FAILURE, 0}, whole->failures->pdata[i]);
-    return scene_new_default(live->run);
+            return scene_new_replayed(whole, (struct moment){AT_FAILURE, 0},
+                                      whole->failures->pdata[i]);
+    return default_scene(live->run);
+}
+
+static bool is_default_of(const struct scene *scene, const struct run *whole) {
+    return scene->run == whole && scene->failure == run_main_failure(whole) && !scene->broken &&
+           !scene->failure->survived;
 }
 
 /* The files cover the whole run, as oomtrace-replay does. */
 static bool save_whole_run(const struct live *live, const struct run *whole,
                            const struct scene *own) {
     g_autoptr(GError) error = NULL;
-    struct scene *scene = whole ? scene_new_default(whole) : NULL;
+    struct scene *scene = whole && !is_default_of(own, whole) ? default_scene(whole) : NULL;
     bool saved = save_reports(live->folder, scene ?: own, &error);
     if (!saved)
         say("oomtrace: the report was not saved: %s", error->message);

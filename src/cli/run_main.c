@@ -5,6 +5,7 @@
 #include "cli/run_files.h"
 #include "cli/save_symbols.h"
 #include "cli/terminal.h"
+#include "diagnose/replayed.h"
 #include "trace/settings.h"
 
 #include <fcntl.h>
@@ -135,7 +136,8 @@ static void report(const struct run *run, const char *folder, int wait_status, u
             is_own(run->processes->pdata[i]) && had_trouble(run->processes->pdata[i], wait_status);
     if (!is_due)
         return;
-    struct scene *scene = scene_new_default(run);
+    struct scene *scene =
+        scene_new_replayed(run, (struct moment){AT_DEFAULT, 0}, run_main_failure(run));
     g_autoptr(GError) error = NULL;
     if (claim_screen(folder, (uint32_t)getpid(), start_ns / 1000))
         print_report(scene, wants_full_report());

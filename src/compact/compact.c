@@ -115,8 +115,7 @@ static void write_sample(struct rewrite *rewrite, const struct selection *select
 static void see(struct rewrite *rewrite, const struct selection *selection,
                 const struct trace_record *record) {
     bool is_recent = record->offset >= selection->recent_offset;
-    bool is_kept =
-        is_recent || g_hash_table_contains(selection->kept, GSIZE_TO_POINTER(record->offset));
+    bool is_kept = is_recent || selection_keeps(selection, record->offset);
     if (record->type == RECORD_NAMING_START)
         rewrite->keeps_naming = is_kept;
     else if (record->type >= RECORD_NAME && record->type <= RECORD_ALLOCATOR)

@@ -5,11 +5,7 @@
 enum { KEPT_REFUSALS = 4, RECENT_SHARE = 8 };
 
 static void keep(struct selection *selection, size_t offset) {
-    g_hash_table_add(selection->kept, GSIZE_TO_POINTER(offset));
-}
-
-static bool is_kept(const struct selection *selection, size_t offset) {
-    return g_hash_table_contains(selection->kept, GSIZE_TO_POINTER(offset));
+    address_map_set(&selection->kept, offset, selection);
 }
 
 /* Slices are a power of two long, so that each compaction's fit exactly into the next one's. */
@@ -17,7 +13,7 @@ static void replay_history(struct selection *selection, const struct process *pr
     selection->slice_us = 1;
     while (process->last_us / selection->slice_us >= TIMELINE_POINTS)
         selection->slice_us *= 2;
-    selection->history = memory_new(process, 0, selection->slice_us * TIMELINE_POINTS);
+    selection->history = memory_new_unlisted(process, 0, selection->slice_us * TIMELINE_POINTS);
     struct trace_reader reader = process->start;
     struct trace_record record;
     size_t wanted = reader.end - reader.end / RECENT_SHARE;
@@ -67,10 +63,6 @@ static GHashTable *find_moments(struct selection *selection, const struct proces
     return moments;
 }
 
-static void keep_allocation(void *key, void *allocation, void *selection) {
-    keep(selection, ((const struct allocation *)allocation)->offset);
-}
-
 static void keep_backing(void *key, void *backing, void *selection) {
     keep(selection, ((const struct backing *)backing)->allocation.offset);
 }
@@ -100,7 +92,11 @@ static void keep_samples(void *key, void *value, void *context) {
 }
 
 static void keep_state(struct selection *selection, const struct memory *memory) {
-    g_hash_table_foreach(memory->blocks, keep_allocation, selection);
+    for (size_t i = 0; i <= memory->block_map.mask; i++) {
+        const struct allocation *block = memory->block_map.slots[i].value;
+        if (block)
+            keep(selection, block->offset);
+    }
     g_hash_table_foreach(memory->backings, keep_backing, selection);
     g_tree_foreach(memory->ranges, keep_range, selection);
     g_tree_foreach(memory->reservations, keep_range, selection);
@@ -111,21 +107,24 @@ static void keep_state(struct selection *selection, const struct memory *memory)
     keep(selection, memory->phase_offset);
 }
 
+static int earlier_first(const void *left, const void *right) {
+    return (GPOINTER_TO_SIZE(left) > GPOINTER_TO_SIZE(right)) -
+           (GPOINTER_TO_SIZE(left) < GPOINTER_TO_SIZE(right));
+}
+
 static void keep_what_was_live(struct selection *selection, const struct process *process) {
     g_autoptr(GHashTable) moments = find_moments(selection, process);
-    size_t last_moment = 0;
-    g_autoptr(GList) offsets = g_hash_table_get_keys(moments);
-    for (const GList *next = offsets; next; next = next->next)
-        if (GPOINTER_TO_SIZE(next->data) < selection->recent_offset)
-            last_moment = MAX(last_moment, GPOINTER_TO_SIZE(next->data));
-
-    struct memory *memory = memory_new(process, 0, 0);
+    g_autoptr(GList) offsets = g_list_sort(g_hash_table_get_keys(moments), earlier_first);
+    struct memory *memory = memory_new_unlisted(process, 0, 0);
     struct trace_reader reader = process->start;
     struct trace_record record;
-    while (trace_reader_next(&reader, &record) && record.offset <= last_moment) {
-        memory_apply(memory, &record);
-        if (g_hash_table_contains(moments, GSIZE_TO_POINTER(record.offset)))
-            keep_state(selection, memory);
+    for (const GList *next = offsets; next; next = next->next) {
+        size_t moment = GPOINTER_TO_SIZE(next->data);
+        if (moment == 0 || moment >= selection->recent_offset)
+            continue;
+        while (reader.offset <= moment && trace_reader_next(&reader, &record))
+            memory_apply(memory, &record);
+        keep_state(selection, memory);
     }
     memory_free(memory);
     keep_state(selection, selection->history);
@@ -145,7 +144,8 @@ static void see_return(struct selection *selection, struct memory *survivors,
         return;
     size_t call_offset = pending->offset;
     /* A call that was in flight at a protected moment must not stay so for ever. */
-    bool stays = is_kept(selection, record->offset) || is_kept(selection, call_offset);
+    bool stays =
+        selection_keeps(selection, record->offset) || selection_keeps(selection, call_offset);
     uint64_t changes = survivors->changes;
     if (stays || !makes_something(&pending->call))
         memory_apply(survivors, record);
@@ -156,7 +156,7 @@ static void see_return(struct selection *selection, struct memory *survivors,
 }
 
 static void keep_what_touches_it(struct selection *selection, const struct process *process) {
-    struct memory *survivors = memory_new(process, 0, 0);
+    struct memory *survivors = memory_new_unlisted(process, 0, 0);
     struct trace_reader reader = process->start;
     struct trace_record record;
     bool has_host = false;
@@ -164,7 +164,7 @@ static void keep_what_touches_it(struct selection *selection, const struct proce
         uint64_t changes = survivors->changes;
         if (record.type == RECORD_RETURN)
             see_return(selection, survivors, &record);
-        else if (record.type != RECORD_BLOCK || is_kept(selection, record.offset))
+        else if (record.type != RECORD_BLOCK || selection_keeps(selection, record.offset))
             memory_apply(survivors, &record);
         /* The first sample of the host is what later kill counts are measured from. */
         if (survivors->changes != changes || (record.type == RECORD_HOST && !has_host))
@@ -175,7 +175,7 @@ static void keep_what_touches_it(struct selection *selection, const struct proce
 }
 
 struct selection selection_make(const struct process *process) {
-    struct selection selection = {.kept = g_hash_table_new(NULL, NULL),
+    struct selection selection = {.kept = address_map_new(),
                                   .footprints = g_hash_table_new(NULL, NULL),
                                   .dropped_failures = process->dropped_failures};
     replay_history(&selection, process);
@@ -185,7 +185,7 @@ struct selection selection_make(const struct process *process) {
 }
 
 void selection_clear(struct selection *selection) {
-    g_hash_table_unref(selection->kept);
+    address_map_clear(&selection->kept);
     g_hash_table_unref(selection->footprints);
     memory_free(selection->history);
 }

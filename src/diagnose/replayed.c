@@ -1,28 +1,80 @@
 #include "diagnose/replayed.h"
 
 #include "diagnose/phrases.h"
+#include "diagnose/workload.h"
 
 enum { TRIED_MAX_SPLIT = 128 << 20 };
 
-const struct replayed *replayed_at(const struct scene *scene) {
-    const struct refusal *failure = scene->failure;
-    struct replayed *replayed = g_dataset_get_data(scene, "replayed");
-    if (replayed || scene->kind != AT_FAILURE || !failure->from_pool || !failure->driver_refusals ||
-        failure->memory != MEMORY_DEVICE)
-        return replayed;
-    replayed = g_new(struct replayed, 1);
+struct task {
+    const struct refusal *failure;
+    bool tries_unsplit;
+    GThread *thread;
+    struct replayed result;
+};
+
+static bool is_replayable(const struct refusal *failure) {
+    return failure && failure->from_pool && failure->driver_refusals &&
+           failure->memory == MEMORY_DEVICE;
+}
+
+static void *perform(void *context) {
+    struct task *task = context;
+    const struct refusal *failure = task->failure;
+    struct replayed *replayed = &task->result;
     replayed->subject = allocator_case_of(failure->process, failure->origin.device, failure);
     struct allocator_trial trials[] = {allocator_trial_of(&replayed->subject),
                                        allocator_trial_of(&replayed->subject)};
     trials[0].settings.expandable = true;
     trials[1].settings.max_split = TRIED_MAX_SPLIT;
-    /* The second is only ever advised for memory that lies idle. */
-    bool is_idle = scene->lead && scene->lead->ledger.stranded > failure->bytes / 2;
-    replayed->match = allocator_replay(&replayed->subject, trials, 1 + is_idle);
+    replayed->match = allocator_replay(&replayed->subject, trials, 1 + task->tries_unsplit);
     replayed->expandable = trials[0];
     replayed->unsplit = trials[1];
-    g_dataset_set_data_full(scene, "replayed", replayed, g_free);
-    return replayed;
+    return NULL;
+}
+
+static struct task *task_new(const struct refusal *failure) {
+    struct task *task = g_new0(struct task, 1);
+    task->failure = failure;
+    /* That setting is only ever advised for memory that lies idle. */
+    task->tries_unsplit = failure->pool_reserved - failure->pool_allocated > failure->bytes / 2;
+    return task;
+}
+
+static void task_free(void *task) {
+    g_clear_pointer(&((struct task *)task)->thread, g_thread_join);
+    g_free(task);
+}
+
+struct scene *scene_new_replayed(const struct run *run, struct moment moment,
+                                 const struct refusal *failure) {
+    bool is_due =
+        moment.kind == AT_FAILURE || (moment.kind == AT_DEFAULT && failure && !failure->survived);
+    struct task *task = is_due && is_replayable(failure) ? task_new(failure) : NULL;
+    if (task && !(task->thread = g_thread_try_new(NULL, perform, task, NULL)))
+        perform(task);
+    struct scene *scene = scene_new(run, moment, failure);
+    const struct scene *whole = scene->whole ?: scene;
+    if (task)
+        g_dataset_set_data_full(whole, "replayed", task, task_free);
+    /* The findings would wait for the model first, and only then look for these. */
+    if (task && whole->kind == AT_FAILURE && whole->lead)
+        repetitions_at(whole);
+    return scene;
+}
+
+const struct replayed *replayed_at(const struct scene *scene) {
+    if (scene->kind != AT_FAILURE || !is_replayable(scene->failure))
+        return NULL;
+    struct task *task = g_dataset_get_data(scene, "replayed");
+    if (!task) {
+        task = task_new(scene->failure);
+        perform(task);
+        g_dataset_set_data_full(scene, "replayed", task, task_free);
+    }
+    g_clear_pointer(&task->thread, g_thread_join);
+    if (!scene->lead || scene->lead->ledger.stranded <= scene->failure->bytes / 2)
+        task->result.unsplit.fits = false;
+    return &task->result;
 }
 
 void dismiss_allocator_settings(const struct scene *scene, struct finding *finding,

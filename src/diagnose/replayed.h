@@ -13,6 +13,10 @@ struct replayed {
 /* NULL unless PyTorch's allocator was refused. It is worked out once, and belongs to the scene. */
 const struct replayed *replayed_at(const struct scene *scene);
 
+/* As scene_new, while another thread works that out: it is the longest pass of a report. */
+struct scene *scene_new_replayed(const struct run *run, struct moment moment,
+                                 const struct refusal *failure);
+
 /* For sure, or with no doubt but about lost history or the exact sizes asked for. */
 static inline bool replay_says_fits(const struct allocator_trial *trial) {
     return trial->fits &&

@@ -53,7 +53,10 @@ const struct workload *workload_of(const struct scene *scene) {
 }
 
 const struct repetitions *repetitions_of(const struct workload *workload) {
-    const struct scene *scene = workload->scene;
+    return repetitions_at(workload->scene);
+}
+
+const struct repetitions *repetitions_at(const struct scene *scene) {
     struct repetitions *repetitions = g_dataset_get_data(scene, "repetitions");
     if (!repetitions) {
         repetitions = repetitions_find(scene->failure, scene->lead->has_pool);

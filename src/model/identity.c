@@ -24,13 +24,21 @@ static gboolean is_parameter(void *offset, void *name, void *unused) {
     return ((const struct tensor_name *)name)->role == ROLE_PARAMETER;
 }
 
+GHashTable *identifier_names(const struct memory *memory, const struct naming *own) {
+    return names_of(memory->process, own ?: nearest_naming(memory));
+}
+
 struct identifier *identifier_new(const struct memory *memory, const struct naming *own) {
+    return identifier_with_names(memory, own, identifier_names(memory, own));
+}
+
+struct identifier *identifier_with_names(const struct memory *memory, const struct naming *own,
+                                         GHashTable *names) {
     struct identifier *identifier = g_new(struct identifier, 1);
-    *identifier =
-        (struct identifier){.catalog = memory->process->catalog,
-                            .inference = inference_new(memory),
-                            .names = names_of(memory->process, own ?: nearest_naming(memory)),
-                            .is_current = own};
+    *identifier = (struct identifier){.catalog = memory->process->catalog,
+                                      .inference = inference_new(memory),
+                                      .names = names,
+                                      .is_current = own};
     if (own && own->has_ended && !own->shortfall &&
         g_hash_table_find(identifier->names, is_parameter, NULL))
         identifier->whole = memory;

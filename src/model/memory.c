@@ -1,5 +1,7 @@
 #include "model/memory_parts.h"
 
+enum { HOMES = 4096, HOME_BITS = 21 };
+
 static int by_address(const void *left, const void *right, void *unused) {
     const struct range *a = left, *b = right;
     return (a->address > b->address) - (a->address < b->address);
@@ -34,9 +36,26 @@ struct range *memory_pool_marker(const struct memory *memory, struct range *rang
     return reservation ?: range;
 }
 
+const struct home *memory_home_of(struct memory *memory, uint64_t address) {
+    struct home *home = &memory->homes[(address >> HOME_BITS) % HOMES];
+    if (home->range && home->layout == memory->layout &&
+        address - home->range->address < home->range->bytes)
+        return home;
+    struct range *range = ranges_overlapping(memory->ranges, address, 1);
+    *home = (struct home){range, range ? memory_pool_marker(memory, range) : NULL, memory->layout};
+    return home;
+}
+
+static struct timeline *tensors_in(struct memory *memory, int where) {
+    if (!memory->last_usage || memory->last_where != where) {
+        memory->last_usage = memory_usage(memory, where);
+        memory->last_where = where;
+    }
+    return &memory->last_usage->tensors;
+}
+
 bool memory_holds(const struct memory *memory, const struct allocation *block) {
-    const struct allocation *live =
-        g_hash_table_lookup(memory->blocks, GSIZE_TO_POINTER(block->address));
+    const struct allocation *live = address_map_get(&memory->block_map, block->address);
     return live && live->offset == block->offset;
 }
 
@@ -60,38 +79,51 @@ static void note_made(struct memory *memory, const struct allocation *block) {
     }
 }
 
-static void remove_block(struct memory *memory, void *address, const struct trace_record *record) {
-    const struct allocation *block = g_hash_table_lookup(memory->blocks, address);
+static void remove_block(struct memory *memory, uint64_t address,
+                         const struct trace_record *record) {
+    struct allocation *block = address_map_take(&memory->block_map, address);
     if (!block)
         return;
+    if (memory->blocks)
+        g_hash_table_remove(memory->blocks, GSIZE_TO_POINTER(address));
     if (memory->watcher.context)
         memory->watcher.block_ends(memory->watcher.context, block);
-    timeline_change(&memory_usage(memory, block->where)->tensors, -block->bytes, record);
+    timeline_change(tensors_in(memory, block->where), -block->bytes, record);
     struct line_history *line = line_of(memory, block->site.python_stack);
     if (line->freed++ == 0)
         line->first_free_offset = record->offset;
-    g_hash_table_remove(memory->blocks, address);
+    if (memory->spare_count < SPARE_BLOCKS)
+        memory->spare_blocks[memory->spare_count++] = block;
+    else
+        g_free(block);
     memory->changes++;
 }
 
 void memory_drop_blocks_in(struct memory *memory, const struct range *range,
                            const struct trace_record *record) {
-    g_autoptr(GList) addresses =
-        memory->has_own_pool ? g_hash_table_get_keys(memory->blocks) : NULL;
-    for (const GList *next = addresses; next; next = next->next)
-        if (GPOINTER_TO_SIZE(next->data) - range->address < range->bytes)
-            remove_block(memory, next->data, record);
+    if (!memory->has_own_pool)
+        return;
+    g_autoptr(GArray) inside = g_array_new(false, false, sizeof(uint64_t));
+    for (size_t i = 0; i <= memory->block_map.mask; i++) {
+        const struct address_slot *slot = &memory->block_map.slots[i];
+        if (slot->value && slot->address - range->address < range->bytes)
+            g_array_append_vals(inside, &slot->address, 1);
+    }
+    for (guint i = 0; i < inside->len; i++)
+        remove_block(memory, g_array_index(inside, uint64_t, i), record);
 }
 
 /* A program's own pool does not say which device, so its blocks are where their segment is. */
 static void add_block(struct memory *memory, struct trace_origin origin,
                       const struct trace_record *record) {
-    remove_block(memory, GSIZE_TO_POINTER(record->block.address), record);
-    struct range *range = ranges_overlapping(memory->ranges, record->block.address, 1);
+    remove_block(memory, record->block.address, record);
+    const struct home *home = memory_home_of(memory, record->block.address);
+    const struct range *range = home->range;
     if (range && range->backing->allocation.managed)
         return;
     memory->has_own_pool |= origin.device == TRACE_NO_DEVICE;
-    struct allocation *block = g_new(struct allocation, 1);
+    struct allocation *block = memory->spare_count ? memory->spare_blocks[--memory->spare_count]
+                                                   : g_new(struct allocation, 1);
     *block = (struct allocation){.address = record->block.address,
                                  .bytes = record->block.bytes,
                                  .where = range ? range->backing->allocation.where : origin.device,
@@ -101,11 +133,13 @@ static void add_block(struct memory *memory, struct trace_origin origin,
                                  .site = record->block.site,
                                  .pooled = true,
                                  .offset = record->offset};
-    g_hash_table_insert(memory->blocks, GSIZE_TO_POINTER(block->address), block);
+    address_map_set(&memory->block_map, block->address, block);
+    if (memory->blocks)
+        g_hash_table_insert(memory->blocks, GSIZE_TO_POINTER(block->address), block);
     note_made(memory, block);
-    timeline_change(&memory_usage(memory, block->where)->tensors, block->bytes, record);
+    timeline_change(tensors_in(memory, block->where), block->bytes, record);
 
-    struct range *marker = range ? memory_pool_marker(memory, range) : NULL;
+    struct range *marker = home->marker;
     if (marker && !marker->first_block) {
         marker->first_block = record->offset;
         marker->stream = origin.stream;
@@ -114,7 +148,7 @@ static void add_block(struct memory *memory, struct trace_origin origin,
 
 static void label(struct memory *memory, const struct trace_record *record) {
     uint64_t address = record->label.address;
-    struct allocation *allocation = g_hash_table_lookup(memory->blocks, GSIZE_TO_POINTER(address));
+    struct allocation *allocation = address_map_get(&memory->block_map, address);
     const struct range *range = ranges_overlapping(memory->ranges, address, 1);
     if (!allocation && range && range->address == address)
         allocation = &range->backing->allocation;
@@ -204,13 +238,15 @@ static void apply_sample(struct memory *memory, const struct trace_record *recor
 }
 
 void memory_apply(struct memory *memory, const struct trace_record *record) {
+    memory->last_offset = record->offset;
+    if (record->type == RECORD_BLOCK_FREE) {
+        remove_block(memory, record->block.address, record);
+        return;
+    }
     struct trace_origin origin = catalog_origin(memory->process->catalog, record->origin);
     void *thread = GUINT_TO_POINTER(origin.thread);
-    memory->last_offset = record->offset;
     if (record->type == RECORD_BLOCK) {
         add_block(memory, origin, record);
-    } else if (record->type == RECORD_BLOCK_FREE) {
-        remove_block(memory, GSIZE_TO_POINTER(record->block.address), record);
     } else if (record->type == RECORD_CALL) {
         struct pending_call *pending = g_new(struct pending_call, 1);
         *pending = (struct pending_call){record->call, record->offset};
@@ -243,11 +279,12 @@ static GArray *by_definition(guint element_size) {
     return g_array_set_size(g_array_new(false, true, element_size), 1);
 }
 
-struct memory *memory_new(const struct process *process, uint64_t start_us, uint64_t end_us) {
+struct memory *memory_new_unlisted(const struct process *process, uint64_t start_us,
+                                   uint64_t end_us) {
     struct memory *memory = g_new(struct memory, 1);
     *memory = (struct memory){.process = process,
                               .contexts = owning_table(),
-                              .blocks = owning_table(),
+                              .block_map = address_map_new(),
                               .backings = owning_table(),
                               .handles = g_hash_table_new(NULL, NULL),
                               .ranges = g_tree_new_full(by_address, NULL, NULL, g_free),
@@ -256,25 +293,43 @@ struct memory *memory_new(const struct process *process, uint64_t start_us, uint
                               .in_flight = owning_table(),
                               .lines = by_definition(sizeof(struct line_history)),
                               .first_stacks = by_definition(sizeof(uint32_t)),
+                              .homes = g_new0(struct home, HOMES),
                               .start_us = start_us,
                               .end_us = end_us};
     memory_usage(memory, ON_HOST);
     return memory;
 }
 
+static struct memory *list_blocks(struct memory *memory) {
+    memory->blocks = g_hash_table_new(NULL, NULL);
+    for (size_t i = 0; i <= memory->block_map.mask; i++) {
+        const struct address_slot *slot = &memory->block_map.slots[i];
+        if (slot->value)
+            g_hash_table_insert(memory->blocks, GSIZE_TO_POINTER(slot->address), slot->value);
+    }
+    return memory;
+}
+
+struct memory *memory_new(const struct process *process, uint64_t start_us, uint64_t end_us) {
+    return list_blocks(memory_new_unlisted(process, start_us, end_us));
+}
+
 struct memory *memory_replay(const struct process *process, size_t last_offset, uint64_t end_us) {
-    struct memory *memory = memory_new(process, MIN(process->first_us, end_us), end_us);
+    struct memory *memory = memory_new_unlisted(process, MIN(process->first_us, end_us), end_us);
     struct trace_reader reader = process->start;
     struct trace_record record;
     while (trace_reader_next(&reader, &record) && record.offset <= last_offset &&
            record.time_us <= end_us)
         memory_apply(memory, &record);
     memory_complete_timelines(memory, end_us);
-    return memory;
+    return list_blocks(memory);
 }
 
 void memory_free(struct memory *memory) {
-    g_hash_table_unref(memory->blocks);
+    g_clear_pointer(&memory->blocks, g_hash_table_unref);
+    for (size_t i = 0; i <= memory->block_map.mask; i++)
+        g_free(memory->block_map.slots[i].value);
+    address_map_clear(&memory->block_map);
     g_hash_table_unref(memory->backings);
     g_hash_table_unref(memory->handles);
     g_tree_unref(memory->ranges);
@@ -284,5 +339,8 @@ void memory_free(struct memory *memory) {
     g_hash_table_unref(memory->in_flight);
     g_array_unref(memory->lines);
     g_array_unref(memory->first_stacks);
+    while (memory->spare_count)
+        g_free(memory->spare_blocks[--memory->spare_count]);
+    g_free(memory->homes);
     g_free(memory);
 }

@@ -1,11 +1,13 @@
 /* Replays a trace into what the process held at one moment. */
 #pragma once
 
+#include "model/address_map.h"
 #include "model/process.h"
 #include "model/timeline.h"
 
 /* Where memory is: a device's ordinal, TRACE_NO_DEVICE, or this. */
 enum { ON_HOST = TRACE_ON_HOST };
+enum { SPARE_BLOCKS = 256 };
 
 /* A block in PyTorch's pool, or memory from the driver. */
 struct allocation {
@@ -81,6 +83,12 @@ struct memory_watcher {
     void *context; /* NULL if no one watches */
 };
 
+/* Where a block at some address lies. */
+struct home {
+    struct range *range, *marker;
+    uint64_t layout; /* that it was found in */
+};
+
 struct memory {
     const struct process *process;
     GHashTable *blocks;   /* struct allocation, by address */
@@ -100,6 +108,16 @@ struct memory {
     size_t host_offset, phase_offset;
     bool has_own_pool; /* described through oomtrace.h */
     uint64_t changes;  /* counts the changes to things that already existed */
+
+    struct address_map block_map; /* the same as `blocks`, which is NULL in an unlisted memory */
+
+    /* These spare a block its searches and its malloc. */
+    uint64_t layout; /* counts the changes to the ranges and the reservations */
+    struct home *homes;
+    struct usage *last_usage;
+    int last_where;
+    struct allocation *spare_blocks[SPARE_BLOCKS];
+    size_t spare_count;
 };
 
 struct pending_call {
@@ -109,6 +127,9 @@ struct pending_call {
 
 /* The timelines span `start_us` to `end_us`. */
 struct memory *memory_new(const struct process *process, uint64_t start_us, uint64_t end_us);
+/* About twice as quick, for a replay that can do with `block_map`. */
+struct memory *memory_new_unlisted(const struct process *process, uint64_t start_us,
+                                   uint64_t end_us);
 void memory_apply(struct memory *memory, const struct trace_record *record);
 void memory_complete_timelines(struct memory *memory, uint64_t time_us);
 

@@ -44,6 +44,7 @@ static void drop_if_unused(struct memory *memory, struct backing *backing,
 static void remove_ranges(struct memory *memory, GTree *ranges, uint64_t address, uint64_t bytes,
                           size_t older_than, const struct trace_record *record) {
     g_autoptr(GPtrArray) spared = g_ptr_array_new();
+    memory->layout++;
     for (struct range *range = NULL; (range = ranges_overlapping(ranges, address, bytes));) {
         g_tree_steal(ranges, range);
         if (range->offset >= older_than) {

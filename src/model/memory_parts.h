@@ -5,6 +5,9 @@
 
 struct range *ranges_overlapping(GTree *ranges, uint64_t address, uint64_t bytes);
 
+/* As the above in `memory->ranges`, with the marker. The range is NULL if there is none. */
+const struct home *memory_home_of(struct memory *memory, uint64_t address);
+
 static inline void timeline_change(struct timeline *timeline, uint64_t by,
                                    const struct trace_record *record) {
     timeline_set(timeline, timeline->now + by, record->time_us, record->offset);

@@ -1,5 +1,6 @@
 #include "model/names.h"
 
+#include "model/address_map.h"
 #include "model/process.h"
 
 #include <string.h>
@@ -48,36 +49,36 @@ static bool frees(enum trace_api api) {
            api == API_HOST_UNREGISTER;
 }
 
-static void follow_tenants(GHashTable *tenants, const struct trace_record *record) {
+static void follow_tenants(struct address_map *tenants, const struct trace_record *record) {
     void *offset = GSIZE_TO_POINTER(record->offset);
     if (record->type == RECORD_BLOCK)
-        g_hash_table_insert(tenants, GSIZE_TO_POINTER(record->block.address), offset);
+        address_map_set(tenants, record->block.address, offset);
     else if (record->type == RECORD_BLOCK_FREE)
-        g_hash_table_remove(tenants, GSIZE_TO_POINTER(record->block.address));
+        address_map_take(tenants, record->block.address);
     else if (record->type == RECORD_RETURN && record->result.status == 0)
-        g_hash_table_insert(tenants, GSIZE_TO_POINTER(record->result.output), offset);
+        address_map_set(tenants, record->result.output, offset);
     else if (record->type == RECORD_CALL && frees(record->call.api))
-        g_hash_table_remove(tenants, GSIZE_TO_POINTER(record->call.address));
+        address_map_take(tenants, record->call.address);
 }
 
 /* Other threads go on during a naming, so a name holds only for an allocation that was there from
  * its start until that name was written. */
 GHashTable *names_of(const struct process *process, const struct naming *naming) {
     GHashTable *names = g_hash_table_new_full(NULL, NULL, NULL, name_free);
-    g_autoptr(GHashTable) tenants = g_hash_table_new(NULL, NULL);
+    struct address_map tenants = address_map_new();
     struct trace_reader reader = process->start;
     struct trace_record record;
     while (naming && trace_reader_next(&reader, &record)) {
-        follow_tenants(tenants, &record);
+        follow_tenants(&tenants, &record);
         if (record.offset <= naming->start_offset)
             continue;
         if (record.type == RECORD_NAMING_END || record.type == RECORD_NAMING_START)
             break;
-        void *tenant = record.type == RECORD_NAME
-                           ? g_hash_table_lookup(tenants, GSIZE_TO_POINTER(record.name.address))
-                           : NULL;
+        void *tenant =
+            record.type == RECORD_NAME ? address_map_get(&tenants, record.name.address) : NULL;
         if (tenant && GPOINTER_TO_SIZE(tenant) < naming->start_offset)
             g_hash_table_insert(names, tenant, name_new(&record));
     }
+    address_map_clear(&tenants);
     return names;
 }

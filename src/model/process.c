@@ -85,6 +85,15 @@ static void note_naming(struct process *process, const struct trace_record *reco
     }
 }
 
+static void note(struct process *process, const struct trace_record *record) {
+    catalog_add(process->catalog, record);
+    if (process->aliases)
+        aliases_see(process->aliases, record);
+    note_surroundings(process, record);
+    note_naming(process, record);
+    private_pools_see(process, record);
+}
+
 static void read_through(struct process *process) {
     struct refusal_tracker *tracker = refusal_tracker_new(process);
     struct trace_reader reader = process->start;
@@ -92,12 +101,10 @@ static void read_through(struct process *process) {
     for (bool first = true; trace_reader_next(&reader, &record); first = false) {
         if (first)
             process->first_us = record.time_us;
-        catalog_add(process->catalog, &record);
-        if (process->aliases)
-            aliases_see(process->aliases, &record);
-        note_surroundings(process, &record);
-        note_naming(process, &record);
-        private_pools_see(process, &record);
+        if (record.type == RECORD_BLOCK_FREE)
+            continue;
+        if (record.type != RECORD_BLOCK)
+            note(process, &record);
         if (!reader.skips_traffic)
             refusal_tracker_see(tracker, &record);
     }

@@ -15,6 +15,8 @@ struct thread {
 struct refusal_tracker {
     struct process *process;
     GHashTable *threads;
+    struct thread *last_thread;
+    uint32_t last_id;
     GPtrArray *refusals;
     GHashTable *superseded;
 };
@@ -37,13 +39,18 @@ static void thread_free(void *thread) {
 
 struct refusal_tracker *refusal_tracker_new(struct process *process) {
     struct refusal_tracker *tracker = g_new(struct refusal_tracker, 1);
-    *tracker =
-        (struct refusal_tracker){process, g_hash_table_new_full(NULL, NULL, NULL, thread_free),
-                                 g_ptr_array_new(), g_hash_table_new(NULL, NULL)};
+    *tracker = (struct refusal_tracker){process,
+                                        g_hash_table_new_full(NULL, NULL, NULL, thread_free),
+                                        NULL,
+                                        0,
+                                        g_ptr_array_new(),
+                                        g_hash_table_new(NULL, NULL)};
     return tracker;
 }
 
 static struct thread *thread_of(struct refusal_tracker *tracker, uint32_t id) {
+    if (tracker->last_thread && tracker->last_id == id)
+        return tracker->last_thread;
     struct thread *thread = g_hash_table_lookup(tracker->threads, GUINT_TO_POINTER(id));
     if (!thread) {
         thread = g_new0(struct thread, 1);
@@ -51,7 +58,8 @@ static struct thread *thread_of(struct refusal_tracker *tracker, uint32_t id) {
         thread->since_last_block = g_ptr_array_new();
         g_hash_table_insert(tracker->threads, GUINT_TO_POINTER(id), thread);
     }
-    return thread;
+    tracker->last_id = id;
+    return tracker->last_thread = thread;
 }
 
 static struct refusal *open_refusal(struct refusal_tracker *tracker, struct thread *thread,
@@ -180,7 +188,7 @@ void refusal_tracker_see(struct refusal_tracker *tracker, const struct trace_rec
         thread->last =
             (struct unreturned_call){record->call, origin, record->offset, record->time_us};
         thread->has_returned = false;
-    } else if (record->type == RECORD_BLOCK) {
+    } else if (record->type == RECORD_BLOCK && thread->since_last_block->len) {
         g_ptr_array_set_size(thread->since_last_block, 0);
     } else if (record->type == RECORD_POOL_OOM) {
         see_pool_oom(tracker, thread, origin, record);

@@ -1,6 +1,7 @@
 #include "model/repetitions.h"
 
 #include "model/activity.h"
+#include "model/address_map.h"
 
 enum { FEWEST = 3, MOST_STRETCHES = 48 };
 /* Against the mean. A line in a layer comes in bursts, and a line in the loop does not. */
@@ -11,6 +12,7 @@ struct search {
     const struct refusal *failure;
     bool in_pool;
     uint64_t events;
+    struct address_map lines; /* the same as `found` has, and quicker to search */
 };
 
 /* What compaction kept of the past would pass for a rhythm of its own. */
@@ -31,12 +33,13 @@ static bool request_in(const struct search *search, const struct trace_record *r
            (device == search->failure->origin.device || device == TRACE_NO_DEVICE);
 }
 
-static struct line_record *line_of(struct repetitions *found, struct trace_site site) {
-    struct line_record *line = g_hash_table_lookup(found->lines, line_key(site));
+static struct line_record *line_of(struct search *search, struct trace_site site) {
+    struct line_record *line = address_map_get(&search->lines, (uintptr_t)line_key(site));
     if (!line) {
         line = g_new(struct line_record, 1);
         *line = (struct line_record){.site = site};
-        g_hash_table_insert(found->lines, line_key(site), line);
+        g_hash_table_insert(search->found->lines, line_key(site), line);
+        address_map_set(&search->lines, (uintptr_t)line_key(site), line);
     }
     return line;
 }
@@ -48,7 +51,7 @@ static void count_lines(struct search *search) {
     while (trace_reader_next(&reader, &record) && record.offset <= search->failure->offset) {
         if (!request_in(search, &record, &request))
             continue;
-        struct line_record *line = line_of(search->found, request.site);
+        struct line_record *line = line_of(search, request.site);
         if (line->count++ == 0)
             line->first_event = search->events;
         else
@@ -113,12 +116,15 @@ static void add_held(GHashTable *held, const struct allocation *allocation, int 
 
 static GHashTable *held_by_line(const struct search *search, const struct memory *memory) {
     GHashTable *held = g_hash_table_new(NULL, NULL);
+    int device = search->failure->origin.device;
+    for (size_t i = 0; search->in_pool && i <= memory->block_map.mask; i++)
+        if (memory->block_map.slots[i].value)
+            add_held(held, memory->block_map.slots[i].value, device);
     GHashTableIter entries;
-    void *entry = NULL;
-    for (g_hash_table_iter_init(&entries, search->in_pool ? memory->blocks : memory->backings);
-         g_hash_table_iter_next(&entries, NULL, &entry);)
-        add_held(held, search->in_pool ? entry : &((struct backing *)entry)->allocation,
-                 search->failure->origin.device);
+    void *backing = NULL;
+    for (g_hash_table_iter_init(&entries, memory->backings);
+         !search->in_pool && g_hash_table_iter_next(&entries, NULL, &backing);)
+        add_held(held, &((struct backing *)backing)->allocation, device);
     return held;
 }
 
@@ -138,7 +144,7 @@ static void follow(struct search *search) {
     struct repetitions *found = search->found;
     const struct refusal *failure = search->failure;
     uint64_t total = found->anchor->count, per_stretch = total / MOST_STRETCHES + 1;
-    struct memory *memory = memory_new(failure->process, 0, 0);
+    struct memory *memory = memory_new_unlisted(failure->process, 0, 0);
     const struct usage *usage = memory_usage(memory, failure->origin.device);
     const struct timeline *in_use = search->in_pool ? &usage->tensors : &usage->held;
     struct stretch *stretch = NULL;
@@ -147,7 +153,7 @@ static void follow(struct search *search) {
     struct request request;
     while (trace_reader_next(&reader, &record) && record.offset <= failure->offset) {
         struct line_record *line =
-            request_in(search, &record, &request) ? line_of(found, request.site) : NULL;
+            request_in(search, &record, &request) ? line_of(search, request.site) : NULL;
         if (line == found->anchor && (total - ++found->count) % per_stretch == 0) {
             struct stretch next = {found->count - 1, record.time_us, in_use->now,
                                    held_by_line(search, memory)};
@@ -174,11 +180,12 @@ struct repetitions *repetitions_find(const struct refusal *failure, bool in_pool
     *found = (struct repetitions){.lines = g_hash_table_new_full(NULL, NULL, NULL, g_free),
                                   .stretches = g_array_new(false, false, sizeof(struct stretch))};
     g_array_set_clear_func(found->stretches, stretch_clear);
-    struct search search = {found, failure, in_pool, 0};
+    struct search search = {found, failure, in_pool, 0, address_map_new()};
     count_lines(&search);
     found->anchor = choose_anchor(&search);
     if (found->anchor)
         follow(&search);
+    address_map_clear(&search.lines);
     return found;
 }
 

@@ -1,5 +1,7 @@
 #include "model/run.h"
 
+#include "model/parallel.h"
+
 #include "model/refusals.h"
 
 #include <string.h>
@@ -99,9 +101,20 @@ static struct process *freshest(struct process *copy) {
     return same ? original : copy;
 }
 
-static void add_trace(struct run *run, const char *path) {
-    g_autoptr(GError) error = NULL;
-    struct process *process = process_load(path, &error);
+struct loading {
+    const char *path;
+    struct process *process;
+    GError *error;
+};
+
+static void load_one(size_t index, void *all) {
+    struct loading *loading = (struct loading *)all + index;
+    loading->process = process_load(loading->path, &loading->error);
+}
+
+static void add_trace(struct run *run, const struct loading *loading) {
+    g_autoptr(GError) error = loading->error;
+    struct process *process = loading->process;
     if (!process) {
         g_ptr_array_add(run->unread, g_strdup(error->message));
         return;
@@ -112,6 +125,25 @@ static void add_trace(struct run *run, const char *path) {
             return;
         }
     g_ptr_array_add(run->processes, freshest(process));
+}
+
+static void add_traces(struct run *run, const GPtrArray *paths,
+                       void (*watch)(guint index, guint count)) {
+    enum { BATCH = 8 };
+    for (guint first = 0; first < paths->len; first += BATCH) {
+        struct loading batch[BATCH];
+        guint count = MIN(paths->len - first, BATCH);
+        for (guint i = 0; i < count; i++)
+            batch[i] = (struct loading){.path = paths->pdata[first + i]};
+        if (watch)
+            watch(first, paths->len);
+        parallel_for(count, load_one, batch);
+        for (guint i = 0; i < count; i++) {
+            if (watch && i)
+                watch(first + i, paths->len);
+            add_trace(run, &batch[i]);
+        }
+    }
 }
 
 static void summarise(struct run *run) {
@@ -138,11 +170,8 @@ struct run *run_load_watched(const char *const *paths, size_t count,
     for (size_t i = 0; i < count && !problem; i++) {
         g_autoptr(GPtrArray) traces = find_traces(paths[i], &problem);
         guint unread = run->unread->len;
-        for (guint j = 0; traces && j < traces->len; j++) {
-            if (watch)
-                watch(j, traces->len);
-            add_trace(run, traces->pdata[j]);
-        }
+        if (traces)
+            add_traces(run, traces, watch);
         if (traces && run->unread->len - unread == traces->len)
             problem = g_error_new_literal(MODEL_ERROR, 0, run->unread->pdata[unread]);
     }

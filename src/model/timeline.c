@@ -11,19 +11,17 @@ static size_t point_at(const struct timeline *timeline, uint64_t time_us) {
                     (timeline->end_us - timeline->start_us));
 }
 
-void timeline_set(struct timeline *timeline, uint64_t value, uint64_t time_us, size_t offset) {
+void timeline_advance(struct timeline *timeline, uint64_t time_us) {
     size_t point = point_at(timeline, time_us);
     while (timeline->reached < point) {
         uint64_t *highest = &timeline->highest[++timeline->reached];
         *highest = MAX(*highest, timeline->now);
     }
-    timeline->highest[point] = MAX(timeline->highest[point], value);
-    timeline->now = value;
-    if (value > timeline->peak) {
-        timeline->peak = value;
-        timeline->peak_us = time_us;
-        timeline->peak_offset = offset;
-    }
+    __uint128_t span = timeline->end_us - timeline->start_us;
+    timeline->reached_until_us =
+        point == TIMELINE_POINTS - 1
+            ? UINT64_MAX
+            : timeline->start_us + (uint64_t)(span * (point + 1) / TIMELINE_POINTS);
 }
 
 void timeline_raise(struct timeline *timeline, uint64_t value, uint64_t from_us, uint64_t to_us) {

@@ -25,3 +25,5 @@ bench-html: all $(BUILD)/bench/bound
 	OOMTRACE_DIR=$(BUILD)/bench/html OOMTRACE_MAX_SIZE=1G LD_LIBRARY_PATH=$(SIM) LD_PRELOAD=$(LIBRARY) \
 		$(BUILD)/bench/bound 10000000 '$(BUILD)/bench/html/*/*.oomtrace' >/dev/null
 	$(TEST_ENV)/bin/python tests/bench/html_page.py $(BUILD) $(BUILD)/bench/html
+
+include tests/bench/replay.mk

@@ -80,11 +80,9 @@ static const struct private_pool *pool_asked(struct feed *feed, const struct ste
         bool is_captured = feed->ended && feed->failure->driver_refusals == 1;
         return is_captured && stream == feed->last_block.stream ? feed->last_block.pool : NULL;
     }
-    struct range *range = ranges_overlapping(feed->memory->ranges, step->address, 1);
+    const struct range *marker = memory_home_of(feed->memory, step->address)->marker;
     feed->last_block.stream = stream;
-    feed->last_block.pool =
-        range ? private_pool_of(feed->memory->process, memory_pool_marker(feed->memory, range))
-              : NULL;
+    feed->last_block.pool = marker ? private_pool_of(feed->memory->process, marker) : NULL;
     return feed->last_block.pool;
 }
 

@@ -1,5 +1,6 @@
 /* One pass over the trace, which drives the trials, and beside them a control that has the recorded
  * settings and is compared with what really happened. */
+#include "model/address_map.h"
 #include "model/allocator/holes.h"
 #include "model/allocator/runner.h"
 #include "model/allocator/verdict.h"
@@ -7,7 +8,8 @@
 struct live_block {
     struct extent extent;
     uint64_t wanted, leeway; /* the request may have been smaller by the leeway */
-    struct span *spans[];    /* the control's, then each trial's */
+    struct live_block *next_spare;
+    struct span *spans[]; /* the control's, then each trial's */
 };
 
 struct replay {
@@ -15,7 +17,8 @@ struct replay {
     struct feed feed;
     struct runner *runners; /* the control comes first */
     size_t count;
-    GHashTable *blocks;
+    struct address_map blocks;
+    struct live_block *spare;
     uint64_t wanted, leeway, most_leeway;
     struct allocator_match match;
 };
@@ -42,16 +45,32 @@ static uint64_t shaped_bytes(const struct replay *replay, const struct step *ste
 }
 
 static void free_block(struct replay *replay, uint64_t address) {
-    void *found = NULL;
-    if (!g_hash_table_steal_extended(replay->blocks, GSIZE_TO_POINTER(address), NULL, &found))
+    struct live_block *block = address_map_take(&replay->blocks, address);
+    if (!block)
         return;
-    struct live_block *block = found;
     for (size_t i = 0; i < replay->count; i++)
         if (replay->runners[i].trial->fits)
             cache_give_back(replay->runners[i].cache, block->spans[i]);
     replay->wanted -= block->wanted;
     replay->leeway -= block->leeway;
-    g_free(block);
+    block->next_spare = replay->spare;
+    replay->spare = block;
+}
+
+static struct live_block *block_new(struct replay *replay) {
+    struct live_block *block = replay->spare;
+    if (!block)
+        return g_malloc(sizeof *block + replay->count * sizeof(struct span *));
+    replay->spare = block->next_spare;
+    return block;
+}
+
+static void discard_blocks(struct replay *replay) {
+    for (size_t i = 0; i <= replay->blocks.mask; i++)
+        g_free(replay->blocks.slots[i].value);
+    address_map_clear(&replay->blocks);
+    while (replay->spare)
+        g_free(block_new(replay));
 }
 
 static void keep_stream(struct replay *replay, const struct shelf *like, bool kept) {
@@ -111,27 +130,29 @@ static void compare(struct replay *replay, const struct step *step, bool same_ou
 
 /* The control goes on whatever happens, since what was granted was granted. */
 static struct span *grant_to_control(struct replay *replay, const struct step *step,
-                                     struct cache_request request) {
+                                     struct cache_request *request) {
     struct cache *cache = control(replay);
     uint64_t shortfall = 0, cap = cache->cap;
-    request.room = MAX(runner_room(&replay->runners[0], step), step->reserved);
+    request->room = MAX(runner_room(&replay->runners[0], step), step->reserved);
     if (replay->feed.spilled && !step->retried)
-        request.room = UINT64_MAX;
-    struct span *span = cache_take(cache, &request, &shortfall);
+        request->room = UINT64_MAX;
+    struct span *span = cache_take(cache, request, &shortfall);
     bool fitted = span;
     if (!fitted) {
-        request.room = cache->cap = UINT64_MAX;
-        span = cache_take(cache, &request, &shortfall);
+        request->room = cache->cap = UINT64_MAX;
+        span = cache_take(cache, request, &shortfall);
         cache->cap = cap;
     }
     compare(replay, step, fitted);
     return span;
 }
 
-static void see_grant(struct replay *replay, const struct step *step, struct cache_request request,
+static void see_grant(struct replay *replay, const struct step *step, struct cache_request *request,
                       bool has_shape) {
-    struct live_block *block = g_malloc(sizeof *block + replay->count * sizeof(struct span *));
-    *block = (struct live_block){{step->address, step->bytes}, request.bytes, 0};
+    struct live_block *block = block_new(replay);
+    block->extent = (struct extent){step->address, step->bytes};
+    block->wanted = request->bytes;
+    block->leeway = 0;
     block->spans[0] = grant_to_control(replay, step, request);
     for (size_t i = 1; i < replay->count; i++)
         block->spans[i] = runner_take(&replay->runners[i], step, request);
@@ -140,17 +161,17 @@ static void see_grant(struct replay *replay, const struct step *step, struct cac
     replay->wanted += block->wanted;
     replay->leeway += block->leeway;
     replay->most_leeway = MAX(replay->most_leeway, replay->leeway);
-    g_hash_table_insert(replay->blocks, GSIZE_TO_POINTER(step->address), block);
+    address_map_set(&replay->blocks, step->address, block);
 }
 
 /* From the recorded layout, so that these hold however far the model has strayed. */
 static void measure_failure(struct replay *replay, const struct step *step) {
     g_autoptr(GArray) extents = g_array_new(false, false, sizeof(struct extent));
-    GHashTableIter entries;
-    void *block = NULL;
-    for (g_hash_table_iter_init(&entries, replay->blocks);
-         g_hash_table_iter_next(&entries, NULL, &block);)
-        g_array_append_vals(extents, &((struct live_block *)block)->extent, 1);
+    for (size_t i = 0; i <= replay->blocks.mask; i++) {
+        const struct live_block *block = replay->blocks.slots[i].value;
+        if (block)
+            g_array_append_vals(extents, &block->extent, 1);
+    }
     struct holes holes = holes_for(replay->feed.memory, extents, step->lane, step->bytes,
                                    replay->subject->settings.max_split);
     const struct cache *cache = control(replay);
@@ -168,7 +189,7 @@ static void measure_failure(struct replay *replay, const struct step *step) {
 }
 
 static void see_refusal(struct replay *replay, const struct step *step,
-                        struct cache_request request) {
+                        struct cache_request *request) {
     struct allocator_match *match = &replay->match;
     for (size_t i = 1; i < replay->count; i++)
         if (step->is_failure)
@@ -177,8 +198,8 @@ static void see_refusal(struct replay *replay, const struct step *step,
             runner_try(&replay->runners[i], step, request);
 
     uint64_t shortfall = 0;
-    request.room = runner_room(&replay->runners[0], step);
-    struct span *span = cache_take(control(replay), &request, &shortfall);
+    request->room = runner_room(&replay->runners[0], step);
+    struct span *span = cache_take(control(replay), request, &shortfall);
     if (step->is_failure)
         measure_failure(replay, step);
     if (span) { /* the model is wrong by at least all the room that it sees */
@@ -221,9 +242,9 @@ static void see_step(struct replay *replay, const struct step *step) {
         runner_see_outside(&replay->runners[i], step);
     if (step->kind == STEP_GRANTED) {
         free_block(replay, step->address); /* only a damaged trace has it in use */
-        see_grant(replay, step, request, shaped);
+        see_grant(replay, step, &request, shaped);
     } else if (step->kind == STEP_REFUSED) {
-        see_refusal(replay, step, request);
+        see_refusal(replay, step, &request);
     } else if (step->is_failure) {
         see_outside_failure(replay, step);
     }
@@ -242,7 +263,7 @@ struct allocator_match allocator_replay(const struct allocator_case *subject,
     struct replay replay = {.subject = subject,
                             .runners = g_new(struct runner, count + 1),
                             .count = count + 1,
-                            .blocks = g_hash_table_new_full(NULL, NULL, NULL, g_free)};
+                            .blocks = address_map_new()};
     for (size_t i = 0; i <= count; i++)
         replay.runners[i] = runner_start(i ? &trials[i - 1] : &recorded, subject->ties);
 
@@ -256,7 +277,7 @@ struct allocator_match allocator_replay(const struct allocator_case *subject,
     for (size_t i = 0; i < count; i++)
         verdict_on_trial(subject, &replay.match, replay.most_leeway, &trials[i]);
     feed_close(&replay.feed);
-    g_hash_table_unref(replay.blocks);
+    discard_blocks(&replay);
     g_free(replay.runners);
     return replay.match;
 }

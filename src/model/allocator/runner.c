@@ -68,15 +68,15 @@ void runner_see_outside(struct runner *runner, const struct step *step) {
 }
 
 struct span *runner_take(struct runner *runner, const struct step *step,
-                         struct cache_request request) {
+                         struct cache_request *request) {
     if (!runner->trial->fits)
         return NULL;
     uint64_t shortfall = 0;
-    request.room = runner_room(runner, step);
-    struct span *span = cache_take(runner->cache, &request, &shortfall);
+    request->room = runner_room(runner, step);
+    struct span *span = cache_take(runner->cache, request, &shortfall);
     note_total(runner, step);
     if (!span) {
-        stop(runner, step, request.bytes, shortfall);
+        stop(runner, step, request->bytes, shortfall);
         runner->trial->stop.site = step->site;
     } else if (step->is_failure) {
         runner->trial->margin = runner_margin(runner, step);
@@ -85,13 +85,13 @@ struct span *runner_take(struct runner *runner, const struct step *step,
 }
 
 /* What follows in the trace is what the program did after a refusal, so it is refused here too. */
-void runner_try(struct runner *runner, const struct step *step, struct cache_request request) {
+void runner_try(struct runner *runner, const struct step *step, struct cache_request *request) {
     if (!runner->trial->fits)
         return;
     struct cache *cache = runner->cache;
     uint64_t shortfall = 0, peak = cache->peak;
-    request.room = runner_room(runner, step);
-    struct span *span = cache_take(cache, &request, &shortfall);
+    request->room = runner_room(runner, step);
+    struct span *span = cache_take(cache, request, &shortfall);
     if (!span)
         return;
     runner->trial->doubts |= DOUBT_OTHER_PATH;

@@ -18,9 +18,9 @@ void runner_finish(struct runner *runner, bool had_failure);
 /* These do nothing once a request has not fitted. */
 void runner_see_outside(struct runner *runner, const struct step *step);
 struct span *runner_take(struct runner *runner, const struct step *step,
-                         struct cache_request request);
+                         struct cache_request *request);
 /* A request that the recorded run was refused, and got past. */
-void runner_try(struct runner *runner, const struct step *step, struct cache_request request);
+void runner_try(struct runner *runner, const struct step *step, struct cache_request *request);
 /* The failure, where it was a library's. */
 void runner_take_outside(struct runner *runner, const struct step *step,
                          const struct refusal *failure);
