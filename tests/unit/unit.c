@@ -1,4 +1,5 @@
 /* Tests of the parts that stand alone, built with ASan and UBSan. */
+#include "model/address_map.h"
 #include "record/command_line.h"
 #include "record/python_layout.h"
 #include "trace/reader.h"
@@ -119,8 +120,30 @@ static void sizes_are_taken_as_people_type_them(void **state) {
         assert_false(parse_size(bad[i], &bytes));
 }
 
+static void the_address_map_agrees_with_glib(void **state) {
+    struct address_map map = address_map_new();
+    g_autoptr(GHashTable) oracle = g_hash_table_new(NULL, NULL);
+    g_autoptr(GRand) chance = g_rand_new_with_seed(1);
+    for (size_t step = 1; step < 200000; step++) {
+        uint64_t address = (uint64_t)g_rand_int_range(chance, 0, 300)
+                           << g_rand_int_range(chance, 0, 56);
+        void *key = GSIZE_TO_POINTER(address), *expected = g_hash_table_lookup(oracle, key);
+        assert_ptr_equal(address_map_get(&map, address), expected);
+        if (g_rand_boolean(chance)) {
+            address_map_set(&map, address, GSIZE_TO_POINTER(step));
+            g_hash_table_insert(oracle, key, GSIZE_TO_POINTER(step));
+        } else {
+            assert_ptr_equal(address_map_take(&map, address), expected);
+            g_hash_table_remove(oracle, key);
+        }
+        assert_int_equal(map.count, g_hash_table_size(oracle));
+    }
+    address_map_clear(&map);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(the_address_map_agrees_with_glib),
         cmocka_unit_test(a_trace_cut_at_any_byte_gives_a_prefix),
         cmocka_unit_test(sizes_are_taken_as_people_type_them),
         cmocka_unit_test(credentials_are_masked),
