@@ -64,8 +64,11 @@ def spread(values):
 def show(name, rounds, against=None):
     """With `against`, each round's figures are ratios to that round's."""
     if against:
-        rounds = [[a / b for a, b in zip(*pair)] for pair in zip(rounds, against)]
-    columns = zip(("clock", "CPU", "heap"), zip(*rounds))
+        rounds = [
+            [a / b for a, b in zip(*pair, strict=True)]
+            for pair in zip(rounds, against, strict=True)
+        ]
+    columns = zip(("clock", "CPU", "heap"), zip(*rounds, strict=True), strict=False)
     print(f"  {name:<36}", *(f"{title} {spread(values):<24}" for title, values in columns))
 
 

@@ -59,5 +59,5 @@ try:
 except torch.OutOfMemoryError:
     if mode == "pytorch":
         torch.cuda.memory._dump_snapshot("snapshot.pickle")
-    print(events(), *(now - then for now, then in zip(clocks(), start)), flush=True)
+    print(events(), *(now - then for now, then in zip(clocks(), start, strict=True)), flush=True)
     os._exit(1)
