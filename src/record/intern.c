@@ -1,5 +1,7 @@
 #include "record/intern.h"
 
+#include "record/memo.h"
+
 #include <errno.h>
 #include <search.h>
 #include <stdlib.h>
@@ -62,27 +64,74 @@ static struct definition *add_current(void) {
     return added;
 }
 
-static bool is_current(const struct definition *known) {
-    return known && known->length == current->length &&
-           memcmp(known->fields, current->data, current->length) == 0;
-}
-
-uint32_t intern_end(struct guess *guess) {
+uint32_t intern_end(const uint8_t **kept) {
     if (current->failed)
         session_stop(ENOMEM);
     if (!session_is_recording())
         return 0;
-    if (guess && guess->generation == tables_generation && is_current(guess->definition))
-        return guess->definition->number;
 
     struct definition *found = find_current() ?: add_current();
     if (!found) {
         session_stop(ENOMEM);
         return 0;
     }
-    if (guess)
-        *guess = (struct guess){found, tables_generation};
+    if (kept)
+        *kept = found->fields;
     return found->number;
+}
+
+struct known_key {
+    struct memo_entry entry;
+    uint32_t number;
+    uint16_t kind, count;
+    uint64_t words[];
+};
+
+static struct memo known_keys;
+
+static uint64_t hash_of(const struct intern_key *key) {
+    uint64_t folded = (uint64_t)key->kind;
+#pragma GCC unroll 4
+    for (size_t i = 0; i < key->count; i++)
+        folded = (folded << 13 | folded >> 51) + key->words[i];
+    return memo_hash(folded);
+}
+
+uint32_t intern_recall(const struct intern_key *key) {
+    memo_require(&known_keys, session_generation());
+    uint64_t hash = hash_of(key);
+    const struct known_key *known = NULL;
+    while ((known = memo_next(&known_keys, hash, known)))
+        if (known->kind == key->kind && known->count == key->count &&
+            memcmp(known->words, key->words, key->count * sizeof *key->words) == 0)
+            return known->number;
+    return 0;
+}
+
+void intern_remember(const struct intern_key *key, uint32_t number) {
+    if (!number)
+        return;
+    size_t bytes = key->count * sizeof *key->words;
+    struct known_key *known = memo_add(&known_keys, hash_of(key), sizeof *known + bytes);
+    if (!known)
+        return;
+    known->number = number;
+    known->kind = (uint16_t)key->kind;
+    known->count = (uint16_t)key->count;
+    memcpy(known->words, key->words, bytes);
+}
+
+uint32_t intern_numbers(enum trace_type type, const uint64_t *numbers, size_t count) {
+    struct intern_key key = {(int)type, count, numbers};
+    uint32_t number = intern_recall(&key);
+    if (number)
+        return number;
+    struct encoder *fields = intern_begin(type);
+    for (size_t i = 0; i < count; i++)
+        encode_number(fields, numbers[i]);
+    number = intern_end(NULL);
+    intern_remember(&key, number);
+    return number;
 }
 
 void intern_forget(void) { memset(tables, 0, sizeof tables); }

@@ -3,6 +3,7 @@
 #include "record/python_stack.h"
 
 #include "record/intern.h"
+#include "record/python_code.h"
 
 #include <sys/uio.h>
 #include <unistd.h>
@@ -13,56 +14,8 @@ enum {
     CODE_UNIT = 2,
     POINTER_TAG_BITS = 3,
     NO_OFFSET = -1,
-    GUESS_COUNT = 4096,
+    THREAD_INTERPRETER = 16, /* the offset is the same in every release */
 };
-
-/* Indexed by address, but checked by content: CPython soon reuses a dead code object's address. */
-static struct guess guesses[GUESS_COUNT];
-
-static const char *pointer_at(const char *object, size_t offset) {
-    return *(const char *const *)(object + offset);
-}
-
-static int int_at(const char *object, size_t offset) { return *(const int *)(object + offset); }
-
-static const void *type_of(const struct python_layout *layout, const char *object) {
-    return pointer_at(object, layout->object_header - sizeof(void *));
-}
-
-/* Strings, bytes and code objects all keep their length straight after the header. */
-static size_t length_of(const struct python_layout *layout, const char *object) {
-    return *(const size_t *)(object + layout->object_header);
-}
-
-static const char *after_length_and_hash(const struct python_layout *layout, const char *object) {
-    return object + layout->object_header + 2 * sizeof(size_t);
-}
-
-static void encode_python_string(struct encoder *fields, const struct python_layout *layout,
-                                 const char *string) {
-    unsigned state = (unsigned)int_at(after_length_and_hash(layout, string), 0);
-    state >>= layout->string_kind_shift;
-    unsigned width = state & 7;
-    bool compact = state & 8, ascii = state & 16;
-    const char *data = !compact ? pointer_at(string, layout->unicode_data)
-                       : ascii  ? string + layout->ascii_data
-                                : string + layout->unicode_data;
-    encode_number(fields, width);
-    encode_bytes(fields, data, length_of(layout, string) * width);
-}
-
-static uint32_t intern_code(const struct python *python, const char *code) {
-    const struct python_layout *layout = python->layout;
-    const char *lines = pointer_at(code, layout->code_lines);
-    struct encoder *fields = intern_begin(RECORD_PYTHON_CODE);
-    encode_python_string(fields, layout, pointer_at(code, layout->code_file));
-    encode_python_string(fields, layout, pointer_at(code, layout->code_name));
-    encode_number(fields, (unsigned)int_at(code, layout->code_first_line));
-    encode_number(fields, layout->line_table);
-    encode_bytes(fields, after_length_and_hash(layout, lines),
-                 type_of(layout, lines) == python->bytes_type ? length_of(layout, lines) : 0);
-    return intern_end(&guesses[(uintptr_t)code / 16 % GUESS_COUNT]);
-}
 
 /* Another thread may free the list of copies while we read it, so the kernel does the reading. */
 static const char *bytecode_copy(const struct python_layout *layout, const char *code, int index) {
@@ -92,7 +45,7 @@ static bool find_offset(const struct python_layout *layout, const char *frame, c
     return *offset >= (frame[layout->frame_owner] == OWNED_BY_GENERATOR ? 0 : first_traceable);
 }
 
-static const char *code_of(const struct python *python, const char *frame) {
+static inline const char *code_of(const struct python *python, const char *frame) {
     const struct python_layout *layout = python->layout;
     if (layout->frame_owner && frame[layout->frame_owner] >= FIRST_SHIM_OWNER)
         return NULL;
@@ -101,44 +54,96 @@ static const char *code_of(const struct python *python, const char *frame) {
     return code && type_of(layout, code) == python->code_type ? code : NULL;
 }
 
-const char *python_innermost_frame(const struct python *python) {
+static const char *this_thread(const struct python *python) {
     /* Finalisation frees the frames of daemon threads under them. */
-    if (!python->layout || python->is_finalizing())
-        return NULL;
-    const char *thread = python->this_thread();
-    const char *frame = thread ? pointer_at(thread, python->layout->thread_frame) : NULL;
-    if (frame && python->layout->through_cframe)
-        frame = pointer_at(frame, python->layout->cframe_frame);
-    return frame;
+    return python->layout && !python->is_finalizing() ? python->this_thread() : NULL;
 }
 
-static struct {
-    uint32_t code;
-    int64_t offset;
-} frames[TRACE_MAX_FRAMES];
+static const char *innermost_frame(const struct python_layout *layout, const char *thread) {
+    const char *frame = thread ? pointer_at(thread, layout->thread_frame) : NULL;
+    return frame && layout->through_cframe ? pointer_at(frame, layout->cframe_frame) : frame;
+}
 
-static size_t add_frames(const struct python *python, const char *frame, size_t depth) {
-    for (; frame && depth < TRACE_MAX_FRAMES;
-         frame = pointer_at(frame, python->layout->frame_previous)) {
-        const char *code = code_of(python, frame);
-        if (code && find_offset(python->layout, frame, code, &frames[depth].offset))
-            frames[depth++].code = intern_code(python, code);
-    }
-    return depth;
+const char *python_innermost_frame(const struct python *python) {
+    return innermost_frame(python->layout, this_thread(python));
+}
+
+/* A stack is this thread's frames and then the lent ones. Either may be NULL. */
+enum { PARTS = 2 };
+
+static uint32_t intern_by_content(const struct python *python, const char *const parts[PARTS]) {
+    static uint64_t numbers[1 + 2 * TRACE_MAX_FRAMES];
+    size_t depth = 0;
+    for (int part = 0; part < PARTS; part++)
+        for (const char *frame = parts[part]; frame && depth < TRACE_MAX_FRAMES;
+             frame = pointer_at(frame, python->layout->frame_previous)) {
+            const char *code = code_of(python, frame);
+            int64_t offset = 0;
+            if (!code || !find_offset(python->layout, frame, code, &offset))
+                continue;
+            numbers[1 + 2 * depth] = python_code_intern(python, code);
+            numbers[2 + 2 * depth++] = (uint64_t)(offset + 1);
+        }
+    numbers[0] = depth;
+    return depth ? intern_numbers(RECORD_PYTHON_STACK, numbers, 1 + 2 * depth) : 0;
+}
+
+static _Atomic bool cannot_restart;
+
+void python_stack_rule_out_restart(void) { cannot_restart = true; }
+
+/* From 3.12 each code object has a serial number, its version, which no other object of that
+ * interpreter ever gets. A subinterpreter, or a restarted one, counts from 1 again. A thread with
+ * no state has only frames lent by PyTorch, which runs in the main interpreter. */
+static bool versions_are_unique(const struct python *python, const char *thread) {
+    return python->layout->code_version && cannot_restart && python->main_interpreter &&
+           (!thread || pointer_at(thread, THREAD_INTERPRETER) == python->main_interpreter());
+}
+
+/* Writes a word for each frame, of its code's version, its instruction and its owner, and returns
+ * the count, or 0 if such words do not determine the stack. One more word stands for the file
+ * names, which importlib can replace in a live object. */
+static size_t read_versions(const struct python *python, const char *const parts[PARTS],
+                            uint64_t *restrict words) {
+    enum { OWNER_BITS = 2, PLACE_LIMIT = 1 << (32 - OWNER_BITS) };
+    const struct python_layout *layout = python->layout;
+    uint64_t files = 0;
+    size_t depth = 0;
+    for (int part = 0; part < PARTS; part++)
+        for (const char *frame = parts[part]; frame;
+             frame = pointer_at(frame, layout->frame_previous)) {
+            const char *code = code_of(python, frame);
+            if (!code)
+                continue;
+            uint64_t version = (uint32_t)int_at(code, layout->code_version);
+            uint64_t place =
+                (uintptr_t)pointer_at(frame, layout->frame_instruction) - (uintptr_t)code;
+            if (!version || place >= PLACE_LIMIT || depth == TRACE_MAX_FRAMES ||
+                (layout->frame_bytecode_copy && int_at(frame, layout->frame_bytecode_copy)))
+                return 0;
+            words[depth++] =
+                version << 32 | place << OWNER_BITS | (uint8_t)frame[layout->frame_owner];
+            files = 3 * files + (uintptr_t)pointer_at(code, layout->code_file);
+        }
+    words[depth] = files;
+    return depth + 1;
 }
 
 uint32_t python_stack_intern(const struct python *python, const char *outer_frames) {
-    size_t depth = add_frames(python, python_innermost_frame(python), 0);
-    if (outer_frames && !python->is_finalizing())
-        depth = add_frames(python, outer_frames, depth);
-    if (depth == 0)
+    static uint64_t words[TRACE_MAX_FRAMES + 1];
+    const char *thread = this_thread(python);
+    const char *parts[PARTS] = {innermost_frame(python->layout, thread),
+                                outer_frames && !python->is_finalizing() ? outer_frames : NULL};
+    if (!parts[0] && !parts[1])
         return 0;
-
-    struct encoder *fields = intern_begin(RECORD_PYTHON_STACK);
-    encode_number(fields, depth);
-    for (size_t i = 0; i < depth; i++) {
-        encode_number(fields, frames[i].code);
-        encode_number(fields, (uint64_t)(frames[i].offset + 1));
-    }
-    return intern_end(NULL);
+    struct intern_key key = {KEY_PYTHON_VERSIONS, 0, words};
+    if (versions_are_unique(python, thread))
+        key.count = read_versions(python, parts, words);
+    uint32_t number = key.count ? intern_recall(&key) : 0;
+    if (number)
+        return number;
+    number = intern_by_content(python, parts);
+    if (key.count)
+        intern_remember(&key, number);
+    return number;
 }

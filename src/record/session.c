@@ -15,23 +15,9 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct trace_file file;
 static uint32_t forks;
 static struct encoder fields;
+static uint64_t locked_at_us;
 
-static __thread volatile int shields;
-
-bool shield_is_up(void) { return shields > 0; }
-
-struct shield shield_raise(void) {
-    shields++;
-    struct shield shield = {.saved_errno = errno};
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &shield.cancel_state);
-    return shield;
-}
-
-void shield_lower(const struct shield *shield) {
-    pthread_setcancelstate(shield->cancel_state, NULL);
-    errno = shield->saved_errno;
-    shields--;
-}
+__thread volatile int shields;
 
 bool session_is_recording(void) { return state == RECORDING; }
 bool session_has_stopped(void) { return state == STOPPED; }
@@ -51,12 +37,28 @@ void session_stop(int error) {
         stop(error, strerror(error));
 }
 
-void session_lock(void) {
+/* An event holds the lock for far less time than a sleep and a wake-up take. The growing pauses
+ * also let a busy holder write several events while the trace's state is in its own cache. */
+static void take_lock(void) {
+    enum { FIRST_PAUSES = 32, MOST_PAUSES = 1024 };
+    for (int pauses = FIRST_PAUSES; pauses <= MOST_PAUSES; pauses *= 2) {
+        if (pthread_mutex_trylock(&lock) == 0)
+            return;
+        for (int i = 0; i < pauses; i++)
+            __builtin_ia32_pause();
+    }
     pthread_mutex_lock(&lock);
+}
+
+void session_lock(void) {
+    take_lock();
     const char *trouble = state == RECORDING ? trace_file_keep_up(&file) : NULL;
     if (trouble)
         stop(EFBIG, trouble);
+    locked_at_us = microseconds_since_startup();
 }
+
+uint64_t session_time_us(void) { return locked_at_us; }
 
 void session_unlock(void) { pthread_mutex_unlock(&lock); }
 
@@ -79,8 +81,7 @@ struct encoder *session_fields(void) {
 void session_write(enum trace_type type) {
     if (state != RECORDING)
         return;
-    int error =
-        trace_writer_append(&file.writer, (uint8_t)type, microseconds_since_startup(), &fields);
+    int error = trace_writer_append(&file.writer, (uint8_t)type, locked_at_us, &fields);
     if (error)
         session_stop(error);
 }

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 static struct startup noted;
+static _Atomic bool is_noted;
 
 static uint64_t nanoseconds(clockid_t clock) {
     struct timespec now;
@@ -20,11 +21,13 @@ static void note(void) {
     noted.has_stderr = fcntl(STDERR_FILENO, F_GETFD) >= 0;
     if (!getcwd(noted.directory, sizeof noted.directory))
         memcpy(noted.directory, ".", sizeof ".");
+    is_noted = true;
 }
 
 const struct startup *startup(void) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, note);
+    if (!is_noted)
+        pthread_once(&once, note);
     return &noted;
 }
 

@@ -2,11 +2,11 @@ $(BUILD)/bench/bound: tests/bench/bound.c include/oomtrace.h $(SIM_DRIVER)
 	@mkdir -p $(@D)
 	$(CC) $(PROGRAM_FLAGS) $< $(SIM_DRIVER) -ldl -o $@
 
-TEST_PROGRAMS += $(BUILD)/bench/bound
+TEST_PROGRAMS += $(BUILD)/bench/bound $(BUILD)/bench/threads
 
 BENCH_EVENTS ?= 100000000
-.PHONY: bench
-bench: all $(BUILD)/bench/bound
+.PHONY: bench-bound
+bench-bound: all $(BUILD)/bench/bound
 	rm -rf $(BUILD)/bench/out
 	OOMTRACE_DIR=$(BUILD)/bench/out LD_LIBRARY_PATH=$(SIM) LD_PRELOAD=$(LIBRARY) \
 		$(BUILD)/bench/bound $(BENCH_EVENTS) '$(BUILD)/bench/out/*/*.oomtrace'
@@ -19,7 +19,6 @@ bench-naming: all $(SIM_DRIVER) $(SIM)/libruntime.so
 
 # The bound is lifted, so that the page is made from every event.
 .PHONY: bench-html
-bench: bench-html
 bench-html: all $(BUILD)/bench/bound
 	rm -rf $(BUILD)/bench/html
 	OOMTRACE_DIR=$(BUILD)/bench/html OOMTRACE_MAX_SIZE=1G LD_LIBRARY_PATH=$(SIM) LD_PRELOAD=$(LIBRARY) \
@@ -27,3 +26,32 @@ bench-html: all $(BUILD)/bench/bound
 	$(TEST_ENV)/bin/python tests/bench/html_page.py $(BUILD) $(BUILD)/bench/html
 
 include tests/bench/replay.mk
+
+$(BUILD)/bench/threads: tests/bench/threads.c include/oomtrace.h
+	@mkdir -p $(@D)
+	$(CC) $(PROGRAM_FLAGS) $< -ldl -pthread -o $@
+
+BENCH_PYTHON = OOMTRACE_BUILD="$$(realpath $(BUILD))" $(TEST_ENV)/bin/python
+BENCH_SETS ?= 3
+.PHONY: bench-recorder bench-whatif bench-symbols
+bench-recorder bench-whatif bench-symbols: all $(SIM_DRIVER) $(SIM)/libruntime.so \
+	$(SIM)/libnvidia-ml.so.1
+
+bench-recorder: $(BUILD)/bench/threads
+	$(BENCH_PYTHON) tests/bench/recorder.py $(BENCH_SETS)
+
+bench-whatif:
+	$(BENCH_PYTHON) tests/bench/whatif.py 1000000
+
+bench-symbols:
+	$(BENCH_PYTHON) tests/bench/saving_symbols.py
+
+# One at a time, even under -j. bench-bound takes minutes, so it is left out.
+BENCHMARKS ?= recorder replay exports html whatif naming symbols
+.PHONY: bench
+bench:
+	@scripts/setup.sh test
+	@for name in $(BENCHMARKS); do \
+		printf '\n## make bench-%s\n\n' $$name; \
+		$(MAKE) -s $(SUBMAKE_FLAGS) bench-$$name || exit; \
+	done
