@@ -35,7 +35,7 @@ $(BUILD)/tests/real_runtime_%: tests/programs/real_runtime.c
 TORCH = $(wildcard $(TEST_ENV)/lib/python*/site-packages/torch)
 $(BUILD)/tests/libworkspace.so: tests/programs/workspace.cpp
 	@mkdir -p $(@D)
-	$(CXX) -std=c++20 -shared -fPIC -isystem $(TORCH)/include $< -L$(TORCH)/lib -lc10 -o $@
+	$(CXX) -std=c++20 -shared -fPIC -isystem $(TORCH)/include $< -L$(TORCH)/lib -lc10 -lc10_cuda -o $@
 
 LIBRARY_NAMES := libnccl.so.2 libcublasLt.so.13 libcudnn_ops.so.9 xla_cuda_plugin.so libother.so
 $(addprefix $(BUILD)/tests/named/,$(LIBRARY_NAMES)): tests/programs/library.c $(SIM_DRIVER)
@@ -54,7 +54,8 @@ $(BUILD)/tests/libraising.so $(BUILD)/tests/libfuture.so:
 $(BUILD)/tests/gaps: private PROGRAM_FLAGS += -DCALLER
 
 SANITIZE := -fsanitize=address,undefined -fno-sanitize-recover=all
-$(BUILD)/tests/unit: tests/unit/unit.c $(wildcard src/trace/*.[ch]) src/record/command_line.c \
+$(BUILD)/tests/unit: tests/unit/unit.c $(wildcard src/trace/*.[ch] src/model/address_map.[ch]) \
+		src/record/command_line.c \
 		src/record/python_layout.c
 	@mkdir -p $(@D)
 	$(CC) $(BASE_FLAGS) -O1 -g $(SANITIZE) $(ANALYSER_FLAGS) $(filter %.c,$^) $(ANALYSER_LIBS) \

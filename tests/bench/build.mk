@@ -25,6 +25,8 @@ bench-html: all $(BUILD)/bench/bound
 		$(BUILD)/bench/bound 10000000 '$(BUILD)/bench/html/*/*.oomtrace' >/dev/null
 	$(TEST_ENV)/bin/python tests/bench/html_page.py $(BUILD) $(BUILD)/bench/html
 
+include tests/bench/replay.mk
+
 $(BUILD)/bench/threads: tests/bench/threads.c include/oomtrace.h
 	@mkdir -p $(@D)
 	$(CC) $(PROGRAM_FLAGS) $< -ldl -pthread -o $@
@@ -45,7 +47,7 @@ bench-symbols:
 	$(BENCH_PYTHON) tests/bench/saving_symbols.py
 
 # One at a time, even under -j. bench-bound takes minutes, so it is left out.
-BENCHMARKS ?= recorder exports html whatif naming symbols
+BENCHMARKS ?= recorder replay exports html whatif naming symbols
 .PHONY: bench
 bench:
 	@scripts/setup.sh test
