@@ -25,7 +25,7 @@ struct python_object {
 };
 enum { TYPE_HAS_GC = 1 << 14 };
 
-/* Visits are numbered from 1. uthash would take three times the memory from a failing job. */
+/* Visits are numbered from 1. A table of nodes would take several times the memory. */
 struct visit {
     object *object;
     uint32_t holder;
