@@ -77,8 +77,9 @@ static unsigned count_replicas(const struct workload *workload) {
     unsigned replicas = 0;
     for (guint i = 0; i < scene->states->len; i++) {
         const struct process_state *state = scene->states->pdata[i];
-        replicas += process_rank(state->process) &&
-                    (has_same_weight(state, &own) || failed_alike(state->process, scene->failure));
+        if (process_rank(state->process) &&
+            (has_same_weight(state, &own) || failed_alike(state->process, scene->failure)))
+            replicas++;
     }
     return replicas;
 }
