@@ -98,7 +98,8 @@ def test_a_pin_on_a_data_loaders_thread_has_a_line(tmp_path):
 
 
 def test_thousands_of_failures_do_not_flood_or_overflow(tmp_path):
-    run = case(tmp_path, "many_failures", "fatal", 12000, OOMTRACE_MAX_SIZE="1M")
+    settings = {"OOMTRACE_MAX_SIZE": "1M", "OOMTRACE_NAMES_SECONDS": 0.1}
+    run = case(tmp_path, "many_failures", "fatal", 12000, **settings)
     assert 2 <= run.stderr.count(TITLE) <= 3
     report = run.report()
     assert (report["failures"][0]["bytes"], report["failure"]["bytes"]) == (9000 * MIB, 99000 * MIB)

@@ -14,6 +14,7 @@ import sys
 import traceback
 from pathlib import Path
 
+import settling  # noqa: F401
 import torch
 from torch import nn
 

@@ -4,6 +4,7 @@ import contextlib
 import json
 from pathlib import Path
 
+import settling  # noqa: F401
 import torch
 
 accounts = []

@@ -5,6 +5,7 @@ import sys
 import time
 from pathlib import Path
 
+import settling  # noqa: F401
 import torch
 
 

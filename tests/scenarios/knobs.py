@@ -4,11 +4,13 @@ import json
 import os
 import sys
 
+import settling  # noqa: F401
+
 
 def run_case(cases):
     name, *knobs = sys.argv[1:]
     pairs = (knob.split("=", 1) for knob in knobs)
     cases[name](**{key: json.loads(value) for key, value in pairs})
-    # PyTorch can abort if Python shuts down while the backward thread is still letting go.
+    # Shutting Python down takes longer than most cases.
     sys.stdout.flush()
     os._exit(0)

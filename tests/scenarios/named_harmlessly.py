@@ -5,9 +5,9 @@ import gc
 import signal
 import sys
 import threading
-import time
 import warnings
 
+import settling  # noqa: F401
 import torch
 from torch.overrides import TorchFunctionMode
 
@@ -188,5 +188,3 @@ thread.join()
 print(halve_until_it_fits(), torch.cuda.memory_allocated(), gc.isenabled())
 del things, hostile
 print(torch.cuda.memory_allocated())
-# Even untraced, PyTorch aborts if its engine's thread is still tidying up when Python exits.
-time.sleep(0.5)

@@ -3,6 +3,7 @@
 import pickle
 from pathlib import Path
 
+import settling  # noqa: F401
 import torch
 
 MIB = 1 << 20

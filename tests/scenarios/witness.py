@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 
+import settling  # noqa: F401
 import torch
 
 
