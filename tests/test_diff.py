@@ -14,7 +14,14 @@ LEAK, BATCH = (line_with(SCRIPT, words) for words in ("leaks here", "# the batch
 def train(folder, source, rows):
     folder.mkdir()
     (folder / "train.py").write_text(source)
-    result = run(folder, sys.executable, "train.py", rows, preload=["libruntime.so"])
+    result = run(
+        folder,
+        sys.executable,
+        "train.py",
+        rows,
+        preload=["libruntime.so"],
+        PYTHONPATH=SCRIPT.parent,
+    )
     assert (result.status, result.stderr) == (0, "")
     return result
 

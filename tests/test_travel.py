@@ -283,6 +283,7 @@ def test_pytorch_reads_the_same_without_libtorch(job):
         torch, packages / "torch", copy_function=link_or_copy, ignore=lambda *_: ["include"]
     )
     (packages / "nvidia").symlink_to(torch.with_name("nvidia"))
+    shutil.copy(TESTS / "scenarios/settling.py", job)
     script = shutil.copy(TESTS / "scenarios/traveller.py", job)
     result = run(job, sys.executable, script, preload=["libruntime.so"], PYTHONPATH=packages)
     assert result.status == 0, result.stderr

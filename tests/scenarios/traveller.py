@@ -2,6 +2,7 @@
 
 import contextlib
 
+import settling  # noqa: F401
 import torch
 
 model = torch.nn.Linear(1024, 1024 * 1024, bias=False, device="cuda")
