@@ -37,9 +37,7 @@ static struct run *load_siblings(const struct live *live) {
 }
 
 static bool is_same_failure(const struct refusal *a, const struct refusal *b) {
-    const struct trace_header *left = &a->process->start.header, *right = &b->process->start.header;
-    return a->time_us == b->time_us && left->pid == right->pid &&
-           left->start_realtime_ns == right->start_realtime_ns;
+    return a->time_us == b->time_us && is_same_process(a->process, b->process);
 }
 
 static struct scene *default_scene(const struct run *run) {

@@ -1,6 +1,7 @@
 /* How far a refused request was from fitting on its card. */
 #pragma once
 
+#include "model/numbers.h"
 #include "model/scene.h"
 
 #define MIB (1ULL << 20)
@@ -27,8 +28,6 @@ uint64_t bytes_from_driver(const struct refusal *refusal);
 /* "The card had 1.00 GiB free, 24.00 MiB too little." */
 const char *phrase_shortage(const struct shortage *shortage);
 const char *phrase_share(uint64_t part, uint64_t whole); /* 82% */
-
-static inline uint64_t bytes_less(uint64_t a, uint64_t b) { return a > b ? a - b : 0; }
 
 static inline bool is_share(uint64_t part, uint64_t whole, double share) {
     return (double)part >= (double)whole * share;

@@ -1,5 +1,7 @@
 #include "html/survey.h"
 
+#include "model/numbers.h"
+
 enum { MOST_HOST_SAMPLES = 512, FIRST_FAILURES = 4, LAST_FAILURES = 12 };
 
 struct level {
@@ -17,10 +19,8 @@ struct watch {
     struct level level;
 };
 
-static int compare(uint64_t a, uint64_t b) { return (a > b) - (a < b); }
-
 static int compare_levels(struct level a, struct level b) {
-    return compare(a.tensors, b.tensors) ?: compare(a.held, b.held) ?: compare(a.managed, b.managed);
+    return ascending(a.tensors, b.tensors) ?: ascending(a.held, b.held) ?: ascending(a.managed, b.managed);
 }
 
 static void add_slice(struct course *course, struct slice slice) {
@@ -238,7 +238,7 @@ static void add_failures(GArray *stops, const struct survey *survey, int where) 
 
 static int in_order(const void *left, const void *right) {
     const struct stop *a = left, *b = right;
-    return compare(a->time_us, b->time_us) ?: compare(a->offset, b->offset);
+    return ascending(a->time_us, b->time_us) ?: ascending(a->offset, b->offset);
 }
 
 static void merge_equal(GArray *stops) {

@@ -1,5 +1,7 @@
 #include "model/census.h"
 
+#include "model/numbers.h"
+
 #include <string.h>
 
 /* The fields that it is sorted by. */
@@ -51,8 +53,6 @@ static int by_keeper(const void *left, const void *right) {
     const struct entry *a = left, *b = right;
     return compare_keepers(&a->keeper, &b->keeper) ?: (int)a->role - (int)b->role;
 }
-
-static int descending(uint64_t a, uint64_t b) { return (a < b) - (a > b); }
 
 static int largest_module_first(const void *left, const void *right) {
     const struct module_total *a = left, *b = right;

@@ -1,6 +1,7 @@
 #include "model/difference.h"
 
 #include "model/difference_lines.h"
+#include "model/numbers.h"
 
 static void add_holdings(struct difference *difference, enum side side,
                          const struct holdings *device) {
@@ -37,8 +38,6 @@ static void add_scene(struct difference *difference, enum side side) {
 static bool has_changed(const struct change *change) {
     return change_size(change) || change->count[BEFORE] != change->count[AFTER];
 }
-
-static int descending(uint64_t a, uint64_t b) { return (a < b) - (a > b); }
 
 static int largest_change_first(const void *left, const void *right) {
     const struct change *a = left, *b = right;

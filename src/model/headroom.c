@@ -2,8 +2,7 @@
 
 #include "model/allocator/allocator.h"
 #include "model/cards.h"
-
-static uint64_t minus(uint64_t a, uint64_t b) { return a > b ? a - b : 0; }
+#include "model/numbers.h"
 
 static uint64_t known(uint64_t bytes) { return bytes == UNKNOWN_BYTES ? 0 : bytes; }
 
@@ -21,7 +20,7 @@ static uint64_t most_taken_by(const struct holdings *device) {
 static void leave_room_for_sharers(struct headroom *headroom, const GPtrArray *cards,
                                    const struct holdings *then) {
     uint64_t taken =
-        minus(usage_footprint(then->usage), then->ledger.releasable) + known(then->contexts);
+        bytes_less(usage_footprint(then->usage), then->ledger.releasable) + known(then->contexts);
     for (guint i = 0; then->card->uuid && i < cards->len; i++) {
         const GArray *users = cards->pdata[i];
         for (guint j = 0; j < users->len; j++) {
@@ -36,7 +35,7 @@ static void leave_room_for_sharers(struct headroom *headroom, const GPtrArray *c
         }
     }
     if (headroom->sharers && headroom->bytes != UNKNOWN_BYTES)
-        headroom->bytes = MIN(headroom->bytes, minus(headroom->capacity, taken));
+        headroom->bytes = MIN(headroom->bytes, bytes_less(headroom->capacity, taken));
 }
 
 /* What PyTorch's memory fraction lets the pool hold, or 0 if none is known. */
@@ -63,7 +62,7 @@ static void measure(struct headroom *least, const struct memory *memory, uint64_
                                                 : ledger->free + ledger->releasable;
     leave_room_for_sharers(&now, cards, then);
     if (now.cap && now.bytes != UNKNOWN_BYTES)
-        now.bytes = MIN(now.bytes, minus(now.cap, ledger->tensors + ledger->stranded));
+        now.bytes = MIN(now.bytes, bytes_less(now.cap, ledger->tensors + ledger->stranded));
     if (least->bytes == UNKNOWN_BYTES || now.bytes < least->bytes ||
         known(now.overcommitted) > known(least->overcommitted))
         *least = now;

@@ -1,5 +1,7 @@
 #include "model/holdings.h"
 
+#include "model/numbers.h"
+
 uint64_t wanted_bytes(const struct catalog *catalog, struct trace_site site) {
     const struct shape *shape = catalog_shape(catalog, site.shape);
     return shape && shape->bytes ? shape->bytes : UNKNOWN_BYTES;
@@ -8,8 +10,6 @@ uint64_t wanted_bytes(const struct catalog *catalog, struct trace_site site) {
 const struct timeline *usage_in_use(const struct usage *usage) {
     return usage->tensors.peak ? &usage->tensors : &usage->held;
 }
-
-static int descending(uint64_t a, uint64_t b) { return (a < b) - (a > b); }
 
 static int largest_allocation_first(const void *left, const void *right) {
     const struct allocation *a = *(struct allocation *const *)left;
@@ -63,18 +63,16 @@ static GArray *total_by_line(struct catalog *catalog, const GPtrArray *live) {
     return lines;
 }
 
-static uint64_t minus(uint64_t a, uint64_t b) { return a > b ? a - b : 0; }
-
 /* What others held at the last sample is taken to be what they hold now. */
 static void share_out_the_rest(struct ledger *ledger, uint64_t known, uint64_t capacity,
                                const struct usage *usage) {
     ledger->free = ledger->unattributed = ledger->other_processes = UNKNOWN_BYTES;
-    ledger->overcommitted = capacity ? minus(known, capacity) : UNKNOWN_BYTES;
+    ledger->overcommitted = capacity ? bytes_less(known, capacity) : UNKNOWN_BYTES;
     if (!capacity || !usage->sample_offset)
         return;
-    uint64_t rest = minus(capacity, known);
-    uint64_t outside = minus(capacity, usage->sample_free + usage->sample_footprint);
-    ledger->free = MIN(rest, minus(capacity, outside + usage_footprint(usage)));
+    uint64_t rest = bytes_less(capacity, known);
+    uint64_t outside = bytes_less(capacity, usage->sample_free + usage->sample_footprint);
+    ledger->free = MIN(rest, bytes_less(capacity, outside + usage_footprint(usage)));
     ledger->unattributed = rest - ledger->free;
     if (!usage->holders_offset)
         return;
@@ -174,7 +172,7 @@ struct holdings *holdings_new(const struct memory *memory, struct identifier *id
     for (guint i = 0; i < holdings->live->len; i++) {
         const struct allocation *allocation = holdings->live->pdata[i];
         holdings->rounding +=
-            minus(allocation->bytes, wanted_bytes(process->catalog, allocation->site));
+            bytes_less(allocation->bytes, wanted_bytes(process->catalog, allocation->site));
     }
     holdings->ledger = make_ledger(holdings, direct, cache_was_flushed);
     g_autoptr(GPtrArray) totalled =

@@ -171,6 +171,11 @@ uint64_t process_wall_us(const struct process *process, uint64_t time_us) {
     return process->start.header.start_realtime_ns / 1000 + time_us;
 }
 
+bool is_same_process(const struct process *left, const struct process *right) {
+    const struct trace_header *a = &left->start.header, *b = &right->start.header;
+    return a->pid == b->pid && a->start_realtime_ns == b->start_realtime_ns;
+}
+
 bool process_has_failed(const struct process *process) {
     for (guint i = 0; i < process->refusals->len; i++)
         if (refusal_is_failure(process->refusals->pdata[i]))

@@ -54,6 +54,8 @@ void process_free(struct process *process);
 /* Microseconds since 1970, the clock that processes and hosts share. */
 uint64_t process_wall_us(const struct process *process, uint64_t time_us);
 
+/* Whether two traces, or two readings of one, are of one process. */
+bool is_same_process(const struct process *left, const struct process *right);
 bool process_has_failed(const struct process *process);
 bool process_is_on_this_host(const struct process *process);
 /* Its rank as the launcher gave it, or NULL. */

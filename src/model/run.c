@@ -1,5 +1,6 @@
 #include "model/run.h"
 
+#include "model/numbers.h"
 #include "model/parallel.h"
 
 #include "model/refusals.h"
@@ -69,23 +70,15 @@ static GPtrArray *find_traces(const char *path, GError **error) {
     return traces;
 }
 
-static int compare(uint64_t a, uint64_t b) { return (a > b) - (a < b); }
-
 static int by_start(const void *left, const void *right) {
     const struct process *a = *(struct process *const *)left, *b = *(struct process *const *)right;
-    return compare(process_wall_us(a, a->first_us), process_wall_us(b, b->first_us));
+    return ascending(process_wall_us(a, a->first_us), process_wall_us(b, b->first_us));
 }
 
 static int by_time(const void *left, const void *right) {
     const struct refusal *a = *(struct refusal *const *)left, *b = *(struct refusal *const *)right;
-    return compare(process_wall_us(a->process, a->time_us),
-                   process_wall_us(b->process, b->time_us));
-}
-
-static bool is_same_process(const void *left, const void *right) {
-    const struct trace_header *a = &((const struct process *)left)->start.header;
-    const struct trace_header *b = &((const struct process *)right)->start.header;
-    return a->pid == b->pid && a->start_realtime_ns == b->start_realtime_ns;
+    return ascending(process_wall_us(a->process, a->time_us),
+                     process_wall_us(b->process, b->time_us));
 }
 
 /* A copy on a network file system lags behind the original, which a kill leaves in place. */

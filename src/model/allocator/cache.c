@@ -36,7 +36,8 @@ void cache_free(struct cache *cache) {
 uint64_t cache_rounding_step(const struct cache *cache, uint64_t bytes) {
     unsigned bits = g_bit_storage(bytes);
     uint64_t divisions =
-        cache->settings.divisions[MIN(surplus(bits, FIRST_INTERVAL_BITS), ROUNDING_INTERVALS - 1)];
+        cache->settings
+            .divisions[MIN(bytes_less(bits, FIRST_INTERVAL_BITS), ROUNDING_INTERVALS - 1)];
     return divisions && bytes > LEAST_BLOCK * divisions ? (1ULL << (bits - 1)) / divisions
                                                         : LEAST_BLOCK;
 }
@@ -85,7 +86,7 @@ static struct span *best_fit(const struct cache *cache, const struct shelf *shel
 
 /* The cap is checked against a whole new segment, even where an expandable one needs less. */
 static uint64_t over_cap(const struct cache *cache, uint64_t bytes) {
-    return surplus(cache->reserved + cache_segment_bytes(cache, bytes), cache->cap);
+    return bytes_less(cache->reserved + cache_segment_bytes(cache, bytes), cache->cap);
 }
 
 static struct span *grow(struct cache *cache, struct shelf *shelf,
@@ -95,7 +96,7 @@ static struct span *grow(struct cache *cache, struct shelf *shelf,
         return expandable_grow(cache, shelf, request, bytes, shortfall);
     *shortfall = over_cap(cache, bytes);
     if (!cache->settings.expandable)
-        *shortfall = MAX(*shortfall, surplus(cache->reserved + segment_bytes, request->room));
+        *shortfall = MAX(*shortfall, bytes_less(cache->reserved + segment_bytes, request->room));
     if (*shortfall)
         return NULL;
     struct span *span = segment_new(cache, shelf, request, segment_bytes);

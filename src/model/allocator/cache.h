@@ -3,6 +3,7 @@
 
 #include "model/allocator/settings.h"
 #include "model/allocator/spans.h"
+#include "model/numbers.h"
 
 enum {
     LEAST_BLOCK = 512,
@@ -70,5 +71,3 @@ uint64_t cache_page_bytes(const struct cache *cache, bool small);
 static inline uint64_t round_up(uint64_t bytes, uint64_t step) {
     return (bytes + step - 1) / step * step;
 }
-
-static inline uint64_t surplus(uint64_t a, uint64_t b) { return a > b ? a - b : 0; }

@@ -24,7 +24,7 @@ static uint64_t growth_from(const struct span *span, uint64_t bytes, uint64_t pa
     for (; bytes && span && span->state != SPAN_IN_USE; span = span->after) {
         if (span->state == SPAN_UNMAPPED)
             growth += MIN(span->bytes, round_up(bytes, page));
-        bytes = surplus(bytes, span->bytes);
+        bytes = bytes_less(bytes, span->bytes);
     }
     return bytes ? UINT64_MAX : growth;
 }
@@ -53,9 +53,9 @@ struct span *expandable_grow(struct cache *cache, struct shelf *shelf,
                              uint64_t *shortfall) {
     uint64_t page = cache_page_bytes(cache, shelf->small);
     struct span *span = lowest_start(shelf, bytes, page);
-    *shortfall =
-        surplus(cache->reserved + (span ? growth_from(span, bytes, page) : round_up(bytes, page)),
-                request->room);
+    *shortfall = bytes_less(cache->reserved +
+                                (span ? growth_from(span, bytes, page) : round_up(bytes, page)),
+                            request->room);
     if (!span) {
         if (*shortfall)
             return NULL;
@@ -77,7 +77,7 @@ struct span *expandable_grow(struct cache *cache, struct shelf *shelf,
 
 uint64_t expandable_releasable(const struct cache *cache, const struct span *span) {
     uint64_t page = cache_page_bytes(cache, span->shelf->small);
-    return surplus((span->offset + span->bytes) / page * page, round_up(span->offset, page));
+    return bytes_less((span->offset + span->bytes) / page * page, round_up(span->offset, page));
 }
 
 void expandable_unmap(struct cache *cache, struct span *span) {

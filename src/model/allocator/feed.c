@@ -39,14 +39,14 @@ static bool emit(struct feed *feed, struct step *step, enum step_kind kind, uint
     step->released = feed->released && !(step->retried && feed->released_on_refusal);
     step->reserved_before = feed->last_reserved;
     step->reserved = feed->last_reserved = feed->reserved;
-    step->reserved_least = surplus(feed->reserved, feed->mapped_since);
+    step->reserved_least = bytes_less(feed->reserved, feed->mapped_since);
     feed->released = false;
     if (kind == STEP_FREED)
         return true;
     feed->has_grown = false;
-    step->libraries = surplus(footprint(feed), feed->reserved);
+    step->libraries = bytes_less(footprint(feed), feed->reserved);
     /* What the driver has granted was free, whatever an older sample says. */
-    uint64_t left = surplus(feed->capacity, footprint(feed));
+    uint64_t left = bytes_less(feed->capacity, footprint(feed));
     step->others = step->retried ? feed->refusal.others : feed->others;
     step->others = left ? MIN(step->others, left) : feed->spilled ? feed->others : 0;
     return true;
@@ -110,8 +110,8 @@ static bool emit_request(struct feed *feed, struct step *step, struct trace_orig
 }
 
 static void see_refusal(struct feed *feed, const struct trace_call *call, uint32_t thread) {
-    uint64_t spare = surplus(feed->capacity + 1, feed->others + usage_footprint(feed->usage) +
-                                                     MIN(call->bytes, ANY_SIZE));
+    uint64_t spare = bytes_less(feed->capacity + 1, feed->others + usage_footprint(feed->usage) +
+                                                        MIN(call->bytes, ANY_SIZE));
     feed->refused_with_room |= spare > DRIVER_SLACK && !feed->spilled;
     feed->refusal.happened = true;
     feed->refusal.thread = thread;
@@ -132,7 +132,7 @@ static void see_release(struct feed *feed, const struct trace_call *call) {
         if (!feed->released)
             feed->released_on_refusal = feed->refusal.happened;
         feed->released = feed->lists_streams = true;
-        feed->reserved = surplus(feed->reserved, range->bytes);
+        feed->reserved = bytes_less(feed->reserved, range->bytes);
         feed->mapped_since = 0;
         g_hash_table_add(feed->released_lanes[range->bytes == SMALL_SEGMENT],
                          GSIZE_TO_POINTER(lane_of(marker->stream,
@@ -187,7 +187,7 @@ static void see_sample(struct feed *feed) {
     /* A card that has spilled into system RAM shows no free memory, whatever others hold. */
     if (usage->sample_free || !feed->spilled)
         feed->others =
-            surplus(surplus(feed->capacity, usage->sample_free), usage->sample_footprint);
+            bytes_less(bytes_less(feed->capacity, usage->sample_free), usage->sample_footprint);
 }
 
 static bool see(struct feed *feed, struct step *step, const struct trace_record *record) {
@@ -232,7 +232,7 @@ bool feed_next(struct feed *feed, struct step *step) {
     emit(feed, step, STEP_OUTSIDE, feed->reader.time_us);
     if (feed->failure) { /* not PyTorch's, so the pieces that it was granted count */
         step->is_failure = true;
-        step->libraries = surplus(MIN(usage_footprint(feed->usage), ANY_SIZE), feed->reserved);
+        step->libraries = bytes_less(MIN(usage_footprint(feed->usage), ANY_SIZE), feed->reserved);
     }
     return true;
 }

@@ -38,7 +38,7 @@ static struct idleness measure_segment(struct walk *walk) {
         idle.largest = MAX(idle.largest, block.address - used_up_to);
         used_up_to = block.address + block.bytes;
     }
-    idle.tail = surplus(end, used_up_to);
+    idle.tail = bytes_less(end, used_up_to);
     idle.total += idle.tail;
     idle.largest = MAX(idle.largest, idle.tail);
     return idle;

@@ -124,8 +124,8 @@ static void compare(struct replay *replay, const struct step *step, bool same_ou
     uint64_t reserved = control(replay)->reserved;
     match->requests++;
     match->matched += same_outcome && reserved == step->reserved;
-    match->most_under = MAX(match->most_under, surplus(step->reserved, reserved));
-    match->most_over = MAX(match->most_over, surplus(reserved, step->reserved));
+    match->most_under = MAX(match->most_under, bytes_less(step->reserved, reserved));
+    match->most_over = MAX(match->most_over, bytes_less(reserved, step->reserved));
 }
 
 /* The control goes on whatever happens, since what was granted was granted. */
@@ -177,15 +177,15 @@ static void measure_failure(struct replay *replay, const struct step *step) {
     const struct cache *cache = control(replay);
     uint64_t segment = cache_segment_bytes(cache, step->bytes);
     uint64_t growth = cache->settings.expandable
-                          ? round_up(surplus(step->bytes, holes.tail),
+                          ? round_up(bytes_less(step->bytes, holes.tail),
                                      cache_page_bytes(cache, step->bytes <= SMALL_REQUEST))
                           : segment;
     replay->match.largest_hole = holes.largest;
     if (!allocator_account_at(replay->subject->failure, replay->subject->device))
         replay->match.maybe_private = holes.maybe_private;
     replay->match.shortfall =
-        MAX(surplus(step->reserved + growth, runner_room(&replay->runners[0], step)),
-            surplus(step->reserved + segment, cache->cap));
+        MAX(bytes_less(step->reserved + growth, runner_room(&replay->runners[0], step)),
+            bytes_less(step->reserved + segment, cache->cap));
 }
 
 static void see_refusal(struct replay *replay, const struct step *step,
@@ -220,9 +220,9 @@ static void see_outside_failure(struct replay *replay, const struct step *step) 
     for (size_t i = 1; i < replay->count; i++)
         runner_take_outside(&replay->runners[i], step, failure);
     uint64_t needed = step->libraries + step->others + MIN(failure->bytes, ANY_SIZE);
-    replay->match.shortfall = surplus(needed + step->reserved, control(replay)->capacity);
+    replay->match.shortfall = bytes_less(needed + step->reserved, control(replay)->capacity);
     replay->match.floor =
-        MAX(replay->match.floor, needed + surplus(replay->wanted, replay->leeway));
+        MAX(replay->match.floor, needed + bytes_less(replay->wanted, replay->leeway));
 }
 
 static void see_step(struct replay *replay, const struct step *step) {
@@ -251,7 +251,7 @@ static void see_step(struct replay *replay, const struct step *step) {
 
     struct allocator_match *match = &replay->match;
     uint64_t outside = step->libraries + step->others;
-    uint64_t tensors = surplus(replay->wanted, replay->leeway);
+    uint64_t tensors = bytes_less(replay->wanted, replay->leeway);
     match->peak_reserved = MAX(match->peak_reserved, step->reserved);
     match->peak_total = MAX(match->peak_total, step->reserved + outside);
     match->floor = MAX(match->floor, tensors + outside + (step->is_failure ? request.bytes : 0));

@@ -18,11 +18,11 @@ void runner_finish(struct runner *runner, bool had_failure) {
 }
 
 uint64_t runner_room(const struct runner *runner, const struct step *step) {
-    return surplus(runner->cache->capacity, step->libraries + step->others);
+    return bytes_less(runner->cache->capacity, step->libraries + step->others);
 }
 
 static uint64_t left_with(const struct runner *runner, const struct step *step, uint64_t reserved) {
-    return surplus(MIN(runner_room(runner, step), runner->cache->cap), reserved);
+    return bytes_less(MIN(runner_room(runner, step), runner->cache->cap), reserved);
 }
 
 uint64_t runner_margin(const struct runner *runner, const struct step *step) {
@@ -55,7 +55,7 @@ static void stop(struct runner *runner, const struct step *step, uint64_t bytes,
 
 /* PyTorch does not flush its cache for a library. */
 void runner_see_outside(struct runner *runner, const struct step *step) {
-    uint64_t growth = surplus(step->libraries, runner->libraries);
+    uint64_t growth = bytes_less(step->libraries, runner->libraries);
     runner->libraries = step->libraries;
     if (!runner->trial->fits || (!growth && step->kind != STEP_OUTSIDE))
         return;

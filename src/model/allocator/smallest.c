@@ -36,8 +36,8 @@ uint64_t allocator_smallest_card(const struct allocator_case *subject,
     size_t length = subject->failure ? subject->failure->offset : subject->process->start.end;
     uint64_t probes = CLAMP(BYTES_PER_PASS / (length + 1), FEWEST_PROBES, MOST_PROBES);
     /* Luck can favour a smaller card, but the answer should agree with the known trial's. */
-    uint64_t too_small = MAX(surplus(match->floor, 1),
-                             known->fits ? 0 : surplus(known->capacity, known->error_above)) /
+    uint64_t too_small = MAX(bytes_less(match->floor, 1),
+                             known->fits ? 0 : bytes_less(known->capacity, known->error_above)) /
                          MIB;
     uint64_t enough = ample_card(subject, settings, (too_small + 1) * MIB) / MIB;
     if (known->fits && known->capacity && enough)

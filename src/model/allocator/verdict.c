@@ -41,7 +41,7 @@ static void take_from_record(const struct allocator_case *subject,
     const struct refusal *failure = subject->failure;
     trial->fits = !failure;
     trial->certain = true;
-    trial->margin = failure ? 0 : surplus(subject->capacity, match->peak_total);
+    trial->margin = failure ? 0 : bytes_less(subject->capacity, match->peak_total);
     trial->shortfall = match->shortfall;
     trial->stop.early = false;
     if (failure) {
@@ -86,7 +86,7 @@ void verdict_on_trial(const struct allocator_case *subject, const struct allocat
         trial->error_above += trial->peak_reserved / LAYOUT_ERROR_SHARE;
         trial->error_below += trial->peak_reserved / LAYOUT_ERROR_SHARE;
     }
-    trial->peak_low = surplus(trial->peak_reserved, trial->error_below);
+    trial->peak_low = bytes_less(trial->peak_reserved, trial->error_below);
     trial->peak_high = trial->peak_reserved + trial->error_above;
     if (trial->settings.fraction == subject->settings.fraction)
         trial->error_below += subject->cap_leeway;
@@ -96,7 +96,7 @@ void verdict_on_trial(const struct allocator_case *subject, const struct allocat
     if (trial->fits)
         trial->certain = !(trial->doubts & DOUBTS_UNBOUNDED) &&
                          trial->margin >= trial->error_above &&
-                         surplus(trial->capacity, match->floor) >= trial->error_above;
+                         bytes_less(trial->capacity, match->floor) >= trial->error_above;
     else
         trial->certain =
             (trial->capacity && match->floor > trial->capacity) ||
