@@ -12,10 +12,10 @@ CUDA_INCLUDE ?= $(shell scripts/find-cuda-headers.sh)
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wno-format-nonliteral -Wno-unused-parameter $(WERROR)
 BASE_FLAGS := -std=gnu11 -D_GNU_SOURCE $(WARNINGS)
 CUDA_FLAGS = $(addprefix -isystem ,$(filter-out /usr/include,$(CUDA_INCLUDE)))
-# Exceptions pass through the hooks, so unwind tables are not optional, and LTO would drop the
-# personality routine that only assembly refers to.
+# Exceptions pass through the hooks, so unwind tables are not optional. LTO is for src/record/paths.h.
+LTO ?= -flto --param=lto-partitions=1
 RECORDER_FLAGS = -Isrc $(CUDA_FLAGS) -fPIC -fvisibility=hidden -ftls-model=initial-exec \
-	-fasynchronous-unwind-tables -fno-lto
+	-fasynchronous-unwind-tables -fno-plt
 ANALYSER_PACKAGES := glib-2.0 json-c libdw
 ANALYSER_FLAGS = -Isrc -DOOMTRACE_VERSION='"$(VERSION)"' \
 	$(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(ANALYSER_PACKAGES)))
@@ -46,7 +46,7 @@ $(BUILD)/obj/have-headers:
 
 $(BUILD)/obj/recorder/%.o: % Makefile | have-headers
 	@mkdir -p $(@D)
-	$(CC) $(BASE_FLAGS) $(CPPFLAGS) $(CFLAGS) $(RECORDER_FLAGS) -MMD -MP -c $< -o $@
+	$(CC) $(BASE_FLAGS) $(CPPFLAGS) $(CFLAGS) $(RECORDER_FLAGS) $(LTO) -MMD -MP -c $< -o $@
 
 $(BUILD)/obj/analyser/%.o: % Makefile | have-headers
 	@mkdir -p $(@D)
@@ -55,7 +55,7 @@ $(BUILD)/obj/analyser/%.o: % Makefile | have-headers
 # -z now keeps the loader out of hooks. Before glibc 2.34, dl and pthread are separate libraries.
 $(LIBRARY): $(RECORDER_OBJECTS) src/record/exports.map
 	@mkdir -p $(@D)
-	$(CC) -shared $(LDFLAGS) -Wl,-z,defs,-z,now,-z,nodelete,-soname,$(@F) \
+	$(CC) -shared $(CFLAGS) $(LTO) $(LDFLAGS) -Wl,-z,defs,-z,now,-z,nodelete,-soname,$(@F) \
 		-Wl,--version-script=src/record/exports.map $(RECORDER_OBJECTS) \
 		-Wl,--as-needed -ldl -pthread -o $@
 

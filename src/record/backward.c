@@ -36,7 +36,7 @@ static void leave(void) {
 }
 
 /* As in pending_tensor.c, this stands in for a cleanup, which would link libgcc_s. */
-static __attribute__((used)) _Unwind_Reason_Code leave_backward(int version, _Unwind_Action actions,
+__attribute__((used)) _Unwind_Reason_Code backward_abandon(int version, _Unwind_Action actions,
                                                                 _Unwind_Exception_Class kind,
                                                                 struct _Unwind_Exception *exception,
                                                                 struct _Unwind_Context *context) {
@@ -46,7 +46,7 @@ static __attribute__((used)) _Unwind_Reason_Code leave_backward(int version, _Un
 }
 
 __attribute__((noinline)) void *backward_during(void *(*run)(const void *), const void *arguments) {
-    __asm__(".cfi_personality 0x1b, leave_backward");
+    __asm__(".cfi_personality 0x1b, backward_abandon");
     enter();
     void *result = run(arguments);
     leave();

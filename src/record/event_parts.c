@@ -36,9 +36,8 @@ static void write_gaps(void) {
         facts_write("gaps", names);
 }
 
-void start_if_needed(void) {
-    if (session_is_recording())
-        return;
+static RARE_PATH void start(void) {
+    SHIELDED;
     const struct python *python = python_find();
     session_lock();
     if (session_start()) {
@@ -52,7 +51,18 @@ void start_if_needed(void) {
     session_unlock();
 }
 
-static uint32_t intern_origin(int device, uint64_t stream) {
+void start_if_needed(void) {
+    if (!session_is_recording())
+        start();
+}
+
+static SIDE_PATH uint32_t look_up_origin(int device, uint64_t stream) {
+    bool has_device = device >= 0 && device < TRACE_MAX_DEVICES;
+    uint64_t numbers[] = {(uint64_t)thread_id(), has_device ? (uint64_t)device + 1 : 0, stream + 1};
+    return intern_numbers(RECORD_ORIGIN, numbers, sizeof numbers / sizeof *numbers);
+}
+
+uint32_t intern_origin(int device, uint64_t stream) {
     /* A block has a stream and its free has none, so they take turns. */
     static __thread struct {
         uint64_t stream;
@@ -61,14 +71,10 @@ static uint32_t intern_origin(int device, uint64_t stream) {
     } latest[2];
     __auto_type known = &latest[stream == TRACE_NO_STREAM];
     uint32_t generation = session_generation();
-    if (known->number && known->stream == stream && known->device == device &&
-        known->generation == generation)
-        return known->number;
-    bool has_device = device >= 0 && device < TRACE_MAX_DEVICES;
-    uint64_t numbers[] = {(uint64_t)thread_id(), has_device ? (uint64_t)device + 1 : 0, stream + 1};
-    uint32_t number = intern_numbers(RECORD_ORIGIN, numbers, sizeof numbers / sizeof *numbers);
-    *known = (__typeof__(*known)){stream, device, generation, number};
-    return number;
+    if (!known->number || known->stream != stream || known->device != device ||
+        known->generation != generation)
+        *known = (__typeof__(*known)){stream, device, generation, look_up_origin(device, stream)};
+    return known->number;
 }
 
 struct site lock_with_site(uint64_t bytes, enum tensor_fit fit, bool always_unwind) {
@@ -96,6 +102,7 @@ void encode_site(struct encoder *fields, struct site site) {
 }
 
 struct encoder *begin_event(int device, uint64_t stream) {
+    session_read_clock();
     uint32_t origin = intern_origin(device, stream);
     struct encoder *fields = session_fields();
     encode_number(fields, origin);
@@ -103,6 +110,7 @@ struct encoder *begin_event(int device, uint64_t stream) {
 }
 
 static void write_outcome(pid_t thread, enum trace_outcome outcome, uint32_t python_stack) {
+    session_read_clock();
     struct encoder *fields = session_fields();
     encode_number(fields, (uint64_t)thread);
     encode_number(fields, outcome);
@@ -110,9 +118,14 @@ static void write_outcome(pid_t thread, enum trace_outcome outcome, uint32_t pyt
     session_write(RECORD_OUTCOME);
 }
 
-void note_recovery(void) {
+static RARE_PATH void close_own_refusal(void) {
     if (refusals_close(thread_id()))
         write_outcome(thread_id(), OUTCOME_RECOVERED, 0);
+}
+
+void note_recovery(void) {
+    if (refusals_any_open())
+        close_own_refusal();
 }
 
 void record_gap(const char *function) {

@@ -9,29 +9,28 @@
 
 enum { MAX_TEXT = 255 };
 
-void record_block(const struct pool_request *request, uint64_t address) {
+USUAL_PATH void record_block(const struct pool_request *request, uint64_t address) {
     if (shield_is_up() || session_has_stopped())
         return;
-    SHIELDED;
+    LIGHTLY_SHIELDED;
     struct site site =
         lock_with_site(request->bytes, FIT_WITHIN, request->bytes >= MIN_UNWOUND_BLOCK);
-    struct encoder *fields = begin_event(request->device, request->stream);
-    session_encode_block_address(address);
-    encode_number(fields, request->bytes);
-    encode_site(fields, site);
-    session_write(RECORD_BLOCK);
+    uint32_t origin = intern_origin(request->device, request->stream);
+    uint64_t fields[] = {origin,     session_block_field(address), request->bytes,
+                         site.shape, site.python_stack,            site.native_stack};
+    session_write_numbers(RECORD_BLOCK, fields, sizeof fields / sizeof *fields);
     note_recovery();
     session_unlock();
 }
 
-void record_block_free(int device, uint64_t address) {
+USUAL_PATH void record_block_free(int device, uint64_t address) {
     if (shield_is_up() || !session_is_recording())
         return;
-    SHIELDED;
+    LIGHTLY_SHIELDED;
     session_lock();
-    begin_event(device, TRACE_NO_STREAM);
-    session_encode_block_address(address);
-    session_write(RECORD_BLOCK_FREE);
+    uint32_t origin = intern_origin(device, TRACE_NO_STREAM);
+    uint64_t fields[] = {origin, session_block_field(address)};
+    session_write_numbers(RECORD_BLOCK_FREE, fields, sizeof fields / sizeof *fields);
     session_unlock();
 }
 

@@ -30,7 +30,7 @@ static const char *const harmless_variables[] = {
     "TF_FORCE_GPU_ALLOW_GROWTH",
 };
 
-void facts_write(const char *name, const char *value) {
+SIDE_PATH void facts_write(const char *name, const char *value) {
     struct encoder *fields = intern_begin(RECORD_FACT);
     encode_string(fields, name);
     encode_string(fields, value);

@@ -91,10 +91,16 @@ static struct memo known_keys;
 
 static uint64_t hash_of(const struct intern_key *key) {
     uint64_t folded = (uint64_t)key->kind;
-#pragma GCC unroll 4
     for (size_t i = 0; i < key->count; i++)
         folded = (folded << 13 | folded >> 51) + key->words[i];
     return memo_hash(folded);
+}
+
+static bool has_words(const struct known_key *known, const struct intern_key *key) {
+    uint64_t differences = 0;
+    for (size_t i = 0; i < key->count; i++)
+        differences |= known->words[i] ^ key->words[i];
+    return !differences;
 }
 
 uint32_t intern_recall(const struct intern_key *key) {
@@ -102,13 +108,12 @@ uint32_t intern_recall(const struct intern_key *key) {
     uint64_t hash = hash_of(key);
     const struct known_key *known = NULL;
     while ((known = memo_next(&known_keys, hash, known)))
-        if (known->kind == key->kind && known->count == key->count &&
-            memcmp(known->words, key->words, key->count * sizeof *key->words) == 0)
+        if (known->kind == key->kind && known->count == key->count && has_words(known, key))
             return known->number;
     return 0;
 }
 
-void intern_remember(const struct intern_key *key, uint32_t number) {
+SIDE_PATH void intern_remember(const struct intern_key *key, uint32_t number) {
     if (!number)
         return;
     size_t bytes = key->count * sizeof *key->words;
@@ -121,17 +126,18 @@ void intern_remember(const struct intern_key *key, uint32_t number) {
     memcpy(known->words, key->words, bytes);
 }
 
+static SIDE_PATH uint32_t define_numbers(const struct intern_key *key) {
+    struct encoder *fields = intern_begin((enum trace_type)key->kind);
+    for (size_t i = 0; i < key->count; i++)
+        encode_number(fields, key->words[i]);
+    uint32_t number = intern_end(NULL);
+    intern_remember(key, number);
+    return number;
+}
+
 uint32_t intern_numbers(enum trace_type type, const uint64_t *numbers, size_t count) {
     struct intern_key key = {(int)type, count, numbers};
-    uint32_t number = intern_recall(&key);
-    if (number)
-        return number;
-    struct encoder *fields = intern_begin(type);
-    for (size_t i = 0; i < count; i++)
-        encode_number(fields, numbers[i]);
-    number = intern_end(NULL);
-    intern_remember(&key, number);
-    return number;
+    return intern_recall(&key) ?: define_numbers(&key);
 }
 
 void intern_forget(void) { memset(tables, 0, sizeof tables); }

@@ -1,5 +1,7 @@
 #include "record/loader.h"
 
+#include "record/paths.h"
+
 #include <dlfcn.h>
 #include <errno.h>
 #include <sched.h>
@@ -46,7 +48,7 @@ void *loader_find_in(const char *loaded_library, const char *name) {
     return address;
 }
 
-void *loader_find_original(const char *name, const char *usual_library, const void *caller) {
+RARE_PATH void *loader_find_original(const char *name, const char *usual_library, const void *caller) {
     int saved_errno = errno;
     void *address = loader_find(RTLD_NEXT, name);
     if (!address)
@@ -65,7 +67,7 @@ void *loader_open(const char *name) {
     return library;
 }
 
-void loader_publish(struct published *result, const void *value) {
+RARE_PATH void loader_publish(struct published *result, const void *value) {
     int expected = UNPUBLISHED;
     if (atomic_compare_exchange_strong(&result->state, &expected, BEING_COPIED)) {
         memcpy(result->storage, value, result->size);

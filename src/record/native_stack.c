@@ -90,7 +90,8 @@ static uint32_t intern(const struct native_stack *stack, bool *is_all_in_files) 
 
 /* These two let go of the lock for a while. */
 
-static __attribute__((noinline)) uint32_t unwind(const char **trouble) {
+static SIDE_PATH uint32_t unwind(const char **trouble) {
+    SHIELDED;
     struct native_stack stack;
     bool is_all_in_files = false;
     session_unlock();
@@ -99,8 +100,9 @@ static __attribute__((noinline)) uint32_t unwind(const char **trouble) {
     return intern(&stack, &is_all_in_files);
 }
 
-static __attribute__((noinline)) uint32_t learn(const uintptr_t *anchor, uint64_t unloads,
+static RARE_PATH uint32_t learn(const uintptr_t *anchor, uint64_t unloads,
                                                 const char **trouble) {
+    SHIELDED;
     struct native_stack stack;
     struct stack_words words = {.anchor = anchor};
     bool is_all_in_files = false; /* generated code can change with no word from the loader */
@@ -115,7 +117,7 @@ static __attribute__((noinline)) uint32_t learn(const uintptr_t *anchor, uint64_
     return number;
 }
 
-__attribute__((noinline)) uint32_t native_stack_lock_and_intern(const char **trouble) {
+USUAL_PATH __attribute__((noinline)) uint32_t native_stack_lock_and_intern(const char **trouble) {
     __builtin_unwind_init(); /* puts the callers' registers in this frame, where they can be read */
     const uintptr_t *anchor = __builtin_frame_address(0);
     uint64_t unloads = 0;

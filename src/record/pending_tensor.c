@@ -5,26 +5,16 @@
 
 #include <unwind.h>
 
-static __thread const struct pending_tensor *pending;
+__thread const struct pending_tensor *tensor_being_made;
 
-/* The unwinder calls this as an exception passes through pending_tensor_during. The compiler's own
+/* The unwinder calls this as an exception passes through PENDING_TENSOR_DURING. The compiler's own
  * cleanups would link libgcc_s, and ours could then displace a newer copy that the program needs.
  */
-static __attribute__((used)) _Unwind_Reason_Code
-forget_pending_tensor(int version, _Unwind_Action actions, _Unwind_Exception_Class kind,
+__attribute__((used)) _Unwind_Reason_Code
+pending_tensor_forget(int version, _Unwind_Action actions, _Unwind_Exception_Class kind,
                       struct _Unwind_Exception *exception, struct _Unwind_Context *context) {
-    pending = NULL;
+    tensor_being_made = NULL;
     return _URC_CONTINUE_UNWIND;
-}
-
-__attribute__((noinline)) void *pending_tensor_during(const struct pending_tensor *tensor,
-                                                      void *(*make)(const void *),
-                                                      const void *arguments) {
-    __asm__(".cfi_personality 0x1b, forget_pending_tensor"); /* 0x1b: a 32-bit relative address */
-    pending = tensor;
-    void *result = make(arguments);
-    pending = NULL;
-    return result;
 }
 
 /* The storage that PyTorch gives the tensor; 0 if the dtype is unknown or the size overflows. */
@@ -52,7 +42,7 @@ static bool fits(uint64_t wanted, uint64_t bytes, enum tensor_fit fit) {
 }
 
 uint32_t pending_tensor_claim(uint64_t bytes, enum tensor_fit fit) {
-    const struct pending_tensor *tensor = pending;
+    const struct pending_tensor *tensor = tensor_being_made;
     if (!tensor || tensor->rank > TRACE_MAX_RANK)
         return 0;
     uint64_t wanted = storage_bytes(tensor);
@@ -60,7 +50,7 @@ uint32_t pending_tensor_claim(uint64_t bytes, enum tensor_fit fit) {
         return 0;
     /* A segment can be exactly the tensor's size; the block inside it is still to come. */
     if (fit != FIT_EXACT)
-        pending = NULL;
+        tensor_being_made = NULL;
 
     enum { BEFORE_SIZES = 3 };
     uint64_t numbers[BEFORE_SIZES + TRACE_MAX_RANK];

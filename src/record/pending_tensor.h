@@ -12,9 +12,18 @@ struct pending_tensor {
     uint8_t dtype;
 };
 
-/* Returns make(arguments), with `tensor` pending until that returns or throws. */
-void *pending_tensor_during(const struct pending_tensor *tensor, void *(*make)(const void *),
-                            const void *arguments);
+extern __thread const struct pending_tensor *tensor_being_made;
+
+/* Has `tensor` pending until `call` returns or throws. The calling function can have no cleanups,
+ * since this replaces its personality routine; 0x1b stands for a 32-bit relative address. */
+#define PENDING_TENSOR_DURING(tensor, call)                                                        \
+    __extension__({                                                                                \
+        tensor_being_made = (tensor);                                                              \
+        __asm__ volatile(".cfi_personality 0x1b, pending_tensor_forget" ::: "memory");             \
+        void *made = (call);                                                                       \
+        tensor_being_made = NULL;                                                                  \
+        made;                                                                                      \
+    })
 
 enum tensor_fit {
     FIT_EXACT,        /* straight from the driver */

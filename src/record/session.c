@@ -15,14 +15,15 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct trace_file file;
 static uint32_t forks;
 static struct encoder fields;
-static uint64_t locked_at_us;
+static uint64_t clock_us, clock_read_at_tick;
 
 __thread volatile int shields;
 
 bool session_is_recording(void) { return state == RECORDING; }
 bool session_has_stopped(void) { return state == STOPPED; }
 
-static void stop(int error, const char *reason) {
+static RARE_PATH void stop(int error, const char *reason) {
+    SHIELDED;
     if (atomic_exchange(&state, STOPPED) != RECORDING)
         return;
     /* What a destructor frees after the ending is no loss. */
@@ -32,33 +33,49 @@ static void stop(int error, const char *reason) {
     notice("stopped recording to %s: %s. The program goes on.", file.home, reason);
 }
 
-void session_stop(int error) {
+RARE_PATH void session_stop(int error) {
     if (state == RECORDING)
         stop(error, strerror(error));
 }
 
 /* An event holds the lock for far less time than a sleep and a wake-up take. The growing pauses
  * also let a busy holder write several events while the trace's state is in its own cache. */
-static void take_lock(void) {
-    enum { FIRST_PAUSES = 32, MOST_PAUSES = 1024 };
+static SIDE_PATH void wait_for_lock(void) {
+    enum { FIRST_PAUSES = 32, MOST_PAUSES = 512 };
     for (int pauses = FIRST_PAUSES; pauses <= MOST_PAUSES; pauses *= 2) {
-        if (pthread_mutex_trylock(&lock) == 0)
-            return;
         for (int i = 0; i < pauses; i++)
             __builtin_ia32_pause();
+        if (pthread_mutex_trylock(&lock) == 0)
+            return;
     }
     pthread_mutex_lock(&lock);
 }
 
-void session_lock(void) {
-    take_lock();
-    const char *trouble = state == RECORDING ? trace_file_keep_up(&file) : NULL;
-    if (trouble)
-        stop(EFBIG, trouble);
-    locked_at_us = microseconds_since_startup();
+SIDE_PATH void session_read_clock(void) {
+    clock_read_at_tick = __builtin_ia32_rdtsc();
+    clock_us = microseconds_since_startup();
 }
 
-uint64_t session_time_us(void) { return locked_at_us; }
+static RARE_PATH void keep_up(void) {
+    SHIELDED;
+    const char *trouble = trace_file_keep_up(&file);
+    if (trouble)
+        stop(EFBIG, trouble);
+    session_read_clock();
+}
+
+/* The processor's counter is cheaper than the clock, and only has to say when that is stale. */
+void session_lock(void) {
+    enum { FRESH_TICKS = 100 * 1000 }; /* 0.1 ms at 1 GHz, and less on any faster processor */
+    if (pthread_mutex_trylock(&lock) != 0)
+        wait_for_lock();
+    if (__builtin_ia32_rdtsc() - clock_read_at_tick > FRESH_TICKS)
+        session_read_clock();
+    if (state == RECORDING && trace_file_needs_upkeep(&file, clock_us))
+        keep_up();
+}
+
+uint64_t session_time_us(void) { return clock_us; }
 
 void session_unlock(void) { pthread_mutex_unlock(&lock); }
 
@@ -81,14 +98,23 @@ struct encoder *session_fields(void) {
 void session_write(enum trace_type type) {
     if (state != RECORDING)
         return;
-    int error = trace_writer_append(&file.writer, (uint8_t)type, locked_at_us, &fields);
+    int error = trace_writer_append(&file.writer, (uint8_t)type, clock_us, &fields);
     if (error)
         session_stop(error);
 }
 
-void session_encode_block_address(uint64_t address) {
-    encode_difference(&fields, address, file.writer.block_address);
+void session_write_numbers(enum trace_type type, const uint64_t *numbers, size_t count) {
+    if (state != RECORDING)
+        return;
+    int error = trace_writer_append_numbers(&file.writer, (uint8_t)type, clock_us, numbers, count);
+    if (error)
+        session_stop(error);
+}
+
+uint64_t session_block_field(uint64_t address) {
+    uint64_t field = difference_as_number(address, file.writer.block_address);
     file.writer.block_address = address;
+    return field;
 }
 
 uint32_t session_definition_count(enum trace_type type) { return file.writer.definitions[type]; }

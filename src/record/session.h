@@ -2,6 +2,7 @@
  * for good; its functions then do nothing. */
 #pragma once
 
+#include "record/paths.h"
 #include "record/shield.h"
 #include "record/trace_file.h"
 
@@ -16,12 +17,17 @@ void session_unlock(void);
 /* The rest of this group needs the lock. Returns true from the one call that makes the file. */
 bool session_start(void);
 void session_stop(int error);
-/* When the lock was taken, which is the time of every record written under it. */
+/* The time of every record written under this lock: when it was taken, or up to 0.1 ms before. */
 uint64_t session_time_us(void);
+/* Makes that time exact, for a record that may be set against another process's. */
+void session_read_clock(void);
 /* Returns the emptied encoder whose fields session_write appends as one record. */
 struct encoder *session_fields(void);
 void session_write(enum trace_type type);
-void session_encode_block_address(uint64_t address);
+/* The quicker way to a record whose fields are a few numbers. */
+void session_write_numbers(enum trace_type type, const uint64_t *numbers, size_t count);
+/* The field for a block's address, which has to go into the next record. */
+uint64_t session_block_field(uint64_t address);
 uint32_t session_definition_count(enum trace_type type);
 /* Changes whenever definitions are numbered afresh. */
 uint32_t session_generation(void);

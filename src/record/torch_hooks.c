@@ -5,6 +5,7 @@
 #include "record/hook_table.h"
 #include "record/live_report.h"
 #include "record/loader.h"
+#include "record/paths.h"
 #include "record/pending_tensor.h"
 #include "record/refusals.h"
 #include "record/torch_info.h"
@@ -43,7 +44,7 @@ static void on_report_block(report_block_function real, const void *caller, void
     real(address, bytes, allocated, reserved, device);
 }
 
-static void on_report_oom(report_oom_function real, const void *caller, int64_t bytes,
+static RARE_PATH void on_report_oom(report_oom_function real, const void *caller, int64_t bytes,
                           size_t allocated, size_t reserved, struct torch_device device) {
     if (device.type == TORCH_DEVICE_CUDA) {
         struct pool_request request = {device.index, torch_current_stream(device.index, caller),
@@ -54,44 +55,20 @@ static void on_report_oom(report_oom_function real, const void *caller, int64_t 
     real(bytes, allocated, reserved, device);
 }
 
-struct empty_call {
-    void *real;
-    void *result;
-    struct pending_tensor tensor;
-    size_t stride_count;
-    void *allocator;
-    uint64_t keys, dtype, format;
-};
-
-static void *make_dense(const void *arguments) {
-    const struct empty_call *call = arguments;
-    return ((empty_function)call->real)(call->result, call->tensor.sizes, call->tensor.rank,
-                                        call->allocator, call->keys, call->dtype, call->format);
-}
-
 static void *on_empty(empty_function real, const void *caller, void *result, const int64_t *sizes,
                       size_t rank, void *allocator, uint64_t keys, uint64_t dtype,
                       uint64_t format) {
-    struct empty_call call = {
-        real, result, {sizes, NULL, rank, (uint8_t)dtype}, 0, allocator, keys, dtype, format};
-    return pending_tensor_during(&call.tensor, make_dense, &call);
+    struct pending_tensor tensor = {sizes, NULL, rank, (uint8_t)dtype};
+    return PENDING_TENSOR_DURING(&tensor, real(result, sizes, rank, allocator, keys, dtype, format));
 }
 #define on_empty_c10_optional on_empty
-
-static void *make_strided(const void *arguments) {
-    const struct empty_call *call = arguments;
-    return ((empty_strided_function)call->real)(call->result, call->tensor.sizes, call->tensor.rank,
-                                                call->tensor.strides, call->stride_count,
-                                                call->allocator, call->keys, call->dtype);
-}
 
 static void *on_empty_strided(empty_strided_function real, const void *caller, void *result,
                               const int64_t *sizes, size_t rank, const int64_t *strides,
                               size_t stride_count, void *allocator, uint64_t keys, uint64_t dtype) {
-    struct empty_call call = {real,         result,    {sizes, strides, rank, (uint8_t)dtype},
-                              stride_count, allocator, keys,
-                              dtype,        0};
-    return pending_tensor_during(stride_count == rank ? &call.tensor : NULL, make_strided, &call);
+    struct pending_tensor tensor = {sizes, strides, rank, (uint8_t)dtype};
+    return PENDING_TENSOR_DURING(stride_count == rank ? &tensor : NULL,
+        real(result, sizes, rank, strides, stride_count, allocator, keys, dtype));
 }
 
 struct backward_call {
@@ -128,7 +105,7 @@ static void on_engine_thread(engine_thread_function real, const void *caller, vo
 /* PyTorch calls the remaining functions as it turns a C++ exception into a Python one, so they
  * never see an error that C++ code has caught and dealt with. */
 
-static void report_if_out_of_memory(const char *message) {
+static RARE_PATH void report_if_out_of_memory(const char *message) {
     bool is_about_memory = strstr(message, "out of memory") || strstr(message, "_ALLOC_FAILED");
     if (is_about_memory && record_raised())
         live_report_out_of_memory();
@@ -143,7 +120,7 @@ static void *on_error_message(error_message_function real, const void *caller, v
 #define on_error_message_old_abi on_error_message
 
 /* A failed CUDA call, such as a pin, becomes an AcceleratorError, which skips the hook above. */
-static bool on_wants_stack_trace(wants_stack_trace_function real, const void *caller) {
+static SIDE_PATH bool on_wants_stack_trace(wants_stack_trace_function real, const void *caller) {
     bool is_sticky = live_report_awaits_sticky_error();
     const char *message =
         is_sticky || refusals_any_open() ? torch_accelerator_error_message(caller) : NULL;
@@ -156,7 +133,7 @@ static bool on_wants_stack_trace(wants_stack_trace_function real, const void *ca
 
 /* The original exists: without it, the library that called us could not have been linked. */
 #define DEFINE_EXPORT(name, library, symbol, result, parameters, arguments)                        \
-    EXPORTED result exported_##name parameters __asm__(symbol);                                    \
+    EXPORTED USUAL_PATH result exported_##name parameters __asm__(symbol);                                    \
     result exported_##name parameters {                                                            \
         static void *_Atomic original;                                                             \
         const void *caller = __builtin_return_address(0);                                          \

@@ -23,17 +23,20 @@ struct stream_functions {
     void *(*handle)(const struct torch_stream *stream);
 };
 
+static RARE_PATH void publish_stream_functions(struct published *found, const void *caller) {
+    SHIELDED;
+    struct stream_functions functions = {
+        loader_find_original("_ZN3c104cuda20getCurrentCUDAStreamEa", "libc10_cuda.so", caller),
+        loader_find_original("_ZNK3c104cuda10CUDAStream6streamEv", "libc10_cuda.so", caller),
+    };
+    loader_publish(found, &functions);
+}
+
 static const struct stream_functions *find_stream_functions(const void *caller) {
     static struct stream_functions storage;
     static struct published found = {.storage = &storage, .size = sizeof storage};
-    if (!loader_is_published(&found)) {
-        SHIELDED;
-        struct stream_functions functions = {
-            loader_find_original("_ZN3c104cuda20getCurrentCUDAStreamEa", "libc10_cuda.so", caller),
-            loader_find_original("_ZNK3c104cuda10CUDAStream6streamEv", "libc10_cuda.so", caller),
-        };
-        loader_publish(&found, &functions);
-    }
+    if (!loader_is_published(&found))
+        publish_stream_functions(&found, caller);
     return &storage;
 }
 
@@ -60,10 +63,7 @@ static void record_version(const char *package) {
     (void)fclose(file);
 }
 
-void torch_describe(const void *caller) {
-    static _Atomic bool described;
-    if (described || atomic_exchange(&described, true))
-        return;
+static RARE_PATH void describe(const void *caller) {
     SHIELDED;
     python_stack_rule_out_restart();
     Dl_info library;
@@ -74,6 +74,12 @@ void torch_describe(const void *caller) {
         record_version(path);
     }
     free(path);
+}
+
+void torch_describe(const void *caller) {
+    static _Atomic bool described;
+    if (!described && !atomic_exchange(&described, true))
+        describe(caller);
 }
 
 /* std::type_info and std::exception, as the Itanium C++ ABI lays them out. */

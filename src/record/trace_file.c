@@ -105,18 +105,30 @@ int trace_file_create(struct trace_file *file) {
     return error;
 }
 
+/* The last eighth is room for the next event and all its definitions. */
+static bool is_near_bound(const struct trace_file *file) {
+    return file->writer.length > file->writer.max_size / 8 * 7;
+}
+
+static bool is_copy_due(const struct trace_file *file, uint64_t now_us) {
+    return file->is_away && file->writer.time_us && now_us > file->next_copy_us;
+}
+
+bool trace_file_needs_upkeep(const struct trace_file *file, uint64_t now_us) {
+    return is_near_bound(file) || is_copy_due(file, now_us);
+}
+
 const char *trace_file_keep_up(struct trace_file *file) {
     struct trace_writer *writer = &file->writer;
-    /* The last eighth is room for the next event and all its definitions. */
-    if (writer->length > writer->max_size / 8 * 7) {
+    if (is_near_bound(file)) {
         if (!analyser_run("--live-compact", writer->path) || trace_writer_resume(writer) != 0)
             return "it has reached OOMTRACE_MAX_SIZE, and oomtrace-replay could not shrink it";
         file->compactions++;
         if (writer->length > writer->max_size / 4 * 3)
             return "what is live does not fit in OOMTRACE_MAX_SIZE";
     }
-    uint64_t now = file->is_away && writer->time_us ? microseconds_since_startup() : 0;
-    if (now > file->next_copy_us) {
+    uint64_t now = microseconds_since_startup();
+    if (is_copy_due(file, now)) {
         analyser_run("--live-copy", writer->path);
         uint64_t taken = microseconds_since_startup() - now;
         file->next_copy_us = now + MAX(MIN_COPY_INTERVAL_US, COPY_INTERVAL_FACTOR * taken);

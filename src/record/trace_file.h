@@ -4,15 +4,17 @@
 #include "trace/writer.h"
 
 struct trace_file {
+    bool is_away; /* it is recorded on a local disk, and copied home */
+    uint32_t compactions;
+    uint64_t next_copy_us;
     struct trace_writer writer;
     char home[PATH_MAX]; /* its path in the run's folder */
-    bool is_away;        /* it is recorded on a local disk, and copied home */
-    uint64_t next_copy_us;
-    uint32_t compactions;
 };
 
 /* Returns 0 or an errno value. `home` says where it tried, either way. */
 int trace_file_create(struct trace_file *file);
+
+bool trace_file_needs_upkeep(const struct trace_file *file, uint64_t now_us);
 
 /* Compacts a file that is near its bound, and copies one that is away home, when they are due.
  * Returns why recording cannot go on, or NULL. */

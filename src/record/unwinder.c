@@ -2,6 +2,8 @@
 
 #include "record/loader.h"
 #include "record/modules.h"
+#include "record/paths.h"
+#include "record/shield.h"
 
 #include <fcntl.h>
 #include <pthread.h>
@@ -91,20 +93,24 @@ static struct unwinder load(void) {
     return complete ? unwinder : (struct unwinder){0};
 }
 
-static const struct unwinder *find_unwinder(void) {
-    static struct unwinder storage;
-    static struct published found = {.storage = &storage, .size = sizeof storage};
+static RARE_PATH void publish_unwinder(struct published *found) {
     static pthread_mutex_t first_use = PTHREAD_MUTEX_INITIALIZER;
-    if (loader_is_published(&found))
-        return &storage;
+    SHIELDED;
     struct unwinder unwinder = load();
     pthread_rwlock_rdlock(&fork_gate);
     pthread_mutex_lock(&first_use); /* only the thread that makes the pipe can tell which it is */
-    if (unwinder.backtrace && !loader_is_published(&found))
+    if (unwinder.backtrace && !loader_is_published(found))
         find_pipe(&unwinder);
-    loader_publish(&found, &unwinder);
+    loader_publish(found, &unwinder);
     pthread_mutex_unlock(&first_use);
     pthread_rwlock_unlock(&fork_gate);
+}
+
+static const struct unwinder *find_unwinder(void) {
+    static struct unwinder storage;
+    static struct published found = {.storage = &storage, .size = sizeof storage};
+    if (!loader_is_published(&found))
+        publish_unwinder(&found);
     return &storage;
 }
 

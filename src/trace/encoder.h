@@ -33,9 +33,13 @@ static inline void encode_number(struct encoder *encoder, uint64_t value) {
         encoder->length += varint_put(encoder->data + encoder->length, value);
 }
 
-static inline void encode_difference(struct encoder *encoder, uint64_t value, uint64_t previous) {
+static inline uint64_t difference_as_number(uint64_t value, uint64_t previous) {
     uint64_t difference = value - previous;
-    encode_number(encoder, (difference << 1) ^ (0 - (difference >> 63)));
+    return (difference << 1) ^ (0 - (difference >> 63));
+}
+
+static inline void encode_difference(struct encoder *encoder, uint64_t value, uint64_t previous) {
+    encode_number(encoder, difference_as_number(value, previous));
 }
 
 void encode_raw(struct encoder *encoder, const void *data, size_t length);

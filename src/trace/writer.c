@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -86,29 +87,60 @@ int trace_writer_create(struct trace_writer *writer, const char *path,
     return 0;
 }
 
+/* A thread that is cancelled in open or close would take its caller's lock with it. */
+static __attribute__((cold, noinline)) int make_room(struct trace_writer *writer, size_t needed) {
+    int cancellation = PTHREAD_CANCEL_ENABLE;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancellation);
+    int error = move_window(writer, needed);
+    pthread_setcancelstate(cancellation, NULL);
+    return error;
+}
+
+/* Writes the type and the time, and points `next` after them. */
+static int begin_record(struct trace_writer *writer, uint8_t type, uint64_t time_us,
+                        size_t field_bytes, uint8_t **next) {
+    size_t most = 1 + 2 * VARINT_MAX_BYTES + field_bytes;
+    int error = writer->length + most > writer->window_end ? make_room(writer, most) : 0;
+    if (error)
+        return error;
+    uint8_t *record = writer->window + (writer->length - writer->window_start);
+    uint64_t elapsed = time_us - writer->time_us;
+    writer->time_us = time_us;
+    *record = type;
+    *next = record + 1 + varint_put(record + 1, elapsed);
+    return 0;
+}
+
+static void end_record(struct trace_writer *writer, const uint8_t *end) {
+    writer->length = writer->window_start + (uint64_t)(end - writer->window);
+    __atomic_store_n(&writer->header->length, writer->length, __ATOMIC_RELEASE);
+}
+
 int trace_writer_append(struct trace_writer *writer, uint8_t type, uint64_t time_us,
                         const struct encoder *fields) {
-    if (fields->failed)
-        return ENOMEM;
-    size_t most = 1 + 2 * VARINT_MAX_BYTES + fields->length;
-    if (writer->length + most > writer->window_end) {
-        int error = move_window(writer, most);
-        if (error)
-            return error;
-    }
-
-    uint8_t *record = writer->window + (writer->length - writer->window_start);
-    size_t size = 0;
-    record[size++] = type;
-    size += varint_put(record + size, time_us - writer->time_us);
-    size += varint_put(record + size, fields->length);
-    memcpy(record + size, fields->data, fields->length);
-
+    uint8_t *next = NULL;
+    int error = fields->failed ? ENOMEM : begin_record(writer, type, time_us, fields->length, &next);
+    if (error)
+        return error;
+    next += varint_put(next, fields->length);
+    memcpy(next, fields->data, fields->length);
     if (type < RECORD_DEFINITION_END)
         writer->definitions[type]++;
-    writer->time_us = time_us;
-    writer->length += size + fields->length;
-    __atomic_store_n(&writer->header->length, writer->length, __ATOMIC_RELEASE);
+    end_record(writer, next + fields->length);
+    return 0;
+}
+
+int trace_writer_append_numbers(struct trace_writer *writer, uint8_t type, uint64_t time_us,
+                                const uint64_t *numbers, size_t count) {
+    uint8_t *length = NULL;
+    int error = begin_record(writer, type, time_us, count * VARINT_MAX_BYTES, &length);
+    if (error)
+        return error;
+    uint8_t *fields = length + 1, *next = fields;
+    for (size_t i = 0; i < count; i++)
+        next += varint_put(next, numbers[i]);
+    *length = (uint8_t)(next - fields);
+    end_record(writer, next);
     return 0;
 }
 

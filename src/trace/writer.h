@@ -10,8 +10,6 @@
 #include <sys/types.h>
 
 struct trace_writer {
-    char path[PATH_MAX];
-    ino_t inode;
     struct trace_header *header;
     uint8_t *window;
     uint64_t window_start;
@@ -21,6 +19,8 @@ struct trace_writer {
     uint64_t block_address;                      /* the last one written */
     uint32_t definitions[RECORD_DEFINITION_END]; /* how many of each type */
     uint64_t max_size;                           /* 0 for no bound */
+    ino_t inode;
+    char path[PATH_MAX];
 };
 
 /* Fails with EEXIST rather than overwrite. `start` supplies the pid and the clocks. */
@@ -28,6 +28,10 @@ int trace_writer_create(struct trace_writer *writer, const char *path,
                         const struct trace_header *start);
 int trace_writer_append(struct trace_writer *writer, uint8_t type, uint64_t time_us,
                         const struct encoder *fields);
+/* For an event of at most TRACE_MAX_NUMBERS fields, each of them a number. */
+enum { TRACE_MAX_NUMBERS = 0x7f / VARINT_MAX_BYTES };
+int trace_writer_append_numbers(struct trace_writer *writer, uint8_t type, uint64_t time_us,
+                                const uint64_t *numbers, size_t count);
 void trace_writer_close(struct trace_writer *writer);
 
 /* Compaction writes a new file and hands it over, noting in the padding where it left off. The
