@@ -90,17 +90,7 @@ struct known_key {
 static struct memo known_keys;
 
 static uint64_t hash_of(const struct intern_key *key) {
-    uint64_t folded = (uint64_t)key->kind;
-    for (size_t i = 0; i < key->count; i++)
-        folded = (folded << 13 | folded >> 51) + key->words[i];
-    return memo_hash(folded);
-}
-
-static bool has_words(const struct known_key *known, const struct intern_key *key) {
-    uint64_t differences = 0;
-    for (size_t i = 0; i < key->count; i++)
-        differences |= known->words[i] ^ key->words[i];
-    return !differences;
+    return memo_hash(intern_fold(key->folded, (uint64_t)key->kind));
 }
 
 uint32_t intern_recall(const struct intern_key *key) {
@@ -108,7 +98,8 @@ uint32_t intern_recall(const struct intern_key *key) {
     uint64_t hash = hash_of(key);
     const struct known_key *known = NULL;
     while ((known = memo_next(&known_keys, hash, known)))
-        if (known->kind == key->kind && known->count == key->count && has_words(known, key))
+        if (known->kind == key->kind && known->count == key->count && 
+ memcmp(known->words, key->words, key->count * sizeof *key->words) == 0)
             return known->number;
     return 0;
 }
@@ -136,7 +127,9 @@ static SIDE_PATH uint32_t define_numbers(const struct intern_key *key) {
 }
 
 uint32_t intern_numbers(enum trace_type type, const uint64_t *numbers, size_t count) {
-    struct intern_key key = {(int)type, count, numbers};
+    struct intern_key key = {(int)type, count, numbers, 0};
+    for (size_t i = 0; i < count; i++)
+        key.folded = intern_fold(key.folded, numbers[i]);
     return intern_recall(&key) ?: define_numbers(&key);
 }
 

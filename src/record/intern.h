@@ -19,8 +19,13 @@ struct intern_key {
     int kind;
     size_t count;
     const uint64_t *words;
+    uint64_t folded; /* from 0, by intern_fold with each word */
 };
 enum { KEY_PYTHON_VERSIONS = RECORD_DEFINITION_END };
+
+static inline uint64_t intern_fold(uint64_t folded, uint64_t word) {
+    return (folded << 13 | folded >> 51) + word;
+}
 
 /* Returns 0 if the key is new, or has been forgotten. */
 uint32_t intern_recall(const struct intern_key *key);

@@ -11,16 +11,16 @@
     .ascii_data = 48, .unicode_data = 72, .string_kind_shift = 2
 
 #define WITH_GIL \
-    .line_table = LINES_3_11, .object_header = 16, .frame_instruction = 56, \
+    .line_table = LINES_3_11, .object_header = 16, .frame_instruction = FRAME_INSTRUCTION, \
     .code_file = 112, .code_name = 120, .code_lines = 136, .string_kind_shift = 2
 
 #define SINCE_3_12 \
-    WITH_GIL, .frame_previous = 8, .frame_code = 0, .code_first_line = 68, \
+    WITH_GIL, .frame_previous = FRAME_PREVIOUS, .frame_code = FRAME_CODE, .code_first_line = 68, \
     .code_version = 92, .ascii_data = 40, .unicode_data = 56
 
 #define FREE_THREADED \
     .free_threaded = true, .line_table = LINES_3_11, .object_header = 32, .thread_frame = 72, \
-    .frame_previous = 8, .frame_code = 0, .frame_instruction = 56, \
+    .frame_previous = FRAME_PREVIOUS, .frame_code = FRAME_CODE, .frame_instruction = FRAME_INSTRUCTION, \
     .code_file = 128, .code_name = 136, .code_first_line = 84, .code_lines = 152, \
     .code_version = 108, .ascii_data = 56, .unicode_data = 72
 

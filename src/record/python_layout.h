@@ -5,6 +5,9 @@
 
 #include <stddef.h>
 
+/* From 3.12 on. As constants, these leave a walk over the frames more registers. */
+enum { FRAME_CODE = 0, FRAME_PREVIOUS = 8, FRAME_INSTRUCTION = 56 };
+
 struct python_layout {
     int minor;
     bool free_threaded;

@@ -45,12 +45,15 @@ static bool find_offset(const struct python_layout *layout, const char *frame, c
     return *offset >= (frame[layout->frame_owner] == OWNED_BY_GENERATOR ? 0 : first_traceable);
 }
 
+static const char *untagged(const char *pointer) {
+    return pointer - ((uintptr_t)pointer & POINTER_TAG_BITS);
+}
+
 static inline const char *code_of(const struct python *python, const char *frame) {
     const struct python_layout *layout = python->layout;
     if (layout->frame_owner && frame[layout->frame_owner] >= FIRST_SHIM_OWNER)
         return NULL;
-    const char *tagged = pointer_at(frame, layout->frame_code);
-    const char *code = tagged - ((uintptr_t)tagged & POINTER_TAG_BITS);
+    const char *code = untagged(pointer_at(frame, layout->frame_code));
     return code && type_of(layout, code) == python->code_type ? code : NULL;
 }
 
@@ -101,44 +104,45 @@ static bool versions_are_unique(const struct python *python, const char *thread)
 }
 
 /* Writes a word for each frame, of its code's version, its instruction and its owner, and returns
- * the count, or 0 if such words do not determine the stack. One more word stands for the file
+ * an empty key if such words do not determine the stack. One more word stands for the file
  * names, which importlib can replace in a live object. */
-static size_t read_versions(const struct python *python, const char *const parts[PARTS],
-                            uint64_t *restrict words) {
+static SIDE_PATH struct intern_key read_versions(const struct python_layout *layout,
+                                                 const char *const parts[PARTS]) {
     enum { OWNER_BITS = 2, PLACE_LIMIT = 1 << (32 - OWNER_BITS) };
-    const struct python_layout *layout = python->layout;
-    uint64_t files = 0;
+    static uint64_t words[TRACE_MAX_FRAMES + 1];
+    const size_t owner_at = layout->frame_owner, copy_at = layout->frame_bytecode_copy,
+                 version_at = layout->code_version, file_at = layout->code_file;
+    uint64_t files = 0, folded = 0;
     size_t depth = 0;
     for (int part = 0; part < PARTS; part++)
-        for (const char *frame = parts[part]; frame;
-             frame = pointer_at(frame, layout->frame_previous)) {
-            const char *code = code_of(python, frame);
-            if (!code)
+        for (const char *frame = parts[part]; frame; frame = pointer_at(frame, FRAME_PREVIOUS)) {
+            uint8_t owner = (uint8_t)frame[owner_at];
+            if (owner >= FIRST_SHIM_OWNER)
                 continue;
-            uint64_t version = (uint32_t)int_at(code, layout->code_version);
-            uint64_t place =
-                (uintptr_t)pointer_at(frame, layout->frame_instruction) - (uintptr_t)code;
-            if (!version || place >= PLACE_LIMIT || depth == TRACE_MAX_FRAMES ||
-                (layout->frame_bytecode_copy && int_at(frame, layout->frame_bytecode_copy)))
-                return 0;
-            words[depth++] =
-                version << 32 | place << OWNER_BITS | (uint8_t)frame[layout->frame_owner];
-            files = 3 * files + (uintptr_t)pointer_at(code, layout->code_file);
+            const char *code = untagged(pointer_at(frame, FRAME_CODE));
+            uint64_t version = code ? (uint32_t)int_at(code, version_at) : 0;
+            uint64_t place = (uintptr_t)pointer_at(frame, FRAME_INSTRUCTION) - (uintptr_t)code;
+            if (RARELY(!version || place >= PLACE_LIMIT || depth == TRACE_MAX_FRAMES ||
+                       (copy_at && int_at(frame, copy_at))))
+                return (struct intern_key){0};
+            uint64_t word = version << 32 | place << OWNER_BITS | owner;
+            words[depth++] = word;
+            folded = intern_fold(folded, word);
+            files = 3 * files + (uintptr_t)pointer_at(code, file_at);
         }
     words[depth] = files;
-    return depth + 1;
+    return (struct intern_key){KEY_PYTHON_VERSIONS, depth + 1, words, intern_fold(folded, files)};
 }
 
 uint32_t python_stack_intern(const struct python *python, const char *outer_frames) {
-    static uint64_t words[TRACE_MAX_FRAMES + 1];
     const char *thread = this_thread(python);
     const char *parts[PARTS] = {innermost_frame(python->layout, thread),
                                 outer_frames && !python->is_finalizing() ? outer_frames : NULL};
     if (!parts[0] && !parts[1])
         return 0;
-    struct intern_key key = {KEY_PYTHON_VERSIONS, 0, words};
+    struct intern_key key = {0};
     if (versions_are_unique(python, thread))
-        key.count = read_versions(python, parts, words);
+        key = read_versions(python->layout, parts);
     uint32_t number = key.count ? intern_recall(&key) : 0;
     if (number)
         return number;
