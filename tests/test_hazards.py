@@ -1,5 +1,7 @@
 """Hosts that do what has broken other preloaded tools."""
 
+import resource
+import struct
 import sys
 
 import pytest
@@ -7,6 +9,7 @@ from harness import BUILD, MIB, PYTHONS
 from hazards.support import HAZARDS, IN_PYTHON, LIBRARY_PATH, requests_mib, run_hazard
 
 HOST = HAZARDS / "host"
+COMPACTIONS = 68  # the offset in a trace's header
 
 
 def unharmed(folder, *command, status=0, order=None, **settings):
@@ -79,6 +82,23 @@ def test_cpp_threads_inside_python_unwind(tmp_path):
     traced = unharmed(tmp_path, sys.executable, IN_PYTHON, "endings", status=3)
     assert traced.stdout == "throw unwound\ncaught\nexit unwound\ncancel unwound\n"
     assert requests_mib(traced) == [1, 2, 3, 4]
+
+
+def test_no_block_is_a_cancellation_point_or_changes_errno(tmp_path):
+    traced = unharmed(tmp_path, HAZARDS / "cancelled", 200_000, OOMTRACE_MAX_SIZE="1M")
+    assert traced.stdout == "cancelled after 200000\n"
+    assert struct.unpack_from("<I", traced.file("*.oomtrace").read_bytes(), COMPACTIONS)[0] > 1
+    assert live_mib(traced) == [1]
+
+
+@pytest.mark.parametrize(("size", "warning"), [(0, "not recording"), (MIB, "stopped recording")])
+def test_nor_is_a_block_at_which_recording_stops(tmp_path, size, warning):
+    def limit():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (size, size))
+
+    traced = run_hazard(tmp_path, HAZARDS / "cancelled", 200_000, preexec_fn=limit)
+    assert (traced.status, traced.stdout) == (0, "cancelled after 200000\n")
+    assert warning in traced.stderr
 
 
 @pytest.mark.parametrize("release", ["3.8", "3.10", "3.11", "3.12", "3.13t", "3.14", "3.14t"])

@@ -33,12 +33,15 @@ $(BUILD)/bench/threads: tests/bench/threads.c include/oomtrace.h
 
 BENCH_PYTHON = OOMTRACE_BUILD="$$(realpath $(BUILD))" $(TEST_ENV)/bin/python
 BENCH_SETS ?= 3
-.PHONY: bench-recorder bench-whatif bench-symbols
-bench-recorder bench-whatif bench-symbols: all $(SIM_DRIVER) $(SIM)/libruntime.so \
+.PHONY: bench-recorder bench-profile bench-whatif bench-symbols
+bench-recorder bench-profile bench-whatif bench-symbols: all $(SIM_DRIVER) $(SIM)/libruntime.so \
 	$(SIM)/libnvidia-ml.so.1
 
 bench-recorder: $(BUILD)/bench/threads
 	$(BENCH_PYTHON) tests/bench/recorder.py $(BENCH_SETS)
+
+bench-profile:
+	$(BENCH_PYTHON) tests/bench/step_profile.py $(BENCH_SETS)
 
 bench-whatif:
 	$(BENCH_PYTHON) tests/bench/whatif.py 1000000
@@ -46,7 +49,8 @@ bench-whatif:
 bench-symbols:
 	$(BENCH_PYTHON) tests/bench/saving_symbols.py
 
-# One at a time, even under -j. bench-bound takes minutes, so it is left out.
+# One at a time, even under -j. Left out are bench-bound, which takes minutes, and bench-profile,
+# which needs perf.
 BENCHMARKS ?= recorder replay exports html whatif naming symbols
 .PHONY: bench
 bench:

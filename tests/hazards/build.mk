@@ -69,5 +69,5 @@ $(HAZARDS)/races: $(HAZARDS)/liboomtrace_tsan.so | $(HAZARDS)/libc10_renamed.so 
 
 -include $(FUZZ_OBJECTS:.o=.d) $(TSAN_OBJECTS:.o=.d)
 
-TEST_PROGRAMS += $(HAZARDS_WITH_DRIVER) $(addprefix $(HAZARDS)/,host reloads libother_preload.so \
+TEST_PROGRAMS += $(HAZARDS_WITH_DRIVER) $(addprefix $(HAZARDS)/,cancelled host reloads libother_preload.so \
 	libfaults.so thin/libcuda.so.1 fuzz races)
