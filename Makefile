@@ -12,8 +12,9 @@ CUDA_INCLUDE ?= $(shell scripts/find-cuda-headers.sh)
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wno-format-nonliteral -Wno-unused-parameter $(WERROR)
 BASE_FLAGS := -std=gnu11 -D_GNU_SOURCE $(WARNINGS)
 CUDA_FLAGS = $(addprefix -isystem ,$(filter-out /usr/include,$(CUDA_INCLUDE)))
-# Exceptions pass through the hooks, so unwind tables are not optional. LTO is for src/record/paths.h.
-LTO ?= -flto --param=lto-partitions=1
+# LTO keeps a block's path short: see src/record/paths.h. `make LTO=` does without.
+LTO ?= -flto
+# Exceptions pass through the hooks, so unwind tables are not optional.
 RECORDER_FLAGS = -Isrc $(CUDA_FLAGS) -fPIC -fvisibility=hidden -ftls-model=initial-exec \
 	-fasynchronous-unwind-tables -fno-plt
 ANALYSER_PACKAGES := glib-2.0 json-c libdw
@@ -55,7 +56,8 @@ $(BUILD)/obj/analyser/%.o: % Makefile | have-headers
 # -z now keeps the loader out of hooks. Before glibc 2.34, dl and pthread are separate libraries.
 $(LIBRARY): $(RECORDER_OBJECTS) src/record/exports.map
 	@mkdir -p $(@D)
-	$(CC) -shared $(CFLAGS) $(LTO) $(LDFLAGS) -Wl,-z,defs,-z,now,-z,nodelete,-soname,$(@F) \
+	$(CC) -shared $(CFLAGS) $(if $(LTO),$(LTO) --param=lto-partitions=1) $(LDFLAGS) \
+		-Wl,-z,defs,-z,now,-z,nodelete,-soname,$(@F) \
 		-Wl,--version-script=src/record/exports.map $(RECORDER_OBJECTS) \
 		-Wl,--as-needed -ldl -pthread -o $@
 
