@@ -113,7 +113,8 @@ make_torch_release() {
 make_wheel_toolchain() {
     local python=${RATTLER_PYTHON:-$cache/installer/bin/python} specs
     mapfile -t specs < <(grep -v '^#' scripts/requirements/wheel-toolchain.txt)
-    "$python" scripts/install_conda.py "$1" "${specs[@]}"
+    # Or a new machine could get libraries that need a newer glibc than the wheel's tag says.
+    CONDA_OVERRIDE_GLIBC=2.17 "$python" scripts/install_conda.py "$1" "${specs[@]}"
     "$python" scripts/collect_libraries.py "$1"
 }
 
