@@ -5,8 +5,8 @@ PREFIX ?= /usr/local
 LDCONFIG ?= PATH="$$PATH:/sbin" ldconfig
 
 # Neither make nor every shell expands the ~ in PREFIX=~/.local.
-FULL_PREFIX = $(if $(filter ~ ~/%,$(firstword $(PREFIX))),$(HOME)$(subst ^~,,^$(PREFIX)),$(PREFIX))
-TARGET = "$(DESTDIR)$(FULL_PREFIX)"
+with_home = $(if $(filter ~ ~/%,$(firstword $1)),$(HOME)$(subst ^~,,^$1),$1)
+TARGET = "$(call with_home,$(DESTDIR))$(call with_home,$(PREFIX))"
 REFRESH_LOADER = $(if $(DESTDIR),:,[ "$$(id -u)" != 0 ] || $(LDCONFIG))
 
 .PHONY: install uninstall wheel

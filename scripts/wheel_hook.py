@@ -23,6 +23,11 @@ class WheelHook(BuildHookInterface):
         if (sys.platform, platform.machine()) != ("linux", "x86_64"):
             sys.exit("oomtrace runs only on Linux x86-64.")
         cache = cache_folder()
+        if any(letter.isspace() for letter in str(cache)):
+            sys.exit(
+                f"The compiler cannot run from {cache}, which has a space. "
+                "Name another folder in OOMTRACE_CACHE."
+            )
         settings = {"OOMTRACE_CACHE": str(cache), "RATTLER_PYTHON": sys.executable}
         self.run(["bash", "scripts/setup.sh", "wheel"], {**os.environ, **settings})
 
@@ -48,4 +53,8 @@ class WheelHook(BuildHookInterface):
         build_data.update(tag=TAG, pure_python=False)
 
     def run(self, command: list[str], environment: dict[str, str]) -> None:
-        subprocess.run(command, cwd=self.root, env=environment, check=True)
+        if subprocess.run(command, cwd=self.root, env=environment).returncode != 0:
+            sys.exit(
+                "oomtrace could not be built. A source install needs access to conda-forge and "
+                f"1 GB in {cache_folder()}; a wheel from `make wheel` needs neither."
+            )

@@ -78,7 +78,7 @@ def test_make_install_gives_the_bare_name_and_says_what_that_takes(tmp_path):
 def test_destdir_stages_and_uninstall_takes_only_its_own(tmp_path):
     (tmp_path / "usr/local/lib").mkdir(parents=True)
     (tmp_path / "usr/local/lib/libother.so").touch()
-    assert make("install", f"DESTDIR={tmp_path}", "LDCONFIG=false") == ""
+    assert make("install", "DESTDIR=~", "LDCONFIG=false", HOME=str(tmp_path)) == ""
     assert files_in(tmp_path / "usr/local") == {*INSTALLED, "lib/libother.so"}
     make("uninstall", f"DESTDIR={tmp_path}", "LDCONFIG=false")
     assert files_in(tmp_path) == {"usr/local/lib/libother.so"}
@@ -156,6 +156,18 @@ def test_a_git_url_installs_without_root_or_a_compiler(tmp_path, bare_machine):
     pip_install(prefix, "3.11", f"git+file://{source}", bare_machine)
     shutil.rmtree(source)
     assert_explains_a_failure(prefix, tmp_path / "job", launcher=[prefix / "bin/oomtrace-run"])
+
+
+@pytest.mark.parametrize(
+    ("cache", "advice"),
+    [("my cache", "has a space. Name another folder"), ("/dev/null/cache", "could not be built")],
+)
+def test_a_build_that_cannot_start_says_why(tmp_path, bare_machine, cache, advice):
+    command = [TOOLS / "bin/python", "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path]
+    result = execute(command, ROOT, {**bare_machine, "OOMTRACE_CACHE": str(tmp_path / cache)})
+    assert result.returncode == 1
+    assert advice in result.stderr.splitlines()[-1]
+    assert not list(tmp_path.iterdir())
 
 
 @pytest.fixture(scope="module")
