@@ -5,7 +5,7 @@ import shutil
 import sys
 
 import pytest
-from harness import LAUNCHER, LIBRARY, PROGRAMS, PYTHONS, REPLAY, run
+from harness import BUILD, LAUNCHER, LIBRARY, PROGRAMS, PYTHONS, REPLAY, run
 
 PLAIN_PYTHON = PYTHONS / "3.8/bin/python"
 
@@ -52,13 +52,20 @@ def test_an_allocator_that_hides_its_tensors_fails_the_feed(tmp_path):
     assert re.match("FAILED: .* reports no tensors", rows["PyTorch feed"])
 
 
+def test_each_mistyped_setting_is_named_once(tmp_path):
+    wrong = {"RUN": "a/b", "MAX_SIZE": "1,5G", "NAMES": "of", "NAMES_SECONDS": "x", "REPORT": "all"}
+    settings = {f"OOMTRACE_{name}": value for name, value in wrong.items()}
+    result, _ = check(tmp_path, sys.executable, preload=["libruntime.so"], **settings)
+    named = re.findall(r"FAILED +settings +(\w+)=(\S+):", result.stdout)
+    assert sorted(named) == sorted(settings.items())
+
+
 @pytest.mark.parametrize(
     ("options", "subject", "start"),
     [
         ({"python": PYTHONS / "3.15/bin/python"}, "Python stacks", "FAILED: oomtrace cannot read"),
         ({"python": "pyhton"}, "Python stacks", "FAILED: Python did not start: pyhton cannot"),
         ({"OOMTRACE_DIR": "/dev/null/runs"}, "output folder", "FAILED: /dev/null/runs: Not a dir"),
-        ({"OOMTRACE_MAX_SIZE": "1,5G"}, "settings", "FAILED: OOMTRACE_MAX_SIZE=1,5G"),
         ({"CUDA_VISIBLE_DEVICES": "-1"}, "driver hooks", "not checked: the driver has no GPU"),
         ({"SIMGPU_CARDS_MIB": 100}, "driver hooks", "not checked: GPU 0 is full or busy"),
         ({"PATH": "/nonexistent", "python": "/bin/false"}, "naming", "not checked: it needs"),
@@ -70,12 +77,49 @@ def test_each_trouble_is_named(tmp_path, options, subject, start):
     assert rows["library"] == f"ok: {LIBRARY}"
 
 
-def test_a_wrapper_that_drops_the_preload_is_noticed(tmp_path):
-    wrapper = tmp_path / "python"
-    wrapper.write_text(f'#!/bin/sh\nunset LD_PRELOAD\nexec {PLAIN_PYTHON} "$@"\n')
+def test_a_link_to_a_missing_disk_is_no_output_folder(tmp_path):
+    (tmp_path / "oomtrace-out").symlink_to("scratch/runs")
+    assert check(tmp_path)[1]["output folder"].startswith("FAILED")
+    (tmp_path / "scratch/runs").mkdir(parents=True)
+    assert check(tmp_path)[1]["output folder"].startswith("ok")
+
+
+def wrapped(folder, line, python):
+    wrapper = folder / "python"
+    wrapper.write_text(f'#!/bin/sh\n{line}\nexec {python} "$@"\n')
     wrapper.chmod(0o755)
-    _, rows = check(tmp_path, wrapper)
+    return wrapper
+
+
+def test_a_wrapper_that_drops_the_preload_is_noticed(tmp_path):
+    _, rows = check(tmp_path, wrapped(tmp_path, "unset LD_PRELOAD", PLAIN_PYTHON))
     assert rows["Python stacks"].startswith("FAILED: the preload does not reach Python 3.8")
+
+
+def test_an_unwinder_that_fails_only_in_python_is_noticed(tmp_path):
+    (tmp_path / "libunwind.so.8").write_text("damaged")
+    python = wrapped(tmp_path, "LD_LIBRARY_PATH=.:$LD_LIBRARY_PATH", sys.executable)
+    _, rows = check(tmp_path, python, preload=["libruntime.so"])
+    assert rows["native stacks"] == "FAILED: in Python, libunwind.so.8 could not be loaded"
+
+
+@pytest.mark.parametrize("job", [["train.py"], ["-m", "train"]])
+def test_it_does_not_start_the_users_job(tmp_path, job):
+    (tmp_path / "train.py").write_text("open('started', 'w')")
+    result = run(tmp_path, LAUNCHER, "--check", PLAIN_PYTHON, *job, traced=False)
+    assert (result.status, result.stdout) == (2, "")
+    assert "leave out --check" in result.stderr
+    assert not (tmp_path / "started").exists()
+
+
+@pytest.mark.parametrize("stale", ["liboomtrace.so", "/moved/lib/liboomtrace.so"])
+def test_a_preload_that_the_loader_cannot_find_is_replaced(tmp_path, stale):
+    settings = {"LD_PRELOAD": f"{stale} libm.so.6", "LD_LIBRARY_PATH": BUILD / "sim"}
+    job = run(tmp_path, LAUNCHER, PROGRAMS / "steps", "link", "alloc:9000", "exit:1", **settings)
+    assert "oomtrace: GPU 0 ran out of memory" in job.stderr
+    checked = run(tmp_path, LAUNCHER, "--check", PLAIN_PYTHON, **settings)
+    assert checked.status == 0
+    assert checked.stdout.endswith(f" LD_PRELOAD=libm.so.6:{LIBRARY} python main.py\n")
 
 
 def test_a_broken_installation_is_noticed(tmp_path):

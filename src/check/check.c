@@ -63,7 +63,8 @@ static char *make_scratch_folder(void) {
     g_autofree char *here = g_get_current_dir();
     settings_runs_folder(runs, here);
     char *parent = g_strdup(runs);
-    while (!g_file_test(parent, G_FILE_TEST_EXISTS)) {
+    /* A link that leads nowhere, as to a disk that this node lacks, cannot be made a folder. */
+    while (!g_file_test(parent, G_FILE_TEST_EXISTS | G_FILE_TEST_IS_SYMLINK)) {
         g_autofree char *child = parent;
         parent = g_path_get_dirname(child);
     }
@@ -95,6 +96,23 @@ static void check_hooks(const struct probe *probe) {
               phrase("saw an allocation on %s", probe->scene->lead->card->name ?: "GPU 0"));
 }
 
+/* Each setting is read only when it is needed, so either probe may be the first to complain. */
+static void check_settings(const struct probe *probe, const struct probe *earlier) {
+    static const char start[] = "oomtrace: ignoring ";
+    for (char **line = probe->errors; *line; line++)
+        if (g_str_has_prefix(*line, start) && !(earlier && complaint(earlier, *line)))
+            row(FAILED, "settings", *line + strlen(start));
+}
+
+/* The probes name their own runs, so they cannot tell. */
+static void check_run_name(void) {
+    const char *name = setting("OOMTRACE_RUN");
+    if (name && !settings_run_name_is_valid(name))
+        row(FAILED, "settings",
+            phrase("OOMTRACE_RUN=%s: a run's name has under %d bytes, no slash and no leading dot",
+                   name, NAME_MAX));
+}
+
 /* Returns whether anything can be recorded. */
 static bool check_library(const struct probe *probe) {
     const char *library = probe_answer(probe, "library");
@@ -106,9 +124,8 @@ static bool check_library(const struct probe *probe) {
         return false;
     }
     row(WORKS, "library", library);
-    const char *ignored = complaint(probe, "oomtrace: ignoring ");
-    if (ignored)
-        row(FAILED, "settings", ignored);
+    check_run_name();
+    check_settings(probe, NULL);
     bool reported = complaint(probe, "oomtrace: ") && !complaint(probe, "oomtrace: no report");
     judge("reports", reported ? NULL : "the library cannot run ../bin/oomtrace-replay",
           "the library can run oomtrace-replay");
@@ -160,7 +177,7 @@ static void pass_over_pytorch(const char *reason) {
     row(NOT_CHECKED, "naming", reason);
 }
 
-static void check_python(const struct probe *probe) {
+static void check_python(const struct probe *probe, const struct probe *driver) {
     const char *python = probe_answer(probe, "python");
     if (!python || !probe_answer(probe, "library") || !probe->run) {
         row(FAILED, "Python stacks",
@@ -170,6 +187,11 @@ static void check_python(const struct probe *probe) {
         pass_over_pytorch("it needs a traced Python");
         return;
     }
+    check_settings(probe, driver);
+    /* Python looks for libunwind in other folders than this program does. */
+    const char *unwinder = catalog_fact(catalog_of(probe), "no_native_stacks");
+    if (unwinder && !catalog_fact(catalog_of(driver), "no_native_stacks"))
+        row(FAILED, "native stacks", phrase("in Python, %s", unwinder));
     bool has_stack = catalog_python_stack(catalog_of(probe), 1)->len;
     judge("Python stacks", has_stack ? NULL : phrase("oomtrace cannot read those of %s", python),
           python);
@@ -177,9 +199,8 @@ static void check_python(const struct probe *probe) {
 }
 
 static void run_checks(const char *scratch, char **python) {
-    struct probe probe = probe_driver(scratch);
-    bool records = check_library(&probe);
-    probe_clear(&probe);
+    struct probe driver = probe_driver(scratch);
+    bool records = check_library(&driver);
     g_autofree char *usual = g_find_program_in_path("python") ?: g_find_program_in_path("python3");
     if (!records || stop_signal) {
         row(NOT_CHECKED, "all the rest", "it needs the library");
@@ -187,10 +208,11 @@ static void run_checks(const char *scratch, char **python) {
         row(NOT_CHECKED, "Python stacks", "no Python is on PATH. Name one after --");
         pass_over_pytorch("it needs a Python");
     } else {
-        probe = probe_python(scratch, *python ? python : (char *[]){usual, NULL});
-        check_python(&probe);
+        struct probe probe = probe_python(scratch, *python ? python : (char *[]){usual, NULL});
+        check_python(&probe, &driver);
         probe_clear(&probe);
     }
+    probe_clear(&driver);
 }
 
 static void print_assignment(const char *variable) {

@@ -4,6 +4,7 @@
 #include "cli/terminal.h"
 #include "trace/settings.h"
 
+#include <dlfcn.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -25,9 +26,21 @@ static void add_to_list(const char *variable, const char *item) {
     g_setenv(variable, list ?: item, true);
 }
 
+static void drop_library_from_preload(void) {
+    g_auto(GStrv) entries = g_strsplit_set(setting("LD_PRELOAD"), " :", 0);
+    g_unsetenv("LD_PRELOAD");
+    for (char **entry = entries; *entry; entry++)
+        if (**entry && !strstr(*entry, "liboomtrace.so"))
+            add_to_list("LD_PRELOAD", *entry);
+}
+
 void preload_set(void) {
-    if (strstr(setting("LD_PRELOAD") ?: "", "liboomtrace.so"))
-        return;
+    if (strstr(setting("LD_PRELOAD") ?: "", "liboomtrace.so")) {
+        /* If the loader did not find it for this process, it will not for the command. */
+        if (dlsym(RTLD_DEFAULT, "oomtrace_v1_report"))
+            return;
+        drop_library_from_preload();
+    }
     g_autofree char *library = find_library();
     g_autofree char *folder = g_path_get_dirname(library);
     /* The loader splits LD_PRELOAD at spaces. Others stay first, since ASan insists on that. */

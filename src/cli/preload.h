@@ -3,7 +3,7 @@
 
 enum { EXIT_OWN_TROUBLE = 125 };
 
-/* Adds it to this process's LD_PRELOAD, unless a copy is there already. */
+/* Adds it to this process's LD_PRELOAD, unless that has already loaded a copy. */
 void preload_set(void);
 
 /* Prints its path, and returns an exit status. */

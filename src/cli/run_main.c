@@ -39,6 +39,15 @@ static const char help[] =
     "is missing, and 126 or 127 if COMMAND cannot be run or found. That of --check is 1 if a\n"
     "part failed.\n";
 
+/* The check would start it, hide its output, and kill it minutes later. */
+static void refuse_to_check_a_job(char **words) {
+    for (char **word = words; *word; word++)
+        if (g_str_has_suffix(*word, ".py") ||
+            (word > words && strcmp(*word, "-m") == 0 && strstr(word[-1], "python")))
+            usage_error("--check takes only a Python, as in: oomtrace-run --check -- python3. To "
+                        "run your program, leave out --check");
+}
+
 /* Returns the command, or else does what the options ask and exits. */
 static char **parse_arguments(int count, char **arguments) {
     static const struct option known[] = {HELP_OPTIONS,
@@ -52,6 +61,8 @@ static char **parse_arguments(int count, char **arguments) {
         *(letter == 'c' ? &checks : &prints) = true;
     if (prints && (checks || optind < count))
         usage_error("--print-preload takes nothing else");
+    if (checks)
+        refuse_to_check_a_job(arguments + optind);
     if (prints || checks)
         exit(prints ? preload_print() : check_installation(arguments + optind));
     if (optind == count)
