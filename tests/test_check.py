@@ -112,6 +112,14 @@ def test_it_does_not_start_the_users_job(tmp_path, job):
     assert not (tmp_path / "started").exists()
 
 
+def test_a_script_may_lead_to_the_python(tmp_path):
+    (tmp_path / "enter.py").write_text("import os, sys; os.execv(sys.argv[1], sys.argv[1:])")
+    command = ["--check", PLAIN_PYTHON, "enter.py", PLAIN_PYTHON]
+    result = run(tmp_path, LAUNCHER, *command, traced=False)
+    assert result.status == 0
+    assert re.search(r"ok +Python stacks", result.stdout)
+
+
 @pytest.mark.parametrize("stale", ["liboomtrace.so", "/moved/lib/liboomtrace.so"])
 def test_a_preload_that_the_loader_cannot_find_is_replaced(tmp_path, stale):
     settings = {"LD_PRELOAD": f"{stale} libm.so.6", "LD_LIBRARY_PATH": BUILD / "sim"}

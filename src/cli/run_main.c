@@ -41,6 +41,10 @@ static const char help[] =
 
 /* The check would start it, hide its output, and kill it minutes later. */
 static void refuse_to_check_a_job(char **words) {
+    /* A script or a module may only be the way to a Python, as in `python -m uv run python`. */
+    if (!*words ||
+        g_regex_match_simple("(^|/)python[0-9.]*t?$", words[g_strv_length(words) - 1], 0, 0))
+        return;
     for (char **word = words; *word; word++)
         if (g_str_has_suffix(*word, ".py") ||
             (word > words && strcmp(*word, "-m") == 0 && strstr(word[-1], "python")))

@@ -37,9 +37,9 @@ static void leave(void) {
 
 /* As in pending_tensor.c, this stands in for a cleanup, which would link libgcc_s. */
 __attribute__((used)) _Unwind_Reason_Code backward_abandon(int version, _Unwind_Action actions,
-                                                                _Unwind_Exception_Class kind,
-                                                                struct _Unwind_Exception *exception,
-                                                                struct _Unwind_Context *context) {
+                                                           _Unwind_Exception_Class kind,
+                                                           struct _Unwind_Exception *exception,
+                                                           struct _Unwind_Context *context) {
     if (actions & _UA_CLEANUP_PHASE)
         leave();
     return _URC_CONTINUE_UNWIND;

@@ -16,8 +16,12 @@ USUAL_PATH void record_block(const struct pool_request *request, uint64_t addres
     struct site site =
         lock_with_site(request->bytes, FIT_WITHIN, request->bytes >= MIN_UNWOUND_BLOCK);
     uint32_t origin = intern_origin(request->device, request->stream);
-    uint64_t fields[] = {origin,     session_block_field(address), request->bytes,
-                         site.shape, site.python_stack,            site.native_stack};
+    uint64_t fields[] = {origin,
+                         session_block_field(address),
+                         request->bytes,
+                         site.shape,
+                         site.python_stack,
+                         site.native_stack};
     session_write_numbers(RECORD_BLOCK, fields, sizeof fields / sizeof *fields);
     note_recovery();
     session_unlock();

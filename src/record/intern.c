@@ -98,8 +98,8 @@ uint32_t intern_recall(const struct intern_key *key) {
     uint64_t hash = hash_of(key);
     const struct known_key *known = NULL;
     while ((known = memo_next(&known_keys, hash, known)))
-        if (known->kind == key->kind && known->count == key->count && 
- memcmp(known->words, key->words, key->count * sizeof *key->words) == 0)
+        if (known->kind == key->kind && known->count == key->count &&
+            memcmp(known->words, key->words, key->count * sizeof *key->words) == 0)
             return known->number;
     return 0;
 }

@@ -48,7 +48,8 @@ void *loader_find_in(const char *loaded_library, const char *name) {
     return address;
 }
 
-RARE_PATH void *loader_find_original(const char *name, const char *usual_library, const void *caller) {
+RARE_PATH void *loader_find_original(const char *name, const char *usual_library,
+                                     const void *caller) {
     int saved_errno = errno;
     void *address = loader_find(RTLD_NEXT, name);
     if (!address)

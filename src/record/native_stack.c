@@ -100,8 +100,7 @@ static SIDE_PATH uint32_t unwind(const char **trouble) {
     return intern(&stack, &is_all_in_files);
 }
 
-static RARE_PATH uint32_t learn(const uintptr_t *anchor, uint64_t unloads,
-                                                const char **trouble) {
+static RARE_PATH uint32_t learn(const uintptr_t *anchor, uint64_t unloads, const char **trouble) {
     SHIELDED;
     struct native_stack stack;
     struct stack_words words = {.anchor = anchor};

@@ -74,7 +74,8 @@ const char *python_innermost_frame(const struct python *python) {
 /* A stack is this thread's frames and then the lent ones. Either may be NULL. */
 enum { PARTS = 2 };
 
-static SIDE_PATH uint32_t intern_by_content(const struct python *python, const char *const parts[PARTS]) {
+static SIDE_PATH uint32_t intern_by_content(const struct python *python,
+                                            const char *const parts[PARTS]) {
     static uint64_t numbers[1 + 2 * TRACE_MAX_FRAMES];
     size_t depth = 0;
     for (int part = 0; part < PARTS; part++)

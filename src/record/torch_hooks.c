@@ -45,7 +45,7 @@ static void on_report_block(report_block_function real, const void *caller, void
 }
 
 static RARE_PATH void on_report_oom(report_oom_function real, const void *caller, int64_t bytes,
-                          size_t allocated, size_t reserved, struct torch_device device) {
+                                    size_t allocated, size_t reserved, struct torch_device device) {
     if (device.type == TORCH_DEVICE_CUDA) {
         struct pool_request request = {device.index, torch_current_stream(device.index, caller),
                                        (uint64_t)bytes};
@@ -59,7 +59,8 @@ static void *on_empty(empty_function real, const void *caller, void *result, con
                       size_t rank, void *allocator, uint64_t keys, uint64_t dtype,
                       uint64_t format) {
     struct pending_tensor tensor = {sizes, NULL, rank, (uint8_t)dtype};
-    return PENDING_TENSOR_DURING(&tensor, real(result, sizes, rank, allocator, keys, dtype, format));
+    return PENDING_TENSOR_DURING(&tensor,
+                                 real(result, sizes, rank, allocator, keys, dtype, format));
 }
 #define on_empty_c10_optional on_empty
 
@@ -67,7 +68,8 @@ static void *on_empty_strided(empty_strided_function real, const void *caller, v
                               const int64_t *sizes, size_t rank, const int64_t *strides,
                               size_t stride_count, void *allocator, uint64_t keys, uint64_t dtype) {
     struct pending_tensor tensor = {sizes, strides, rank, (uint8_t)dtype};
-    return PENDING_TENSOR_DURING(stride_count == rank ? &tensor : NULL,
+    return PENDING_TENSOR_DURING(
+        stride_count == rank ? &tensor : NULL,
         real(result, sizes, rank, strides, stride_count, allocator, keys, dtype));
 }
 
@@ -133,7 +135,7 @@ static SIDE_PATH bool on_wants_stack_trace(wants_stack_trace_function real, cons
 
 /* The original exists: without it, the library that called us could not have been linked. */
 #define DEFINE_EXPORT(name, library, symbol, result, parameters, arguments)                        \
-    EXPORTED USUAL_PATH result exported_##name parameters __asm__(symbol);                                    \
+    EXPORTED USUAL_PATH result exported_##name parameters __asm__(symbol);                         \
     result exported_##name parameters {                                                            \
         static void *_Atomic original;                                                             \
         const void *caller = __builtin_return_address(0);                                          \

@@ -119,7 +119,8 @@ static void end_record(struct trace_writer *writer, const uint8_t *end) {
 int trace_writer_append(struct trace_writer *writer, uint8_t type, uint64_t time_us,
                         const struct encoder *fields) {
     uint8_t *next = NULL;
-    int error = fields->failed ? ENOMEM : begin_record(writer, type, time_us, fields->length, &next);
+    int error =
+        fields->failed ? ENOMEM : begin_record(writer, type, time_us, fields->length, &next);
     if (error)
         return error;
     next += varint_put(next, fields->length);
