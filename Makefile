@@ -14,9 +14,10 @@ BASE_FLAGS := -std=gnu11 -D_GNU_SOURCE $(WARNINGS)
 CUDA_FLAGS = $(addprefix -isystem ,$(filter-out /usr/include,$(CUDA_INCLUDE)))
 # LTO keeps a block's path short: see src/record/paths.h. `make LTO=` does without.
 LTO ?= -flto
-# Exceptions pass through the hooks, so unwind tables are not optional.
+# Exceptions pass through the hooks, so unwind tables are not optional. Cleanups for them would link
+# libgcc_s.
 RECORDER_FLAGS = -Isrc $(CUDA_FLAGS) -fPIC -fvisibility=hidden -ftls-model=initial-exec \
-	-fasynchronous-unwind-tables -fno-plt
+	-fasynchronous-unwind-tables -fno-exceptions -fno-plt
 ANALYSER_PACKAGES := glib-2.0 json-c libdw
 ANALYSER_FLAGS = -Isrc -DOOMTRACE_VERSION='"$(VERSION)"' \
 	$(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(ANALYSER_PACKAGES)))

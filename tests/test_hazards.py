@@ -101,6 +101,10 @@ def test_nor_is_a_block_at_which_recording_stops(tmp_path, size, warning):
     assert warning in traced.stderr
 
 
+def test_a_signal_handler_cannot_cancel_a_thread_that_has_the_lock(tmp_path):
+    assert live_mib(unharmed(tmp_path, HAZARDS / "interrupted")) == [3]
+
+
 @pytest.mark.parametrize("release", ["3.8", "3.10", "3.11", "3.12", "3.13t", "3.14", "3.14t"])
 def test_daemon_threads_can_allocate_while_python_exits(tmp_path, release):
     python = PYTHONS / release / "bin/python"

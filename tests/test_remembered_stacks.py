@@ -67,7 +67,14 @@ def test_the_same_code_from_another_file_gets_its_own_names(tmp_path):
 )
 def test_python_code_that_looks_alike_gives_the_interpreters_own_frames(tmp_path, release, bound):
     command = [PYTHONS / release / "bin/python", TESTS / "programs/python_look_alikes.py"]
-    result = run_hazard(tmp_path, *command, OOMTRACE_MAX_SIZE=bound)
+    path = f"{HAZARDS / 'bindings'}:{LIBRARY_PATH}"
+    result = run_hazard(
+        tmp_path,
+        *command,
+        preload=["libtorch_python.so"],
+        LD_LIBRARY_PATH=path,
+        OOMTRACE_MAX_SIZE=bound,
+    )
     assert (result.status, result.stderr) == (0, "")
     lines = map(json.loads, result.stdout.splitlines())
     expected = {size: (size % 2, stack) for size, stack in lines}

@@ -37,7 +37,6 @@ static void write_gaps(void) {
 }
 
 static RARE_PATH void start(void) {
-    SHIELDED;
     const struct python *python = python_find();
     session_lock();
     if (session_start()) {
@@ -102,7 +101,6 @@ void encode_site(struct encoder *fields, struct site site) {
 }
 
 struct encoder *begin_event(int device, uint64_t stream) {
-    session_read_clock();
     uint32_t origin = intern_origin(device, stream);
     struct encoder *fields = session_fields();
     encode_number(fields, origin);
@@ -110,7 +108,6 @@ struct encoder *begin_event(int device, uint64_t stream) {
 }
 
 static void write_outcome(pid_t thread, enum trace_outcome outcome, uint32_t python_stack) {
-    session_read_clock();
     struct encoder *fields = session_fields();
     encode_number(fields, (uint64_t)thread);
     encode_number(fields, outcome);

@@ -21,7 +21,6 @@ struct site lock_with_site(uint64_t bytes, enum tensor_fit fit, bool always_unwi
 
 /* These need the lock. */
 uint32_t intern_origin(int device, uint64_t stream);
-/* For any event but a block and its free. */
 struct encoder *begin_event(int device, uint64_t stream);
 void encode_site(struct encoder *fields, struct site site);
 void note_recovery(void);

@@ -12,7 +12,7 @@ enum { MAX_TEXT = 255 };
 USUAL_PATH void record_block(const struct pool_request *request, uint64_t address) {
     if (shield_is_up() || session_has_stopped())
         return;
-    LIGHTLY_SHIELDED;
+    SHIELDED;
     struct site site =
         lock_with_site(request->bytes, FIT_WITHIN, request->bytes >= MIN_UNWOUND_BLOCK);
     uint32_t origin = intern_origin(request->device, request->stream);
@@ -30,7 +30,7 @@ USUAL_PATH void record_block(const struct pool_request *request, uint64_t addres
 USUAL_PATH void record_block_free(int device, uint64_t address) {
     if (shield_is_up() || !session_is_recording())
         return;
-    LIGHTLY_SHIELDED;
+    SHIELDED;
     session_lock();
     uint32_t origin = intern_origin(device, TRACE_NO_STREAM);
     uint64_t fields[] = {origin, session_block_field(address)};

@@ -112,7 +112,6 @@ static void carry_numbers_over(struct module_list *fresh) {
 }
 
 static RARE_PATH void list_modules(void) {
-    SHIELDED;
     struct module_list list = {0};
     dl_iterate_phdr(add_module, &list);
     if (list.count)

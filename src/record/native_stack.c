@@ -91,7 +91,6 @@ static uint32_t intern(const struct native_stack *stack, bool *is_all_in_files) 
 /* These two let go of the lock for a while. */
 
 static SIDE_PATH uint32_t unwind(const char **trouble) {
-    SHIELDED;
     struct native_stack stack;
     bool is_all_in_files = false;
     session_unlock();
@@ -101,7 +100,6 @@ static SIDE_PATH uint32_t unwind(const char **trouble) {
 }
 
 static RARE_PATH uint32_t learn(const uintptr_t *anchor, uint64_t unloads, const char **trouble) {
-    SHIELDED;
     struct native_stack stack;
     struct stack_words words = {.anchor = anchor};
     bool is_all_in_files = false; /* generated code can change with no word from the loader */

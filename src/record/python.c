@@ -2,7 +2,6 @@
 
 #include "record/loader.h"
 #include "record/paths.h"
-#include "record/shield.h"
 
 #include <dlfcn.h>
 #include <stdio.h>
@@ -12,7 +11,6 @@
 static void *find(const char *name) { return loader_find(RTLD_DEFAULT, name); }
 
 static RARE_PATH struct python look_up(void) {
-    SHIELDED;
     const char *(*get_version)(void) = find("Py_GetVersion");
     if (!get_version)
         return (struct python){0};

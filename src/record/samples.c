@@ -150,7 +150,6 @@ void sample_device(int ordinal, bool urgent) {
 void sample_devices_no_more(void) { driver_is_broken = true; }
 
 static RARE_PATH struct host_memory write_host(void) {
-    SHIELDED;
     next_host_us = session_time_us() + INTERVAL_US;
     struct host_memory host = host_memory_read();
     const uint64_t values[] = {host.total,        host.available,   host.swap_free,

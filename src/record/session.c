@@ -1,7 +1,7 @@
 #include "record/session.h"
 
+#include "record/clock.h"
 #include "record/notice.h"
-#include "record/startup.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -15,7 +15,7 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct trace_file file;
 static uint32_t forks;
 static struct encoder fields;
-static uint64_t clock_us, clock_read_at_tick;
+static uint64_t locked_at_us;
 
 __thread volatile int shields;
 
@@ -23,7 +23,6 @@ bool session_is_recording(void) { return state == RECORDING; }
 bool session_has_stopped(void) { return state == STOPPED; }
 
 static RARE_PATH void stop(int error, const char *reason) {
-    SHIELDED;
     if (atomic_exchange(&state, STOPPED) != RECORDING)
         return;
     /* What a destructor frees after the ending is no loss. */
@@ -51,31 +50,22 @@ static SIDE_PATH void wait_for_lock(void) {
     pthread_mutex_lock(&lock);
 }
 
-SIDE_PATH void session_read_clock(void) {
-    clock_read_at_tick = __builtin_ia32_rdtsc();
-    clock_us = microseconds_since_startup();
-}
-
 static RARE_PATH void keep_up(void) {
-    SHIELDED;
     const char *trouble = trace_file_keep_up(&file);
     if (trouble)
         stop(EFBIG, trouble);
-    session_read_clock();
+    locked_at_us = clock_now_us();
 }
 
-/* The processor's counter is cheaper than the clock, and only has to say when that is stale. */
 void session_lock(void) {
-    enum { FRESH_TICKS = 100 * 1000 }; /* 0.1 ms at 1 GHz, and less on any faster processor */
     if (pthread_mutex_trylock(&lock) != 0)
         wait_for_lock();
-    if (__builtin_ia32_rdtsc() - clock_read_at_tick > FRESH_TICKS)
-        session_read_clock();
-    if (state == RECORDING && trace_file_needs_upkeep(&file, clock_us))
+    locked_at_us = clock_now_us();
+    if (state == RECORDING && trace_file_needs_upkeep(&file, locked_at_us))
         keep_up();
 }
 
-uint64_t session_time_us(void) { return clock_us; }
+uint64_t session_time_us(void) { return locked_at_us; }
 
 void session_unlock(void) { pthread_mutex_unlock(&lock); }
 
@@ -98,7 +88,7 @@ struct encoder *session_fields(void) {
 void session_write(enum trace_type type) {
     if (state != RECORDING)
         return;
-    int error = trace_writer_append(&file.writer, (uint8_t)type, clock_us, &fields);
+    int error = trace_writer_append(&file.writer, (uint8_t)type, locked_at_us, &fields);
     if (error)
         session_stop(error);
 }
@@ -106,7 +96,8 @@ void session_write(enum trace_type type) {
 void session_write_numbers(enum trace_type type, const uint64_t *numbers, size_t count) {
     if (state != RECORDING)
         return;
-    int error = trace_writer_append_numbers(&file.writer, (uint8_t)type, clock_us, numbers, count);
+    int error =
+        trace_writer_append_numbers(&file.writer, (uint8_t)type, locked_at_us, numbers, count);
     if (error)
         session_stop(error);
 }

@@ -17,10 +17,8 @@ void session_unlock(void);
 /* The rest of this group needs the lock. Returns true from the one call that makes the file. */
 bool session_start(void);
 void session_stop(int error);
-/* The time of every record written under this lock: when it was taken, or up to 0.1 ms before. */
+/* When the lock was taken, which is the time of every record written under it. */
 uint64_t session_time_us(void);
-/* Makes that time exact, for a record that may be set against another process's. */
-void session_read_clock(void);
 /* Returns the emptied encoder whose fields session_write appends as one record. */
 struct encoder *session_fields(void);
 void session_write(enum trace_type type);

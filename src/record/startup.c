@@ -31,7 +31,9 @@ const struct startup *startup(void) {
     return &noted;
 }
 
-uint64_t microseconds_since_startup(void) {
+uint64_t nanoseconds_since_startup(void) {
     uint64_t start = startup()->monotonic_ns;
-    return (nanoseconds(CLOCK_MONOTONIC) - start) / 1000;
+    return nanoseconds(CLOCK_MONOTONIC) - start;
 }
+
+uint64_t microseconds_since_startup(void) { return nanoseconds_since_startup() / 1000; }

@@ -15,4 +15,5 @@ struct startup {
 /* The first call comes from the library's constructor, or from a hook that runs before it. */
 const struct startup *startup(void);
 
+uint64_t nanoseconds_since_startup(void);
 uint64_t microseconds_since_startup(void);

@@ -65,7 +65,9 @@ static void record_version(const char *package) {
 
 static RARE_PATH void describe(const void *caller) {
     SHIELDED;
-    python_stack_rule_out_restart();
+    /* A C++ host of libtorch alone is free to start its Python again. */
+    if (loader_find_in("libtorch_python.so", "initModule"))
+        python_stack_rule_out_restart();
     Dl_info library;
     char *path = dladdr(caller, &library) ? realpath(library.dli_fname, NULL) : NULL;
     char *in_package = path ? strstr(path, "/torch/lib/") : NULL;

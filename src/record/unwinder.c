@@ -3,7 +3,6 @@
 #include "record/loader.h"
 #include "record/modules.h"
 #include "record/paths.h"
-#include "record/shield.h"
 
 #include <fcntl.h>
 #include <pthread.h>
@@ -95,7 +94,6 @@ static struct unwinder load(void) {
 
 static RARE_PATH void publish_unwinder(struct published *found) {
     static pthread_mutex_t first_use = PTHREAD_MUTEX_INITIALIZER;
-    SHIELDED;
     struct unwinder unwinder = load();
     pthread_rwlock_rdlock(&fork_gate);
     pthread_mutex_lock(&first_use); /* only the thread that makes the pipe can tell which it is */

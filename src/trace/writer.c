@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <pthread.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -31,7 +30,7 @@ static void drop_window(struct trace_writer *writer) {
     writer->window = NULL;
 }
 
-static int move_window(struct trace_writer *writer, size_t needed) {
+static __attribute__((cold, noinline)) int move_window(struct trace_writer *writer, size_t needed) {
     uint64_t page = (uint64_t)getpagesize();
     uint64_t growth = MIN(MAX(writer->length, MIN_GROWTH), MAX_GROWTH);
     uint64_t start = writer->length / page * page;
@@ -87,20 +86,11 @@ int trace_writer_create(struct trace_writer *writer, const char *path,
     return 0;
 }
 
-/* A thread that is cancelled in open or close would take its caller's lock with it. */
-static __attribute__((cold, noinline)) int make_room(struct trace_writer *writer, size_t needed) {
-    int cancellation = PTHREAD_CANCEL_ENABLE;
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancellation);
-    int error = move_window(writer, needed);
-    pthread_setcancelstate(cancellation, NULL);
-    return error;
-}
-
 /* Writes the type and the time, and points `next` after them. */
 static int begin_record(struct trace_writer *writer, uint8_t type, uint64_t time_us,
                         size_t field_bytes, uint8_t **next) {
     size_t most = 1 + 2 * VARINT_MAX_BYTES + field_bytes;
-    int error = writer->length + most > writer->window_end ? make_room(writer, most) : 0;
+    int error = writer->length + most > writer->window_end ? move_window(writer, most) : 0;
     if (error)
         return error;
     uint8_t *record = writer->window + (writer->length - writer->window_start);
@@ -133,6 +123,9 @@ int trace_writer_append(struct trace_writer *writer, uint8_t type, uint64_t time
 
 int trace_writer_append_numbers(struct trace_writer *writer, uint8_t type, uint64_t time_us,
                                 const uint64_t *numbers, size_t count) {
+    enum { MOST_WITH_ONE_LENGTH_BYTE = 0x7f / VARINT_MAX_BYTES };
+    if (count > MOST_WITH_ONE_LENGTH_BYTE)
+        return E2BIG;
     uint8_t *length = NULL;
     int error = begin_record(writer, type, time_us, count * VARINT_MAX_BYTES, &length);
     if (error)

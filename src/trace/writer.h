@@ -28,8 +28,7 @@ int trace_writer_create(struct trace_writer *writer, const char *path,
                         const struct trace_header *start);
 int trace_writer_append(struct trace_writer *writer, uint8_t type, uint64_t time_us,
                         const struct encoder *fields);
-/* For an event of at most TRACE_MAX_NUMBERS fields, each of them a number. */
-enum { TRACE_MAX_NUMBERS = 0x7f / VARINT_MAX_BYTES };
+/* For an event of at most 12 fields, each of them a number. */
 int trace_writer_append_numbers(struct trace_writer *writer, uint8_t type, uint64_t time_us,
                                 const uint64_t *numbers, size_t count);
 void trace_writer_close(struct trace_writer *writer);

@@ -34,6 +34,8 @@ $(addprefix $(HAZARDS)/,libfirst.so libsecond.so libthird.so): tests/hazards/plu
 	$(HAZARD_LINK) $(HAZARD_LIBRARY) -Wl,-Ttext-segment=0x200000000000
 
 $(HAZARDS)/thin/libcuda.so.1: tests/hazards/thin_driver.c
+$(HAZARDS)/bindings/libtorch_python.so: tests/hazards/torch_python.c
+$(addprefix $(HAZARDS)/,thin/libcuda.so.1 bindings/libtorch_python.so):
 	@mkdir -p $(@D)
 	$(HAZARD_LINK) $(HAZARD_LIBRARY) -Wl,-Bsymbolic
 
@@ -69,5 +71,6 @@ $(HAZARDS)/races: $(HAZARDS)/liboomtrace_tsan.so | $(HAZARDS)/libc10_renamed.so 
 
 -include $(FUZZ_OBJECTS:.o=.d) $(TSAN_OBJECTS:.o=.d)
 
-TEST_PROGRAMS += $(HAZARDS_WITH_DRIVER) $(addprefix $(HAZARDS)/,cancelled host reloads libother_preload.so \
-	libfaults.so thin/libcuda.so.1 fuzz races)
+TEST_PROGRAMS += $(HAZARDS_WITH_DRIVER) $(addprefix $(HAZARDS)/,cancelled interrupted times \
+	host reloads libother_preload.so libfaults.so thin/libcuda.so.1 \
+	bindings/libtorch_python.so fuzz races)

@@ -8,7 +8,7 @@ from harness import BUILD, MIB, TESTS, environment, run
 HAZARDS = BUILD / "hazards"
 IN_PYTHON = TESTS / "hazards/in_python.py"
 LIBRARY_PATH = f"{HAZARDS}:{environment('')['LD_LIBRARY_PATH']}"
-MODULE, CALL = 6, 32
+MODULE, CALL, BLOCK = 6, 32, 34
 
 
 def run_hazard(folder, *command, **settings):
@@ -39,14 +39,19 @@ def content(path):
     return trace[: struct.unpack_from("<Q", trace, 16)[0]]
 
 
-def records(trace, kind):
-    """The fields of each record of this kind."""
+def timed_records(trace, kind):
+    """The µs since the start, and the fields, of each record of this kind."""
     stream = io.BytesIO(trace[struct.unpack_from("<I", trace, 12)[0] :])
+    time_us = 0
     while found := stream.read(1):
-        read_number(stream)
+        time_us += read_number(stream)
         fields = stream.read(read_number(stream))
         if found[0] == kind:
-            yield fields
+            yield time_us, fields
+
+
+def records(trace, kind):
+    return (fields for _, fields in timed_records(trace, kind))
 
 
 def requests_mib(result):
