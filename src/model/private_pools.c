@@ -63,10 +63,11 @@ static struct private_pool *pool_with(struct private_pools *pools, const uint64_
 /* Other threads go on during a naming, so a segment must have been there from its start. */
 void private_pools_finish(struct process *process) {
     struct private_pools *pools = process->private_pools;
-    if (!pools->last_listed || process->start.skips_traffic)
+    if (!pools->last_listed || process->start.skips)
         return;
     struct memory *memory = memory_new(process, 0, 0);
     struct trace_reader reader = process->start;
+    reader.skips = TRAFFIC_BLOCKS;
     struct trace_record record;
     size_t naming_start = 0;
     while (trace_reader_next(&reader, &record) && record.offset <= pools->last_listed) {

@@ -105,7 +105,7 @@ static void read_through(struct process *process) {
             continue;
         if (record.type != RECORD_BLOCK)
             note(process, &record);
-        if (!reader.skips_traffic)
+        if (!reader.skips)
             refusal_tracker_see(tracker, &record);
     }
     process->last_us = reader.time_us;
@@ -133,7 +133,7 @@ static struct process *load(const char *path, bool skips_traffic, GError **error
     process->path = g_strdup(path);
     process->content = g_steal_pointer(&content);
     process->start = reader;
-    process->start.skips_traffic = skips_traffic;
+    process->start.skips = skips_traffic ? TRAFFIC_ALL : 0;
     if (reader.header.compactions && !skips_traffic) {
         process->aliases = aliases_new();
         process->start.aliases = aliases_table(process->aliases);

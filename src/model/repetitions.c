@@ -46,6 +46,7 @@ static struct line_record *line_of(struct search *search, struct trace_site site
 
 static void count_lines(struct search *search) {
     struct trace_reader reader = search->failure->process->start;
+    reader.skips = search->in_pool ? TRAFFIC_FREES : TRAFFIC_BLOCKS;
     struct trace_record record;
     struct request request;
     while (trace_reader_next(&reader, &record) && record.offset <= search->failure->offset) {

@@ -1,5 +1,7 @@
 #include "trace/reader.h"
 
+#include "trace/usual_records.h"
+
 #include <string.h>
 #include <sys/param.h>
 
@@ -9,18 +11,13 @@ struct cursor {
     bool failed;
 };
 
-/* For what every event goes through, so that its cursor stays in registers. */
-#define HOT inline __attribute__((always_inline))
-
-static HOT uint64_t fail(struct cursor *cursor) {
+static uint64_t fail(struct cursor *cursor) {
     cursor->failed = true;
     cursor->next = cursor->end;
     return 0;
 }
 
-static HOT uint64_t number(struct cursor *cursor) {
-    if (__builtin_expect(cursor->next < cursor->end && *cursor->next < 0x80, true))
-        return *cursor->next++;
+static uint64_t number(struct cursor *cursor) {
     uint64_t value = 0;
     for (unsigned shift = 0; shift < 64 && cursor->next < cursor->end; shift += 7) {
         uint8_t byte = *cursor->next++;
@@ -31,12 +28,12 @@ static HOT uint64_t number(struct cursor *cursor) {
     return fail(cursor);
 }
 
-static HOT uint32_t number_up_to(struct cursor *cursor, uint32_t most) {
+static uint32_t number_up_to(struct cursor *cursor, uint32_t most) {
     uint64_t value = number(cursor);
     return (uint32_t)(value <= most ? value : fail(cursor));
 }
 
-static HOT uint32_t number32(struct cursor *cursor) { return number_up_to(cursor, UINT32_MAX); }
+static uint32_t number32(struct cursor *cursor) { return number_up_to(cursor, UINT32_MAX); }
 
 /* For a field that the earliest traces lack. */
 static uint64_t optional(struct cursor *cursor) {
@@ -58,7 +55,7 @@ static int ordinal(struct cursor *cursor) {
     return (int)number_up_to(cursor, TRACE_MAX_DEVICES - 1);
 }
 
-static HOT struct trace_bytes bytes(struct cursor *cursor) {
+static struct trace_bytes bytes(struct cursor *cursor) {
     uint64_t length = number(cursor);
     if (length > (uint64_t)(cursor->end - cursor->next))
         length = fail(cursor);
@@ -73,12 +70,12 @@ static struct trace_wide_text wide_text(struct cursor *cursor) {
     return text;
 }
 
-static HOT struct trace_site site(struct cursor *cursor, const struct trace_aliases *aliases) {
+static struct trace_site site(struct cursor *cursor, const struct trace_aliases *aliases) {
     struct trace_site result;
-    result.shape = trace_first_number(aliases, RECORD_SHAPE, number32(cursor));
-    result.python_stack = trace_first_number(aliases, RECORD_PYTHON_STACK, number32(cursor));
-    result.native_stack = trace_first_number(aliases, RECORD_NATIVE_STACK, number32(cursor));
-    return result;
+    result.shape = number32(cursor);
+    result.python_stack = number32(cursor);
+    result.native_stack = number32(cursor);
+    return first_site(aliases, result);
 }
 
 static bool decode_definition(struct cursor *fields, struct trace_record *record) {
@@ -130,36 +127,14 @@ static bool decode_definition(struct cursor *fields, struct trace_record *record
     }
 }
 
-/* The lengths of addresses and sizes vary at random, so a loop's end would be mispredicted. This
- * reads eight bytes at once, which may run past the cursor's end but not past `limit`. */
-static HOT uint64_t long_number(struct cursor *cursor, const uint8_t *limit) {
-    uint64_t word = UINT64_MAX;
-    if (limit - cursor->next >= (ptrdiff_t)sizeof word)
-        memcpy(&word, cursor->next, sizeof word);
-    uint64_t stops = ~word & 0x8080808080808080;
-    ptrdiff_t length = stops ? __builtin_ctzll(stops) / 8 + 1 : PTRDIFF_MAX;
-    if (__builtin_expect(length > cursor->end - cursor->next, false))
-        return number(cursor);
-    cursor->next += length;
-    word &= stops ^ (stops - 1);
-    word = (word & 0x007f007f007f007f) | (word & 0x7f007f007f007f00) >> 1;
-    word = (word & 0x00003fff00003fff) | (word & 0x3fff00003fff0000) >> 2;
-    return (word & 0x000000000fffffff) | (word & 0x0fffffff00000000) >> 4;
-}
-
-/* Returns whether the fields were whole. */
-static HOT bool decode_block(struct trace_bytes content, struct trace_record *record,
-                             struct trace_reader *reader) {
-    struct cursor fields = {content.data, content.data + content.length, false};
-    record->origin = number32(&fields);
-    const uint8_t *limit = reader->data + reader->end;
-    uint64_t folded = long_number(&fields, limit);
-    record->block.address = reader->block_address += (folded >> 1) ^ (0 - (folded & 1));
+static void decode_block(struct cursor *fields, struct trace_record *record,
+                         struct trace_reader *reader) {
+    record->origin = number32(fields);
+    record->block.address = reader->block_address += unfolded(number(fields));
     if (record->type == RECORD_BLOCK) {
-        record->block.bytes = long_number(&fields, limit);
-        record->block.site = site(&fields, reader->aliases);
+        record->block.bytes = number(fields);
+        record->block.site = site(fields, reader->aliases);
     }
-    return !fields.failed;
 }
 
 static bool decode_event(struct cursor *fields, struct trace_record *record,
@@ -181,6 +156,10 @@ static bool decode_event(struct cursor *fields, struct trace_record *record,
         record->result.output = number(fields);
         record->result.granted = optional(fields);
         record->result.memory = (uint32_t)optional(fields);
+        return true;
+    case RECORD_BLOCK:
+    case RECORD_BLOCK_FREE:
+        decode_block(fields, record, reader);
         return true;
     case RECORD_POOL_OOM:
         record->origin = number32(fields);
@@ -319,54 +298,62 @@ enum trace_problem trace_reader_open(struct trace_reader *reader, const void *da
     return TRACE_SOUND;
 }
 
-static bool stop(struct trace_reader *reader, enum trace_problem problem) {
+enum reading { READ, SKIPPED, STOPPED };
+
+static enum reading stop(struct trace_reader *reader, enum trace_problem problem) {
     reader->problem = problem;
-    return false;
+    return STOPPED;
 }
 
-enum reading { READ, SKIPPED, MALFORMED };
-
-__attribute__((noinline)) static enum reading decode_rest(struct trace_record *record,
-                                                          struct trace_reader *reader) {
+static enum reading decode(struct trace_record *record, struct trace_reader *reader) {
     struct cursor fields = {record->fields.data, record->fields.data + record->fields.length,
                             false};
     record->origin = 0;
     bool known = decode_event(&fields, record, reader) || decode_definition(&fields, record) ||
                  decode_sample(&fields, record) || decode_naming(&fields, record);
     /* Type 0 is space that was never written, as after a power cut. */
-    return fields.failed || record->type == 0 ? MALFORMED : known ? READ : SKIPPED;
+    return fields.failed || record->type == 0 ? STOPPED : known ? READ : SKIPPED;
 }
 
 static bool is_cut(const struct trace_reader *reader) {
     return reader->end < reader->header.length;
 }
 
-bool trace_reader_next(struct trace_reader *reader, struct trace_record *record) {
-    while (reader->offset < reader->end) {
-        struct cursor frame = {reader->data + reader->offset, reader->data + reader->end, false};
-        enum trace_type type = record->type = *frame.next++;
-        record->time_us = reader->time_us + number(&frame);
-        struct trace_bytes content = bytes(&frame);
-        if (frame.failed)
-            return stop(reader, is_cut(reader) ? TRACE_CUT : TRACE_DAMAGED);
+/* Returns SKIPPED for a record that is not to be handed out. */
+static enum reading read_any(struct trace_reader *reader, struct trace_record *record) {
+    struct cursor frame = {reader->data + reader->offset, reader->data + reader->end, false};
+    record->type = *frame.next++;
+    record->time_us = reader->time_us + number(&frame);
+    record->fields = bytes(&frame);
+    if (frame.failed)
+        return stop(reader, is_cut(reader) ? TRACE_CUT : TRACE_DAMAGED);
+    record->offset = reader->offset;
+    enum reading reading = is_skipped(reader, record->type) ? SKIPPED : decode(record, reader);
+    if (reading == STOPPED || record->time_us < reader->time_us)
+        return stop(reader, TRACE_DAMAGED);
+    reader->offset = (size_t)(frame.next - reader->data);
+    reader->time_us = record->time_us;
+    return reading;
+}
 
-        record->offset = reader->offset;
-        record->fields = content;
-        enum reading reading = SKIPPED;
-        if (reader->skips_traffic && type >= RECORD_CALL && type <= RECORD_BLOCK_FREE)
-            reading = SKIPPED;
-        else if (type == RECORD_BLOCK || type == RECORD_BLOCK_FREE)
-            reading = decode_block(content, record, reader) ? READ : MALFORMED;
-        else
-            reading = decode_rest(record, reader);
-        if (reading == MALFORMED || record->time_us < reader->time_us)
-            return stop(reader, TRACE_DAMAGED);
-        reader->offset = (size_t)(frame.next - reader->data);
-        reader->time_us = record->time_us;
-        if (reading == READ)
-            return true;
+__attribute__((noinline)) static bool read_on(struct trace_reader *reader,
+                                              struct trace_record *record) {
+    enum reading reading = SKIPPED;
+    while (reading == SKIPPED) {
+        skip_usual_records(reader);
+        reading = reader->offset < reader->end
+                      ? read_any(reader, record)
+                      : stop(reader, is_cut(reader) ? TRACE_CUT : TRACE_SOUND);
     }
-    return stop(reader, is_cut(reader) ? TRACE_CUT : TRACE_SOUND);
+    return reading == READ;
+}
+
+bool trace_reader_next(struct trace_reader *reader, struct trace_record *record) {
+    if (reader->skips)
+        skip_usual_records(reader);
+    if (read_usual_block(reader, record))
+        return true;
+    return read_on(reader, record);
 }
 
 uint64_t trace_take_number(struct trace_bytes *fields) {

@@ -176,6 +176,15 @@ static inline uint32_t trace_first_number(const struct trace_aliases *aliases, e
     return aliases && number < aliases->counts[type] ? aliases->firsts[type][number] : number;
 }
 
+/* The records that are nearly all of a trace, as bits. Skipping is several times quicker than
+ * reading, but finds no damage inside them. If frees are skipped, blocks' addresses are wrong. */
+enum trace_traffic {
+    TRAFFIC_CALLS = 1 | 1 << (RECORD_RETURN - RECORD_CALL),
+    TRAFFIC_FREES = 1 << (RECORD_BLOCK_FREE - RECORD_CALL),
+    TRAFFIC_BLOCKS = 1 << (RECORD_BLOCK - RECORD_CALL) | TRAFFIC_FREES,
+    TRAFFIC_ALL = TRAFFIC_CALLS | TRAFFIC_BLOCKS,
+};
+
 /* A copy of a reader goes on from the same place. */
 struct trace_reader {
     struct trace_header header;
@@ -185,7 +194,7 @@ struct trace_reader {
     uint64_t block_address;
     enum trace_problem problem;
     const struct trace_aliases *aliases; /* if set, sites are given by those numbers */
-    bool skips_traffic; /* calls, returns and blocks, which are nearly all of a trace */
+    unsigned skips;                      /* enum trace_traffic */
 };
 
 enum trace_problem trace_reader_open(struct trace_reader *reader, const void *data, size_t size);

@@ -77,6 +77,89 @@ static void a_trace_cut_at_any_byte_gives_a_prefix(void **state) {
     assert_int_equal(problem, TRACE_SOUND);
 }
 
+struct block_written {
+    enum trace_type type;
+    uint64_t time_us, address, bytes;
+    uint32_t origin;
+    struct trace_site site;
+};
+
+static uint64_t number_of_any_length(GRand *chance, int most_bits) {
+    uint64_t bits = (uint64_t)g_rand_int(chance) << 32 | g_rand_int(chance);
+    int length = g_rand_int_range(chance, 1, g_rand_boolean(chance) ? 15 : most_bits + 1);
+    return bits >> (64 - length);
+}
+
+static void append_block(GByteArray *trace, const struct block_written *block,
+                         const struct block_written *before, size_t padding) {
+    struct encoder fields = {0}, whole = {0};
+    encode_number(&fields, block->origin);
+    encode_difference(&fields, block->address, before->address);
+    uint64_t rest[] = {block->bytes, block->site.shape, block->site.python_stack,
+                       block->site.native_stack};
+    for (size_t i = 0; block->type == RECORD_BLOCK && i < G_N_ELEMENTS(rest); i++)
+        encode_number(&fields, rest[i]);
+    while (padding--)
+        encode_number(&fields, 1);
+    encode_number(&whole, block->type);
+    encode_number(&whole, block->time_us - before->time_us);
+    encode_bytes(&whole, fields.data, fields.length);
+    g_byte_array_append(trace, whole.data, whole.length);
+    free(fields.data);
+    free(whole.data);
+}
+
+static void assert_reads_back(GBytes *trace, const struct block_written *blocks, size_t count,
+                              unsigned skips) {
+    struct trace_reader reader;
+    struct trace_record record;
+    trace_reader_open(&reader, g_bytes_get_data(trace, NULL), g_bytes_get_size(trace));
+    reader.skips = skips;
+    for (const struct block_written *block = blocks; block < blocks + count; block++) {
+        if (skips == TRAFFIC_ALL || (skips && block->type == RECORD_BLOCK_FREE))
+            continue;
+        assert_true(trace_reader_next(&reader, &record));
+        assert_int_equal(record.type, block->type);
+        assert_int_equal(record.time_us, block->time_us);
+        assert_int_equal(record.origin, block->origin);
+        assert_true(skips || record.block.address == block->address);
+        if (block->type == RECORD_BLOCK) {
+            assert_int_equal(record.block.bytes, block->bytes);
+            assert_memory_equal(&record.block.site, &block->site, sizeof block->site);
+        }
+    }
+    assert_false(trace_reader_next(&reader, &record));
+    assert_int_equal(reader.problem, TRACE_SOUND);
+    assert_int_equal(reader.time_us, blocks[count - 1].time_us);
+}
+
+/* Some take the reader's short cut, and some are too long for it. */
+static void blocks_with_numbers_of_any_length_read_back(void **state) {
+    enum { COUNT = 20000 };
+    g_autofree struct block_written *blocks = g_new0(struct block_written, 1 + COUNT);
+    g_autoptr(GRand) chance = g_rand_new_with_seed(1);
+    struct trace_header header = {TRACE_MAGIC, TRACE_VERSION, .header_size = sizeof header};
+    g_autoptr(GByteArray) written = g_byte_array_set_size(g_byte_array_new(), sizeof header);
+    for (struct block_written *block = blocks + 1; block <= blocks + COUNT; block++) {
+        block->type = g_rand_boolean(chance) ? RECORD_BLOCK : RECORD_BLOCK_FREE;
+        block->time_us = block[-1].time_us + number_of_any_length(chance, 32);
+        block->address = block[-1].address ^ number_of_any_length(chance, 64);
+        block->bytes = number_of_any_length(chance, 64);
+        block->origin = number_of_any_length(chance, 32);
+        block->site.shape = number_of_any_length(chance, 32);
+        block->site.python_stack = number_of_any_length(chance, 32);
+        block->site.native_stack = number_of_any_length(chance, 32);
+        append_block(written, block, block - 1,
+                     g_rand_int_range(chance, 0, 10) ? 0 : g_rand_int_range(chance, 1, 200));
+    }
+    header.length = written->len;
+    memcpy(written->data, &header, sizeof header);
+    g_autoptr(GBytes) trace = g_bytes_new(written->data, written->len);
+    assert_reads_back(trace, blocks + 1, COUNT, 0);
+    assert_reads_back(trace, blocks + 1, COUNT, TRAFFIC_FREES);
+    assert_reads_back(trace, blocks + 1, COUNT, TRAFFIC_ALL);
+}
+
 #define assert_masks(arguments, expected)                                                          \
     do {                                                                                           \
         char out[64];                                                                              \
@@ -145,6 +228,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_address_map_agrees_with_glib),
         cmocka_unit_test(a_trace_cut_at_any_byte_gives_a_prefix),
+        cmocka_unit_test(blocks_with_numbers_of_any_length_read_back),
         cmocka_unit_test(sizes_are_taken_as_people_type_them),
         cmocka_unit_test(credentials_are_masked),
         cmocka_unit_test(only_final_pythons_of_known_layout_are_read),
