@@ -33,11 +33,7 @@ static void allow_interrupt(void) {
 /* What other ranks hold can be the cause, so they are read too. NULL if there are none. */
 static struct run *load_siblings(const struct live *live) {
     g_autoptr(GPtrArray) traces = folder_entries(live->folder, TRACE_SUFFIX, NULL);
-    return traces->len > 1 ? run_load(live->folder, NULL) : NULL;
-}
-
-static bool is_same_failure(const struct refusal *a, const struct refusal *b) {
-    return a->time_us == b->time_us && is_same_process(a->process, b->process);
+    return traces->len > 1 ? run_load_around(live->run, traces) : NULL;
 }
 
 static struct scene *default_scene(const struct run *run) {
@@ -47,24 +43,17 @@ static struct scene *default_scene(const struct run *run) {
 /* At what went wrong in this process. */
 static struct scene *own_scene(const struct live *live, const struct run *whole) {
     const struct refusal *own = run_main_failure(live->run);
-    for (guint i = 0; own && whole && !live->process->sticky.status && i < whole->failures->len;
-         i++)
-        if (is_same_failure(whole->failures->pdata[i], own))
-            return scene_new_replayed(whole, (struct moment){AT_FAILURE, 0},
-                                      whole->failures->pdata[i]);
+    if (own && whole && !live->process->sticky.status)
+        return scene_new_replayed(whole, (struct moment){AT_FAILURE, 0}, own);
     return default_scene(live->run);
 }
 
-static bool is_default_of(const struct scene *scene, const struct run *whole) {
-    return scene->run == whole && scene->failure == run_main_failure(whole) && !scene->broken &&
-           !scene->failure->survived;
-}
-
-/* The files cover the whole run, as oomtrace-replay does. */
+/* The files cover the whole run, as oomtrace-replay does. `own` may be NULL. */
 static bool save_whole_run(const struct live *live, const struct run *whole,
                            const struct scene *own) {
     g_autoptr(GError) error = NULL;
-    struct scene *scene = whole && !is_default_of(own, whole) ? default_scene(whole) : NULL;
+    bool own_serves = own && (!whole || (own->run == whole && scene_is_default(own)));
+    struct scene *scene = own_serves ? NULL : default_scene(whole ?: live->run);
     bool saved = save_reports(live->folder, scene ?: own, &error);
     if (!saved)
         say("oomtrace: the report was not saved: %s", error->message);
@@ -98,14 +87,14 @@ static bool announce(const struct live *live) {
 }
 
 static bool refresh(const struct live *live) {
+    if (scene_kind_for(live->run, AT_DEFAULT, run_main_failure(live->run)) == AT_END)
+        return true;
     struct run *whole = load_siblings(live);
-    struct scene *scene = scene_new_default(live->run);
-    if (scene->kind != AT_END && save_whole_run(live, whole, scene))
+    if (save_whole_run(live, whole, NULL))
         say("oomtrace: this program caught %s. The latest: %s/report.txt",
             phrase_count(live->run->failures->len + live->process->dropped_failures,
                          "out-of-memory error"),
             live->folder);
-    scene_free(scene);
     g_clear_pointer(&whole, run_free);
     return true;
 }

@@ -47,8 +47,7 @@ static void task_free(void *task) {
 
 struct scene *scene_new_replayed(const struct run *run, struct moment moment,
                                  const struct refusal *failure) {
-    bool is_due =
-        moment.kind == AT_FAILURE || (moment.kind == AT_DEFAULT && failure && !failure->survived);
+    bool is_due = scene_kind_for(run, moment.kind, failure) == AT_FAILURE;
     struct task *task = is_due && is_replayable(failure) ? task_new(failure) : NULL;
     if (task && !(task->thread = g_thread_try_new(NULL, perform, task, NULL)))
         perform(task);
@@ -57,7 +56,7 @@ struct scene *scene_new_replayed(const struct run *run, struct moment moment,
     if (task)
         g_dataset_set_data_full(whole, "replayed", task, task_free);
     /* The findings would wait for the model first, and only then look for these. */
-    if (task && whole->kind == AT_FAILURE && whole->lead)
+    if (task && whole->lead)
         repetitions_at(whole);
     return scene;
 }

@@ -129,7 +129,7 @@ static struct process *load(const char *path, bool skips_traffic, GError **error
         explain(problem, path, &reader.header, error);
         return NULL;
     }
-    struct process *process = g_new0(struct process, 1);
+    struct process *process = g_rc_box_new0(struct process);
     process->path = g_strdup(path);
     process->content = g_steal_pointer(&content);
     process->start = reader;
@@ -155,7 +155,8 @@ struct process *process_load_outline(const char *path) {
     return load(path, true, NULL);
 }
 
-void process_free(struct process *process) {
+static void clear(void *last) {
+    struct process *process = last;
     g_ptr_array_unref(process->refusals);
     g_ptr_array_unref(process->namings);
     private_pools_free(process->private_pools);
@@ -164,8 +165,13 @@ void process_free(struct process *process) {
     catalog_free(process->catalog);
     g_bytes_unref(process->content);
     g_free(process->path);
-    g_free(process);
 }
+
+struct process *process_share(struct process *process) {
+    return g_rc_box_acquire(process);
+}
+
+void process_free(struct process *process) { g_rc_box_release_full(process, clear); }
 
 uint64_t process_wall_us(const struct process *process, uint64_t time_us) {
     return process->start.header.start_realtime_ns / 1000 + time_us;

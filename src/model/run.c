@@ -152,13 +152,36 @@ static void summarise(struct run *run) {
     g_ptr_array_sort(run->failures, by_time);
 }
 
-struct run *run_load_watched(const char *const *paths, size_t count,
-                             void (*watch)(guint index, guint count), GError **error) {
+static struct run *run_new(void) {
     struct run *run = g_new(struct run, 1);
     *run = (struct run){.processes = g_ptr_array_new_with_free_func((GDestroyNotify)process_free),
                         .failures = g_ptr_array_new(),
                         .unread = g_ptr_array_new_with_free_func(g_free),
                         .read_at_us = g_get_real_time()};
+    return run;
+}
+
+static struct run *finish(struct run *run) {
+    g_ptr_array_sort(run->processes, by_start);
+    summarise(run);
+    return run;
+}
+
+struct run *run_load_around(const struct run *own, const GPtrArray *traces) {
+    struct run *run = run_new();
+    struct process *process = own->processes->pdata[0];
+    g_ptr_array_add(run->processes, process_share(process));
+    g_autoptr(GPtrArray) others = g_ptr_array_new();
+    for (guint i = 0; i < traces->len; i++)
+        if (strcmp(traces->pdata[i], catalog_home_path(process->catalog)) != 0)
+            g_ptr_array_add(others, traces->pdata[i]);
+    add_traces(run, others, NULL);
+    return finish(run);
+}
+
+struct run *run_load_watched(const char *const *paths, size_t count,
+                             void (*watch)(guint index, guint count), GError **error) {
+    struct run *run = run_new();
     GError *problem = NULL;
     for (size_t i = 0; i < count && !problem; i++) {
         g_autoptr(GPtrArray) traces = find_traces(paths[i], &problem);
@@ -173,9 +196,7 @@ struct run *run_load_watched(const char *const *paths, size_t count,
         run_free(run);
         return NULL;
     }
-    g_ptr_array_sort(run->processes, by_start);
-    summarise(run);
-    return run;
+    return finish(run);
 }
 
 struct run *run_load_all(const char *const *paths, size_t count, GError **error) {

@@ -21,6 +21,8 @@ struct run *run_load_all(const char *const *paths, size_t count, GError **error)
 struct run *run_load_watched(const char *const *paths, size_t count,
                              void (*watch)(guint index, guint count), GError **error);
 struct run *run_load(const char *path, GError **error);
+/* The one process of `own`, which is shared and not read again, with the other traces. */
+struct run *run_load_around(const struct run *own, const GPtrArray *traces);
 /* Forgets this host's processes that were over by then. The run may then have none. */
 void run_keep_since(struct run *run, uint64_t realtime_ns);
 void run_free(struct run *run);

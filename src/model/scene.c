@@ -89,18 +89,36 @@ static bool any_crashed(const struct run *run) {
     return false;
 }
 
+static const struct process *killed_in(const struct run *run) {
+    const struct process *killed = find_killed(run->whole ?: run);
+    return g_ptr_array_find(run->processes, killed, NULL) ? killed : NULL;
+}
+
 /* A failure that the program survived is not why it then broke or was killed. One that it ignored
  * may well be: a kernel that is given a null pointer faults. */
-static enum moment_kind default_kind(const struct scene *scene) {
-    const struct refusal *failure = scene->failure;
-    if (scene->broken &&
-        (!failure || failure->survived ||
-         (failure->process == scene->broken && failure->outcome == REFUSAL_RAISED) ||
-         sticky_wall_us(scene->broken) < process_wall_us(failure->process, failure->time_us)))
+static enum moment_kind default_kind(const struct run *run, const struct refusal *failure) {
+    const struct process *broken = first_broken(run);
+    if (broken && (!failure || failure->survived ||
+                   (failure->process == broken && failure->outcome == REFUSAL_RAISED) ||
+                   sticky_wall_us(broken) < process_wall_us(failure->process, failure->time_us)))
         return AT_ERROR;
-    if (!failure || (failure->survived && (scene->killed || any_crashed(scene->run))))
+    if (!failure || (failure->survived && (killed_in(run) || any_crashed(run))))
         return AT_END;
     return AT_FAILURE;
+}
+
+enum moment_kind scene_kind_for(const struct run *run, enum moment_kind asked,
+                                const struct refusal *failure) {
+    if (asked == AT_DEFAULT)
+        return default_kind(run, failure);
+    bool never_came =
+        (asked == AT_FAILURE && !failure) || (asked == AT_ERROR && !first_broken(run));
+    return never_came ? AT_END : asked;
+}
+
+bool scene_is_default(const struct scene *scene) {
+    return scene->failure == run_main_failure(scene->run) &&
+           scene->kind == default_kind(scene->run, scene->failure);
 }
 
 static struct anchor find_anchor(const struct scene *scene, struct moment moment) {
@@ -230,13 +248,8 @@ struct scene *scene_new(const struct run *run, struct moment moment,
     scene->failure = failure;
     scene->broken = first_broken(run);
     const struct run *whole = run->whole ?: run;
-    const struct process *killed = find_killed(whole);
-    scene->killed = g_ptr_array_find(run->processes, killed, NULL) ? killed : NULL;
-    bool never_came =
-        (moment.kind == AT_FAILURE && !failure) || (moment.kind == AT_ERROR && !scene->broken);
-    scene->kind = moment.kind == AT_DEFAULT ? default_kind(scene)
-                  : never_came              ? AT_END
-                                            : moment.kind;
+    scene->killed = killed_in(run);
+    scene->kind = scene_kind_for(run, moment.kind, failure);
     struct anchor anchor = find_anchor(scene, moment);
     scene->time_us = anchor.wall_us - run_start_us(run);
     scene->states = g_ptr_array_new_with_free_func((GDestroyNotify)state_free);

@@ -36,10 +36,14 @@ struct scene {
     struct scene *whole; /* with every process and device, if the run is a part; else NULL */
 };
 
-/* A failure or an error that never came means the end. */
+/* What a scene's kind will be. A failure or an error that never came means the end. */
+enum moment_kind scene_kind_for(const struct run *run, enum moment_kind asked,
+                                const struct refusal *failure);
+
 struct scene *scene_new(const struct run *run, struct moment moment, const struct refusal *failure);
 /* At whatever went wrong. */
 struct scene *scene_new_default(const struct run *run);
+bool scene_is_default(const struct scene *scene);
 void scene_free(struct scene *scene);
 
 /* A process's time as microseconds since the run's first process began. */
