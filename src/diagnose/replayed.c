@@ -47,17 +47,16 @@ static void task_free(void *task) {
 
 struct scene *scene_new_replayed(const struct run *run, struct moment moment,
                                  const struct refusal *failure) {
-    bool is_due = scene_kind_for(run, moment.kind, failure) == AT_FAILURE;
-    struct task *task = is_due && is_replayable(failure) ? task_new(failure) : NULL;
-    if (task && !(task->thread = g_thread_try_new(NULL, perform, task, NULL)))
+    if (scene_kind_for(run, moment.kind, failure) != AT_FAILURE || !is_replayable(failure))
+        return scene_new(run, moment, failure);
+    struct task *task = task_new(failure);
+    if (!(task->thread = g_thread_try_new(NULL, perform, task, NULL)))
         perform(task);
-    struct scene *scene = scene_new(run, moment, failure);
+    struct repetition_search *search = repetition_search_begin(failure, true);
+    struct scene *scene = scene_new_searching(run, moment, failure, search);
     const struct scene *whole = scene->whole ?: scene;
-    if (task)
-        g_dataset_set_data_full(whole, "replayed", task, task_free);
-    /* The findings would wait for the model first, and only then look for these. */
-    if (task && whole->lead)
-        repetitions_at(whole);
+    g_dataset_set_data_full(whole, "replayed", task, task_free);
+    offer_pool_repetitions(whole, repetition_search_end(search));
     return scene;
 }
 

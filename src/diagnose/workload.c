@@ -52,16 +52,20 @@ const struct workload *workload_of(const struct scene *scene) {
     return workload;
 }
 
-const struct repetitions *repetitions_of(const struct workload *workload) {
-    return repetitions_at(workload->scene);
+static void keep(const struct scene *scene, struct repetitions *repetitions) {
+    g_dataset_set_data_full(scene, "repetitions", repetitions, (GDestroyNotify)repetitions_free);
 }
 
-const struct repetitions *repetitions_at(const struct scene *scene) {
-    struct repetitions *repetitions = g_dataset_get_data(scene, "repetitions");
-    if (!repetitions) {
-        repetitions = repetitions_find(scene->failure, scene->lead->has_pool);
-        g_dataset_set_data_full(scene, "repetitions", repetitions,
-                                (GDestroyNotify)repetitions_free);
-    }
-    return repetitions;
+const struct repetitions *repetitions_of(const struct workload *workload) {
+    const struct scene *scene = workload->scene;
+    if (!g_dataset_get_data(scene, "repetitions"))
+        keep(scene, repetitions_find(scene->failure, scene->lead->has_pool));
+    return g_dataset_get_data(scene, "repetitions");
+}
+
+void offer_pool_repetitions(const struct scene *scene, struct repetitions *repetitions) {
+    if (scene->lead && scene->lead->has_pool)
+        keep(scene, repetitions);
+    else
+        repetitions_free(repetitions);
 }

@@ -22,8 +22,8 @@ struct workload {
 /* NULL unless the scene has a shortage. */
 const struct workload *workload_of(const struct scene *scene);
 const struct repetitions *repetitions_of(const struct workload *workload);
-/* For a scene at a failure, which has a lead. */
-const struct repetitions *repetitions_at(const struct scene *scene);
+/* Takes over repetitions that were found from the pool's blocks, to save finding them later. */
+void offer_pool_repetitions(const struct scene *scene, struct repetitions *repetitions);
 
 static inline uint64_t role_bytes(const struct workload *workload, enum role role) {
     return workload->shortage.device->census.roles[role].bytes;

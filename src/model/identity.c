@@ -10,30 +10,12 @@ struct identifier {
     const struct memory *whole; /* that moment, if Python found a model and missed nothing */
 };
 
-/* The first since the moment, or else the last. */
-static const struct naming *nearest_naming(const struct memory *memory) {
-    const GPtrArray *namings = memory->process->namings;
-    const struct naming *nearest = NULL;
-    for (guint i = 0; i < namings->len && !(nearest && nearest->start_us >= memory->end_us); i++)
-        if (((const struct naming *)namings->pdata[i])->has_ended)
-            nearest = namings->pdata[i];
-    return nearest;
-}
-
 static gboolean is_parameter(void *offset, void *name, void *unused) {
     return ((const struct tensor_name *)name)->role == ROLE_PARAMETER;
 }
 
-GHashTable *identifier_names(const struct memory *memory, const struct naming *own) {
-    return names_of(memory->process, own ?: nearest_naming(memory));
-}
-
-struct identifier *identifier_new(const struct memory *memory, const struct naming *own) {
-    return identifier_with_names(memory, own, identifier_names(memory, own));
-}
-
-struct identifier *identifier_with_names(const struct memory *memory, const struct naming *own,
-                                         GHashTable *names) {
+struct identifier *identifier_new(const struct memory *memory, const struct naming *own,
+                                  GHashTable *names) {
     struct identifier *identifier = g_new(struct identifier, 1);
     *identifier = (struct identifier){.catalog = memory->process->catalog,
                                       .inference = inference_new(memory),

@@ -21,12 +21,9 @@ struct identity {
 struct identifier;
 
 /* `own` is the naming of the failure at the moment of `memory`, or NULL. Without one, the nearest
- * naming still gives the names of the allocations that it saw. */
-struct identifier *identifier_new(const struct memory *memory, const struct naming *own);
-/* The same in two steps. The first reads the trace, and may run on any thread. */
-GHashTable *identifier_names(const struct memory *memory, const struct naming *own);
-struct identifier *identifier_with_names(const struct memory *memory, const struct naming *own,
-                                         GHashTable *names);
+ * naming still gives the names of the allocations that it saw. It takes over `names`. */
+struct identifier *identifier_new(const struct memory *memory, const struct naming *own,
+                                  GHashTable *names);
 void identifier_free(struct identifier *identifier);
 
 /* The allocation may come from any replay of the same process. */

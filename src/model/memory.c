@@ -314,15 +314,23 @@ struct memory *memory_new(const struct process *process, uint64_t start_us, uint
     return list_blocks(memory_new_unlisted(process, start_us, end_us));
 }
 
+struct memory *memory_replay_begin(const struct process *process, uint64_t end_us) {
+    return memory_new_unlisted(process, MIN(process->first_us, end_us), end_us);
+}
+
+struct memory *memory_replay_end(struct memory *memory) {
+    memory_complete_timelines(memory, memory->end_us);
+    return list_blocks(memory);
+}
+
 struct memory *memory_replay(const struct process *process, size_t last_offset, uint64_t end_us) {
-    struct memory *memory = memory_new_unlisted(process, MIN(process->first_us, end_us), end_us);
+    struct memory *memory = memory_replay_begin(process, end_us);
     struct trace_reader reader = process->start;
     struct trace_record record;
     while (trace_reader_next(&reader, &record) && record.offset <= last_offset &&
            record.time_us <= end_us)
         memory_apply(memory, &record);
-    memory_complete_timelines(memory, end_us);
-    return list_blocks(memory);
+    return memory_replay_end(memory);
 }
 
 void memory_free(struct memory *memory) {

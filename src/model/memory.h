@@ -135,6 +135,9 @@ void memory_complete_timelines(struct memory *memory, uint64_t time_us);
 
 /* Takes in every record up to `last_offset` and `end_us`. */
 struct memory *memory_replay(const struct process *process, size_t last_offset, uint64_t end_us);
+/* The same in steps, with calls of memory_apply between them. */
+struct memory *memory_replay_begin(const struct process *process, uint64_t end_us);
+struct memory *memory_replay_end(struct memory *memory);
 void memory_free(struct memory *memory);
 
 /* It is made if need be. */

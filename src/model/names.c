@@ -1,8 +1,5 @@
 #include "model/names.h"
 
-#include "model/address_map.h"
-#include "model/process.h"
-
 #include <string.h>
 
 static const char *text_of(const struct trace_record *record, enum trace_name_text which) {
@@ -61,24 +58,27 @@ static void follow_tenants(struct address_map *tenants, const struct trace_recor
         address_map_take(tenants, record->call.address);
 }
 
+struct name_search name_search_begin(const struct naming *naming) {
+    return (struct name_search){naming, address_map_new(),
+                                g_hash_table_new_full(NULL, NULL, NULL, name_free)};
+}
+
 /* Other threads go on during a naming, so a name holds only for an allocation that was there from
  * its start until that name was written. */
-GHashTable *names_of(const struct process *process, const struct naming *naming) {
-    GHashTable *names = g_hash_table_new_full(NULL, NULL, NULL, name_free);
-    struct address_map tenants = address_map_new();
-    struct trace_reader reader = process->start;
-    struct trace_record record;
-    while (naming && trace_reader_next(&reader, &record)) {
-        follow_tenants(&tenants, &record);
-        if (record.offset <= naming->start_offset)
-            continue;
-        if (record.type == RECORD_NAMING_END || record.type == RECORD_NAMING_START)
-            break;
-        void *tenant =
-            record.type == RECORD_NAME ? address_map_get(&tenants, record.name.address) : NULL;
-        if (tenant && GPOINTER_TO_SIZE(tenant) < naming->start_offset)
-            g_hash_table_insert(names, tenant, name_new(&record));
-    }
-    address_map_clear(&tenants);
-    return names;
+void name_search_see(struct name_search *search, const struct trace_record *record) {
+    follow_tenants(&search->tenants, record);
+    if (record->offset <= search->naming->start_offset)
+        return;
+    void *tenant = record->type == RECORD_NAME
+                       ? address_map_get(&search->tenants, record->name.address)
+                       : NULL;
+    if (tenant && GPOINTER_TO_SIZE(tenant) < search->naming->start_offset)
+        g_hash_table_insert(search->names, tenant, name_new(record));
+    if (record->type == RECORD_NAMING_END || record->type == RECORD_NAMING_START)
+        search->naming = NULL;
+}
+
+GHashTable *name_search_end(struct name_search *search) {
+    address_map_clear(&search->tenants);
+    return search->names;
 }

@@ -1,6 +1,7 @@
 /* What Python said of the tensors after a failure, matched to the allocations of the trace. */
 #pragma once
 
+#include "model/address_map.h"
 #include "model/catalog.h"
 #include "model/role.h"
 
@@ -29,7 +30,14 @@ struct tensor_name {
     struct shape *view; /* as the program sees it */
 };
 
-struct process;
+struct name_search {
+    const struct naming *naming; /* NULL once there is nothing more to find */
+    struct address_map tenants;
+    GHashTable *names;
+};
 
+/* It has to see every record from the first, until its `naming` is NULL. */
+struct name_search name_search_begin(const struct naming *naming);
+void name_search_see(struct name_search *search, const struct trace_record *record);
 /* A table of struct tensor_name, by the offset of the allocation's record. */
-GHashTable *names_of(const struct process *process, const struct naming *naming);
+GHashTable *name_search_end(struct name_search *search);

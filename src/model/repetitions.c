@@ -7,17 +7,19 @@ enum { FEWEST = 3, MOST_STRETCHES = 48 };
 /* Against the mean. A line in a layer comes in bursts, and a line in the loop does not. */
 enum { WIDEST_GAP = 4 };
 
-struct search {
+struct repetition_search {
     struct repetitions *found;
     const struct refusal *failure;
     bool in_pool;
     uint64_t events;
     struct address_map lines; /* the same as `found` has, and quicker to search */
+    struct stretch *stretch;  /* the latest, or NULL */
+    const struct timeline *in_use;
 };
 
 /* What compaction kept of the past would pass for a rhythm of its own. */
-static bool request_in(const struct search *search, const struct trace_record *record,
-                       struct request *request) {
+static inline bool request_in(const struct repetition_search *search,
+                              const struct trace_record *record, struct request *request) {
     const struct process *process = search->failure->process;
     if (search->in_pool && record->type == RECORD_BLOCK)
         *request = (struct request){record->block.bytes, record->block.site};
@@ -33,7 +35,7 @@ static bool request_in(const struct search *search, const struct trace_record *r
            (device == search->failure->origin.device || device == TRACE_NO_DEVICE);
 }
 
-static struct line_record *line_of(struct search *search, struct trace_site site) {
+static struct line_record *line_of(struct repetition_search *search, struct trace_site site) {
     struct line_record *line = address_map_get(&search->lines, (uintptr_t)line_key(site));
     if (!line) {
         line = g_new(struct line_record, 1);
@@ -44,7 +46,7 @@ static struct line_record *line_of(struct search *search, struct trace_site site
     return line;
 }
 
-static void count_lines(struct search *search) {
+static void count_lines(struct repetition_search *search) {
     struct trace_reader reader = search->failure->process->start;
     reader.skips = search->in_pool ? TRAFFIC_FREES : TRAFFIC_BLOCKS;
     struct trace_record record;
@@ -67,14 +69,15 @@ static uint64_t span_of(const struct line_record *line) {
 
 /* A backward pass or an optimizer's step goes through the layers, and is no loop of the program's.
  */
-static bool may_mark_repetitions(const struct search *search, const struct line_record *line) {
+static bool may_mark_repetitions(const struct repetition_search *search,
+                                 const struct line_record *line) {
     enum activity activity = activity_of(
         catalog_python_stack(search->failure->process->catalog, line->site.python_stack));
     return activity == DOING_OTHER || activity == DOING_INPUT || activity == DOING_FORWARD;
 }
 
 /* It comes at an even pace, and has not stopped coming. */
-static bool keeps_time(const struct search *search, const struct line_record *line) {
+static bool keeps_time(const struct repetition_search *search, const struct line_record *line) {
     return line->count >= FEWEST && may_mark_repetitions(search, line) &&
            line->widest_gap * (line->count - 1) <= WIDEST_GAP * span_of(line) &&
            search->events - line->last_event <= 2 * line->widest_gap;
@@ -82,7 +85,7 @@ static bool keeps_time(const struct search *search, const struct line_record *li
 
 /* The rarest line that has kept time throughout is in the outermost loop. Of a step's lines, those
  * after the failure have come once less, and the first marks its start. */
-static const struct line_record *choose_anchor(const struct search *search) {
+static const struct line_record *choose_anchor(const struct repetition_search *search) {
     g_autoptr(GList) lines = g_hash_table_get_values(search->found->lines);
     g_autoptr(GPtrArray) steady = g_ptr_array_new();
     uint64_t longest = 0, fewest = UINT64_MAX;
@@ -115,7 +118,8 @@ static void add_held(GHashTable *held, const struct allocation *allocation, int 
             GSIZE_TO_POINTER(GPOINTER_TO_SIZE(g_hash_table_lookup(held, key)) + allocation->bytes));
 }
 
-static GHashTable *held_by_line(const struct search *search, const struct memory *memory) {
+static GHashTable *held_by_line(const struct repetition_search *search,
+                                const struct memory *memory) {
     GHashTable *held = g_hash_table_new(NULL, NULL);
     int device = search->failure->origin.device;
     for (size_t i = 0; search->in_pool && i <= memory->block_map.mask; i++)
@@ -141,53 +145,67 @@ static void finish_line(void *key, void *line, void *found) {
     roll_over(line, ((const struct repetitions *)found)->count);
 }
 
-static void follow(struct search *search) {
+static void see_anchor(struct repetition_search *search, struct memory *memory, uint64_t time_us) {
     struct repetitions *found = search->found;
-    const struct refusal *failure = search->failure;
     uint64_t total = found->anchor->count, per_stretch = total / MOST_STRETCHES + 1;
-    struct memory *memory = memory_new_unlisted(failure->process, 0, 0);
-    const struct usage *usage = memory_usage(memory, failure->origin.device);
-    const struct timeline *in_use = search->in_pool ? &usage->tensors : &usage->held;
-    struct stretch *stretch = NULL;
-    struct trace_reader reader = failure->process->start;
-    struct trace_record record;
+    if ((total - ++found->count) % per_stretch)
+        return;
+    const struct usage *usage = memory_usage(memory, search->failure->origin.device);
+    search->in_use = search->in_pool ? &usage->tensors : &usage->held;
+    struct stretch next = {found->count - 1, time_us, search->in_use->now,
+                           held_by_line(search, memory)};
+    g_array_append_val(found->stretches, next);
+    search->stretch = &g_array_index(found->stretches, struct stretch, found->stretches->len - 1);
+}
+
+void repetition_search_apply(struct repetition_search *search, struct memory *memory,
+                             const struct trace_record *record) {
     struct request request;
-    while (trace_reader_next(&reader, &record) && record.offset <= failure->offset) {
-        struct line_record *line =
-            request_in(search, &record, &request) ? line_of(search, request.site) : NULL;
-        if (line == found->anchor && (total - ++found->count) % per_stretch == 0) {
-            struct stretch next = {found->count - 1, record.time_us, in_use->now,
-                                   held_by_line(search, memory)};
-            g_array_append_val(found->stretches, next);
-            stretch = &g_array_index(found->stretches, struct stretch, found->stretches->len - 1);
-        }
-        if (line) {
-            roll_over(line, found->count);
-            if (request.bytes > line->largest_now.bytes)
-                line->largest_now = request;
-        }
-        memory_apply(memory, &record);
-        if (stretch)
-            stretch->floor = MIN(stretch->floor, in_use->now);
+    if (search->found->anchor && request_in(search, record, &request)) {
+        struct line_record *line = line_of(search, request.site);
+        if (line == search->found->anchor)
+            see_anchor(search, memory, record->time_us);
+        roll_over(line, search->found->count);
+        if (request.bytes > line->largest_now.bytes)
+            line->largest_now = request;
     }
-    g_hash_table_foreach(found->lines, finish_line, found);
-    memory_free(memory);
+    memory_apply(memory, record);
+    if (search->stretch)
+        search->stretch->floor = MIN(search->stretch->floor, search->in_use->now);
 }
 
 static void stretch_clear(void *stretch) { g_hash_table_unref(((struct stretch *)stretch)->held); }
 
-struct repetitions *repetitions_find(const struct refusal *failure, bool in_pool) {
+struct repetition_search *repetition_search_begin(const struct refusal *failure, bool in_pool) {
     struct repetitions *found = g_new(struct repetitions, 1);
     *found = (struct repetitions){.lines = g_hash_table_new_full(NULL, NULL, NULL, g_free),
                                   .stretches = g_array_new(false, false, sizeof(struct stretch))};
     g_array_set_clear_func(found->stretches, stretch_clear);
-    struct search search = {found, failure, in_pool, 0, address_map_new()};
-    count_lines(&search);
-    found->anchor = choose_anchor(&search);
-    if (found->anchor)
-        follow(&search);
-    address_map_clear(&search.lines);
+    struct repetition_search *search = g_new(struct repetition_search, 1);
+    *search = (struct repetition_search){found, failure, in_pool, .lines = address_map_new()};
+    count_lines(search);
+    found->anchor = choose_anchor(search);
+    return search;
+}
+
+struct repetitions *repetition_search_end(struct repetition_search *search) {
+    struct repetitions *found = search->found;
+    g_hash_table_foreach(found->lines, finish_line, found);
+    address_map_clear(&search->lines);
+    g_free(search);
     return found;
+}
+
+struct repetitions *repetitions_find(const struct refusal *failure, bool in_pool) {
+    struct repetition_search *search = repetition_search_begin(failure, in_pool);
+    struct memory *memory = memory_new_unlisted(failure->process, 0, 0);
+    struct trace_reader reader = failure->process->start;
+    struct trace_record record;
+    while (search->found->anchor && trace_reader_next(&reader, &record) &&
+           record.offset <= failure->offset)
+        repetition_search_apply(search, memory, &record);
+    memory_free(memory);
+    return repetition_search_end(search);
 }
 
 void repetitions_free(struct repetitions *repetitions) {

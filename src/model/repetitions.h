@@ -44,4 +44,10 @@ struct repetitions {
 struct repetitions *repetitions_find(const struct refusal *failure, bool in_pool);
 void repetitions_free(struct repetitions *repetitions);
 
+/* The same in steps, to share a replay up to the failure: it hands each record to memory_apply. */
+struct repetition_search *repetition_search_begin(const struct refusal *failure, bool in_pool);
+void repetition_search_apply(struct repetition_search *search, struct memory *memory,
+                             const struct trace_record *record);
+struct repetitions *repetition_search_end(struct repetition_search *search);
+
 uint64_t stretch_held(const struct stretch *stretch, const struct line_record *line);

@@ -1,6 +1,8 @@
 #include "model/scene.h"
 
+#include "model/numbers.h"
 #include "model/parallel.h"
+#include "model/reading.h"
 #include "model/scene_part.h"
 
 #include <signal.h>
@@ -144,35 +146,21 @@ static bool flushed_cache(const struct scene *scene, const struct process *proce
            failure->origin.device == ordinal && failure->from_pool && failure->driver_refusals >= 2;
 }
 
-/* What has to be read from one process's trace. */
-struct reading {
-    const struct process *process;
-    struct anchor anchor;
-    const struct naming *naming;
-    struct memory *memory;
-    GHashTable *names;
-};
-
-static void read_one(size_t index, void *all) {
-    struct reading *reading = (struct reading *)all + index;
-    const struct process *process = reading->process;
-    struct anchor anchor = reading->anchor;
-    uint64_t start_us = process_wall_us(process, 0);
-    uint64_t end_us = anchor.wall_us > start_us ? anchor.wall_us - start_us : 0;
-    reading->memory = memory_replay(process, anchor.process == process ? anchor.offset : SIZE_MAX,
-                                    MIN(end_us, process->last_us));
-    reading->names = identifier_names(reading->memory, reading->naming);
-}
+static void read_one(size_t index, void *all) { reading_perform((struct reading *)all + index); }
 
 static struct reading *read_all(const struct scene *scene, const GPtrArray *processes,
-                                struct anchor anchor) {
+                                struct anchor anchor, struct repetition_search *search) {
     struct reading *readings = g_new(struct reading, processes->len);
     for (guint i = 0; i < processes->len; i++) {
-        bool has_failed =
-            scene->kind == AT_FAILURE && scene->failure->process == processes->pdata[i];
-        readings[i] = (struct reading){.process = processes->pdata[i],
-                                       .anchor = anchor,
-                                       .naming = has_failed ? scene->failure->naming : NULL};
+        const struct process *process = processes->pdata[i];
+        bool has_failed = scene->kind == AT_FAILURE && scene->failure->process == process;
+        uint64_t end_us = bytes_less(anchor.wall_us, process_wall_us(process, 0));
+        readings[i] =
+            (struct reading){.process = process,
+                             .last_offset = anchor.process == process ? anchor.offset : SIZE_MAX,
+                             .end_us = MIN(end_us, process->last_us),
+                             .naming = has_failed ? scene->failure->naming : NULL,
+                             .repetitions = has_failed ? search : NULL};
     }
     parallel_for(processes->len, read_one, readings);
     return readings;
@@ -183,7 +171,7 @@ static struct process_state *state_new(const struct scene *scene, const struct r
     struct process_state *state = g_new(struct process_state, 1);
     state->process = process;
     state->memory = reading->memory;
-    state->identifier = identifier_with_names(state->memory, reading->naming, reading->names);
+    state->identifier = identifier_new(state->memory, reading->naming, reading->names);
     state->pinned = holdings_new(state->memory, state->identifier, ON_HOST, false);
     state->devices = g_ptr_array_new_with_free_func((GDestroyNotify)holdings_free);
     for (int ordinal = TRACE_NO_DEVICE; ordinal < TRACE_MAX_DEVICES; ordinal++)
@@ -241,8 +229,8 @@ static void consider_for_lead(struct scene *scene, const struct process_state *s
     }
 }
 
-struct scene *scene_new(const struct run *run, struct moment moment,
-                        const struct refusal *failure) {
+struct scene *scene_new_searching(const struct run *run, struct moment moment,
+                                  const struct refusal *failure, struct repetition_search *search) {
     struct scene *scene = g_new0(struct scene, 1);
     scene->run = run;
     scene->failure = failure;
@@ -253,13 +241,18 @@ struct scene *scene_new(const struct run *run, struct moment moment,
     struct anchor anchor = find_anchor(scene, moment);
     scene->time_us = anchor.wall_us - run_start_us(run);
     scene->states = g_ptr_array_new_with_free_func((GDestroyNotify)state_free);
-    g_autofree struct reading *readings = read_all(scene, whole->processes, anchor);
+    g_autofree struct reading *readings = read_all(scene, whole->processes, anchor, search);
     for (guint i = 0; i < whole->processes->len; i++) {
         struct process_state *state = state_new(scene, &readings[i]);
         g_ptr_array_add(scene->states, state);
         consider_for_lead(scene, state);
     }
     return run->whole ? scene_part_new(scene) : scene;
+}
+
+struct scene *scene_new(const struct run *run, struct moment moment,
+                        const struct refusal *failure) {
+    return scene_new_searching(run, moment, failure, NULL);
 }
 
 struct scene *scene_new_default(const struct run *run) {

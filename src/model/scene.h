@@ -41,6 +41,11 @@ enum moment_kind scene_kind_for(const struct run *run, enum moment_kind asked,
                                 const struct refusal *failure);
 
 struct scene *scene_new(const struct run *run, struct moment moment, const struct refusal *failure);
+struct repetition_search;
+
+/* The search, which is for a scene at that failure, goes along with the scene's replay. */
+struct scene *scene_new_searching(const struct run *run, struct moment moment,
+                                  const struct refusal *failure, struct repetition_search *search);
 /* At whatever went wrong. */
 struct scene *scene_new_default(const struct run *run);
 bool scene_is_default(const struct scene *scene);
