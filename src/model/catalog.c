@@ -21,6 +21,7 @@ struct catalog {
     GArray *raised_stacks;
     GHashTable *facts;
     GPtrArray *numbered[RECORD_DEFINITION_END];
+    GArray *origins; /* by number, from 0: every event looks here */
     struct card cards[TRACE_MAX_DEVICES];
     GArray *no_frames;
 };
@@ -35,6 +36,9 @@ struct catalog *catalog_new(const char *trace_path, const struct trace_header *h
     catalog->trace_path = g_strdup(trace_path);
     catalog->header = *header;
     catalog->raised_stacks = g_array_new(false, false, sizeof(uint32_t));
+    catalog->origins = g_array_new(false, false, sizeof(struct trace_origin));
+    g_array_append_vals(catalog->origins,
+                        &(struct trace_origin){0, TRACE_NO_DEVICE, TRACE_NO_STREAM}, 1);
     catalog->facts = g_hash_table_new(g_str_hash, g_str_equal);
     catalog->no_frames = g_array_new(false, false, sizeof(struct frame));
     for (int type = 0; type < RECORD_DEFINITION_END; type++) {
@@ -49,6 +53,7 @@ void catalog_free(struct catalog *catalog) {
     for (int type = 0; type < RECORD_DEFINITION_END; type++)
         g_ptr_array_unref(catalog->numbered[type]);
     g_hash_table_unref(catalog->facts);
+    g_array_unref(catalog->origins);
     g_array_unref(catalog->no_frames);
     g_array_unref(catalog->raised_stacks);
     g_clear_pointer(&catalog->sidecar, sidecar_free);
@@ -137,8 +142,8 @@ void catalog_add(struct catalog *catalog, const struct trace_record *record) {
                           uuid_text(record->device.uuid), record->device.integrated};
         return;
     case RECORD_ORIGIN:
-        entry = copy_of(&record->defined_origin, sizeof record->defined_origin);
-        break;
+        g_array_append_vals(catalog->origins, &record->defined_origin, 1);
+        return;
     case RECORD_SHAPE:
         entry = shape_new(record);
         break;
@@ -170,8 +175,8 @@ const char *catalog_fact(const struct catalog *catalog, const char *name) {
 }
 
 struct trace_origin catalog_origin(const struct catalog *catalog, uint32_t number) {
-    const struct trace_origin *origin = look_up(catalog, RECORD_ORIGIN, number);
-    return origin ? *origin : (struct trace_origin){0, TRACE_NO_DEVICE, TRACE_NO_STREAM};
+    const GArray *origins = catalog->origins;
+    return g_array_index(origins, struct trace_origin, number < origins->len ? number : 0);
 }
 
 const struct shape *catalog_shape(const struct catalog *catalog, uint32_t number) {

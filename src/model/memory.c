@@ -159,14 +159,6 @@ static void label(struct memory *memory, const struct trace_record *record) {
     }
 }
 
-uint64_t usage_pools_idle(const struct usage *usage) {
-    return usage->pools_reserved - MIN(usage->pools_reserved, usage->from_driver_pools);
-}
-
-uint64_t usage_footprint(const struct usage *usage) {
-    return usage->owned + usage_pools_idle(usage) + usage->graphs_reserved;
-}
-
 static void note_holders(struct usage *usage, const struct trace_record *record) {
     usage->holders_offset = record->offset;
     usage->holder_count = record->holders.count;

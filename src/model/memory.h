@@ -151,5 +151,10 @@ const struct line_history *memory_line(const struct memory *memory, uint32_t pyt
 struct range *memory_pool_marker(const struct memory *memory, struct range *range);
 
 /* What the driver's pools hold beyond their live allocations, and all that the process takes. */
-uint64_t usage_pools_idle(const struct usage *usage);
-uint64_t usage_footprint(const struct usage *usage);
+static inline uint64_t usage_pools_idle(const struct usage *usage) {
+    return usage->pools_reserved - MIN(usage->pools_reserved, usage->from_driver_pools);
+}
+
+static inline uint64_t usage_footprint(const struct usage *usage) {
+    return usage->owned + usage_pools_idle(usage) + usage->graphs_reserved;
+}

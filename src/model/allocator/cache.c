@@ -12,6 +12,7 @@ struct cache *cache_new(const struct allocator_settings *settings, uint64_t capa
     *cache = (struct cache){
         .ties = ties,
         .settings = *settings,
+        .rounds_coarsely = allocator_settings_round_coarsely(settings),
         .capacity = capacity,
         .cap =
             settings->fraction > 0 ? (uint64_t)(settings->fraction * (double)capacity) : UINT64_MAX,
@@ -43,7 +44,8 @@ uint64_t cache_rounding_step(const struct cache *cache, uint64_t bytes) {
 }
 
 static uint64_t rounded_request(const struct cache *cache, uint64_t bytes) {
-    uint64_t step = cache_rounding_step(cache, bytes); /* a power of two */
+    /* A power of two. */
+    uint64_t step = cache->rounds_coarsely ? cache_rounding_step(cache, bytes) : LEAST_BLOCK;
     return (MAX(bytes, 1) + step - 1) & -step;
 }
 
@@ -56,13 +58,11 @@ uint64_t cache_segment_bytes(const struct cache *cache, uint64_t rounded) {
                                       : round_up(rounded, SMALL_SEGMENT);
 }
 
-static struct shelf *shelf_for(struct cache *cache, const struct cache_request *request,
-                               uint64_t rounded) {
+static struct shelf *find_shelf(struct cache *cache, const struct cache_request *request,
+                                bool small) {
     uint64_t stream = request->stream;
-    bool small = rounded <= SMALL_REQUEST;
-    struct shelf *shelf = cache->last_shelf[small];
-    if (!shelf || shelf->stream != stream)
-        shelf = g_hash_table_lookup(cache->shelves_by_stream[small], GSIZE_TO_POINTER(stream));
+    struct shelf *shelf =
+        g_hash_table_lookup(cache->shelves_by_stream[small], GSIZE_TO_POINTER(stream));
     if (!shelf) {
         shelf = g_new(struct shelf, 1);
         *shelf =
@@ -73,7 +73,15 @@ static struct shelf *shelf_for(struct cache *cache, const struct cache_request *
     return cache->last_shelf[small] = shelf;
 }
 
-static struct span *best_fit(const struct cache *cache, const struct shelf *shelf, uint64_t bytes) {
+static inline struct shelf *shelf_for(struct cache *cache, const struct cache_request *request,
+                                      uint64_t rounded) {
+    bool small = rounded <= SMALL_REQUEST;
+    struct shelf *last = cache->last_shelf[small];
+    return last && last->stream == request->stream ? last : find_shelf(cache, request, small);
+}
+
+static inline struct span *best_fit(const struct cache *cache, const struct shelf *shelf,
+                                    uint64_t bytes) {
     const struct allocator_settings *settings = &cache->settings;
     struct span *span = spans_from(&shelf->idle, bytes);
     if (span && settings->expandable)
@@ -105,9 +113,9 @@ static struct span *grow(struct cache *cache, struct shelf *shelf,
     return span;
 }
 
-static struct span *make_room(struct cache *cache, struct shelf *shelf,
-                              const struct cache_request *request, uint64_t bytes,
-                              uint64_t *shortfall) {
+__attribute__((noinline)) static struct span *make_room(struct cache *cache, struct shelf *shelf,
+                                                        const struct cache_request *request,
+                                                        uint64_t bytes, uint64_t *shortfall) {
     if (cache_is_over_threshold(cache))
         cache_collect(cache);
     struct span *span = grow(cache, shelf, request, bytes, shortfall);
@@ -133,18 +141,9 @@ struct span *cache_take(struct cache *cache, const struct cache_request *request
     cache->searches += !shelf->small;
     struct span *span =
         best_fit(cache, shelf, bytes) ?: make_room(cache, shelf, request, bytes, shortfall);
-    if (!span)
-        return NULL;
-    span_loosen(span);
-    if (should_split(cache, span, bytes)) {
-        span_settle(cache, span_cut(cache, span, bytes), SPAN_IDLE);
-        span_renew(cache, span);
-    }
+    if (span)
+        span_hand_out(cache, span, should_split(cache, span, bytes) ? bytes : span->bytes);
     return span;
-}
-
-void cache_give_back(struct cache *cache, struct span *span) {
-    span_settle(cache, span, SPAN_IDLE);
 }
 
 bool cache_would_trim(struct cache *cache, const struct cache_request *request) {

@@ -26,7 +26,8 @@ struct shelf {
 struct cache {
     enum tie_break ties;
     struct allocator_settings settings; /* with the defaults spelt out */
-    uint64_t capacity, cap;             /* the cap is what the fraction allows */
+    bool rounds_coarsely;
+    uint64_t capacity, cap; /* the cap is what the fraction allows */
     uint64_t reserved, peak;
     unsigned retries; /* flushes that a request forced */
 

@@ -15,6 +15,9 @@ struct span *span_cut(struct cache *cache, struct span *span, uint64_t bytes);
  * spans count as in use, so they are never joined. */
 void span_settle(struct cache *cache, struct span *span, enum span_state state);
 
+/* Loosens the first `bytes` of an idle span. Any rest stays idle. */
+void span_hand_out(struct cache *cache, struct span *idle, uint64_t bytes);
+
 /* Of the parts of a cut span, one keeps its age. This marks the others. */
 static inline struct span *span_renew(struct cache *cache, struct span *loose) {
     loose->birth = ++cache->births;

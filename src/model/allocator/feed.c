@@ -33,7 +33,8 @@ static uint64_t footprint(const struct feed *feed) {
     return MIN(usage_footprint(usage) - usage->owned + usage->held.now, ANY_SIZE);
 }
 
-static bool emit(struct feed *feed, struct step *step, enum step_kind kind, uint64_t time_us) {
+static inline bool emit(struct feed *feed, struct step *step, enum step_kind kind,
+                        uint64_t time_us) {
     step->kind = kind;
     step->time_us = time_us;
     step->released = feed->released && !(step->retried && feed->released_on_refusal);
@@ -209,6 +210,13 @@ static bool see(struct feed *feed, struct step *step, const struct trace_record 
     }
 }
 
+/* What emit may leave alone. To clear the whole step takes as long as to decode its record. */
+static void reset(struct step *step) {
+    step->is_failure = step->is_private = step->grew = step->in_expandable = step->retried = false;
+    step->address = step->bytes = step->lane = step->libraries = step->others = 0;
+    step->site = (struct trace_site){0};
+}
+
 bool feed_next(struct feed *feed, struct step *step) {
     if (feed->ended)
         return false;
@@ -217,7 +225,7 @@ bool feed_next(struct feed *feed, struct step *step) {
         g_hash_table_remove_all(feed->released_lanes[1]);
         feed->lists_streams = false;
     }
-    *step = (struct step){0};
+    reset(step);
     struct trace_record record;
     while (!feed->ended && trace_reader_next(&feed->reader, &record)) {
         feed->ended = feed->failure && record.offset >= feed->failure->offset;

@@ -20,6 +20,7 @@ enum step_kind {
 struct step {
     enum step_kind kind;
     bool is_failure; /* the one that the feed ends with */
+    bool released;   /* the pool gave memory back, and no refusal made it */
     uint64_t time_us;
     uint64_t address, bytes;
     uint64_t lane;
@@ -27,7 +28,6 @@ struct step {
     struct trace_site site;
     bool grew, in_expandable; /* for this block the pool took memory, and of which kind */
     bool retried;             /* the driver refused this request at first */
-    bool released;            /* the pool gave memory back, and no refusal made it */
     uint64_t reserved_before; /* at the step before */
     uint64_t reserved_least;  /* before it grew */
     uint64_t reserved;

@@ -37,7 +37,7 @@ static uint64_t total(const struct runner *runner, const struct step *step) {
     return runner->cache->reserved + step->libraries + step->others;
 }
 
-static void note_total(struct runner *runner, const struct step *step) {
+static inline void note_total(struct runner *runner, const struct step *step) {
     runner->trial->peak_total =
         MAX(runner->trial->peak_total, MIN(total(runner, step), runner->cache->capacity));
     runner->least_room = MIN(runner->least_room, left_with(runner, step, runner->cache->reserved));

@@ -8,17 +8,22 @@ static void recycle(struct cache *cache, struct span *span) {
     cache->spare = span;
 }
 
-static struct span *span_new(struct cache *cache, const struct span *like) {
-    if (!cache->spare) {
-        struct span *arena = g_new(struct span, SPANS_PER_ARENA);
-        g_ptr_array_add(cache->arenas, arena);
-        for (size_t i = 0; i < SPANS_PER_ARENA; i++)
-            recycle(cache, arena + i);
+static void add_arena(struct cache *cache) {
+    struct span *arena = g_new0(struct span, SPANS_PER_ARENA);
+    g_ptr_array_add(cache->arenas, arena);
+    for (size_t i = 0; i < SPANS_PER_ARENA; i++) {
+        arena[i].priority = cache->random = cache->random * 1664525 + 1013904223;
+        recycle(cache, arena + i);
     }
+}
+
+/* It is loose, and has nothing else but its priority. */
+static inline struct span *span_new(struct cache *cache) {
+    if (!cache->spare)
+        add_arena(cache);
     struct span *span = cache->spare;
     cache->spare = span->after;
-    *span = *like;
-    span->priority = cache->random = cache->random * 1664525 + 1013904223;
+    span->state = SPAN_IN_USE;
     return span;
 }
 
@@ -27,13 +32,15 @@ struct span *segment_new(struct cache *cache, struct shelf *shelf,
     /* An unknown address is taken to lie below the last one, as mmap hands them out. */
     cache->last_address = request->address ?: cache->last_address - 1;
     cache->births++;
-    return span_new(cache,
-                    &(struct span){.rank = cache->ties == TIES_BY_ADDRESS ? cache->last_address : 0,
-                                   .segment = cache->births,
-                                   .birth = cache->births,
-                                   .state = SPAN_IN_USE,
-                                   .bytes = bytes,
-                                   .shelf = shelf});
+    struct span *span = span_new(cache);
+    *span = (struct span){.rank = cache->ties == TIES_BY_ADDRESS ? cache->last_address : 0,
+                          .segment = cache->births,
+                          .priority = span->priority,
+                          .birth = cache->births,
+                          .state = SPAN_IN_USE,
+                          .bytes = bytes,
+                          .shelf = shelf};
+    return span;
 }
 
 void segment_drop(struct cache *cache, struct span *whole) {
@@ -60,10 +67,15 @@ void span_loosen(struct span *span) {
 }
 
 struct span *span_cut(struct cache *cache, struct span *span, uint64_t bytes) {
-    struct span *rest = span_new(cache, span);
-    rest->offset += bytes;
-    rest->bytes -= bytes;
+    struct span *rest = span_new(cache);
+    rest->rank = span->rank;
+    rest->segment = span->segment;
+    rest->offset = span->offset + bytes;
+    rest->bytes = span->bytes - bytes;
+    rest->shelf = span->shelf;
+    rest->birth = span->birth;
     rest->before = span;
+    rest->after = span->after;
     if (rest->after)
         rest->after->before = rest;
     span->after = rest;
@@ -95,4 +107,19 @@ void span_settle(struct cache *cache, struct span *span, enum span_state state) 
         span->rank = state == SPAN_IDLE ? span->birth : 0;
     span->idle_since = cache->searches;
     spans_insert(set_of(span), span);
+}
+
+/* These two are most of a replay, so each is compiled as one piece. */
+
+__attribute__((flatten)) void span_hand_out(struct cache *cache, struct span *idle,
+                                            uint64_t bytes) {
+    span_loosen(idle);
+    if (bytes == idle->bytes)
+        return;
+    span_settle(cache, span_cut(cache, idle, bytes), SPAN_IDLE);
+    span_renew(cache, idle);
+}
+
+__attribute__((flatten)) void cache_give_back(struct cache *cache, struct span *span) {
+    span_settle(cache, span, SPAN_IDLE);
 }

@@ -247,3 +247,10 @@ const char *allocator_settings_text(const struct allocator_settings *settings) {
     add_share(text, "per_process_memory_fraction", settings->fraction);
     return g_intern_string(text->str + (text->len > 0));
 }
+
+bool allocator_settings_round_coarsely(const struct allocator_settings *settings) {
+    for (int i = 0; i < ROUNDING_INTERVALS; i++)
+        if (settings->divisions[i])
+            return true;
+    return false;
+}

@@ -31,3 +31,6 @@ bool allocator_settings_parse(const char *text, struct allocator_settings *setti
 
 /* As PyTorch accepts it, and empty for the defaults. The text is interned. */
 const char *allocator_settings_text(const struct allocator_settings *settings);
+
+/* Whether roundup_power2_divisions applies to any size. */
+bool allocator_settings_round_coarsely(const struct allocator_settings *settings);

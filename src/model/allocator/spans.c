@@ -1,19 +1,5 @@
 #include "model/allocator/spans.h"
 
-#include <stddef.h>
-
-/* Sixteen bins for each doubling, from 512 bytes. */
-enum { LEAST_KEY_BITS = 9, BIN_BITS = 4 };
-
-static unsigned bin_of(uint64_t key) {
-    if (key >> LEAST_KEY_BITS == 0)
-        return 0;
-    unsigned top = 63 - (unsigned)__builtin_clzll(key);
-    unsigned bin =
-        (top - LEAST_KEY_BITS) << BIN_BITS | (key >> (top - BIN_BITS) & ((1 << BIN_BITS) - 1));
-    return bin < BINS ? bin : BINS - 1;
-}
-
 static bool precedes(const struct span *a, const struct span *b) {
     if (a->key != b->key)
         return a->key < b->key;
@@ -22,55 +8,49 @@ static bool precedes(const struct span *a, const struct span *b) {
     return a->segment != b->segment ? a->segment < b->segment : a->offset < b->offset;
 }
 
-static void treap_insert(struct span **set, struct span *span) {
-    while (*set && (*set)->priority > span->priority)
-        set = precedes(span, *set) ? &(*set)->left : &(*set)->right;
-    struct span *rest = *set, **left = &span->left, **right = &span->right;
+static void hang(struct span **link, struct span *span) {
+    *link = span;
+    span->link = link;
+}
+
+void treap_insert(struct span **root, struct span *span) {
+    struct span **link = root;
+    while (*link && (*link)->priority > span->priority)
+        link = precedes(span, *link) ? &(*link)->left : &(*link)->right;
+    struct span *rest = *link, **left = &span->left, **right = &span->right;
     while (rest) {
         if (precedes(rest, span)) {
-            *left = rest;
+            hang(left, rest);
             left = &rest->right;
             rest = rest->right;
         } else {
-            *right = rest;
+            hang(right, rest);
             right = &rest->left;
             rest = rest->left;
         }
     }
     *left = *right = NULL;
-    *set = span;
+    hang(link, span);
 }
 
-static void treap_remove(struct span **set, struct span *span) {
-    while (*set != span)
-        set = precedes(span, *set) ? &(*set)->left : &(*set)->right;
-    struct span *left = span->left, *right = span->right;
+/* It has a child. */
+void treap_remove(struct span *span) {
+    struct span **link = span->link, *left = span->left, *right = span->right;
     while (left && right) {
         if (left->priority > right->priority) {
-            *set = left;
-            set = &left->right;
+            hang(link, left);
+            link = &left->right;
             left = left->right;
         } else {
-            *set = right;
-            set = &right->left;
+            hang(link, right);
+            link = &right->left;
             right = right->left;
         }
     }
-    *set = left ?: right;
+    hang(link, left ?: right);
 }
 
-void spans_insert(struct spans *set, struct span *span) {
-    span->bin = bin_of(span->key);
-    set->filled[span->bin / 64] |= 1ULL << span->bin % 64;
-    treap_insert(&set->bins[span->bin], span);
-}
-
-void spans_remove(struct spans *set, struct span *span) {
-    treap_remove(&set->bins[span->bin], span);
-    set->filled[span->bin / 64] &= ~((uint64_t)!set->bins[span->bin] << span->bin % 64);
-}
-
-static struct span *first_after_bin(const struct spans *set, unsigned bin) {
+static inline struct span *first_after_bin(const struct spans *set, unsigned bin) {
     unsigned word = bin / 64;
     uint64_t filled = set->filled[word] & (~1ULL << bin % 64);
     while (!filled && ++word < BIN_WORDS)
@@ -82,7 +62,7 @@ static struct span *first_after_bin(const struct spans *set, unsigned bin) {
 }
 
 struct span *spans_from(const struct spans *set, uint64_t key) {
-    unsigned bin = bin_of(key);
+    unsigned bin = spans_bin_of(key);
     struct span *found = NULL;
     for (struct span *node = set->bins[bin]; node; node = found == node ? node->left : node->right)
         found = node->key >= key ? node : found;

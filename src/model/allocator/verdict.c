@@ -52,13 +52,6 @@ static void take_from_record(const struct allocator_case *subject,
     }
 }
 
-static bool rounds_coarsely(const struct allocator_settings *settings) {
-    for (int i = 0; i < ROUNDING_INTERVALS; i++)
-        if (settings->divisions[i])
-            return true;
-    return false;
-}
-
 void verdict_on_trial(const struct allocator_case *subject, const struct allocator_match *match,
                       uint64_t size_leeway, struct allocator_trial *trial) {
     bool same_settings = has_recorded_settings(subject, trial);
@@ -66,7 +59,7 @@ void verdict_on_trial(const struct allocator_case *subject, const struct allocat
     trial->doubts |= match->doubts | (size_leeway && !same_settings ? DOUBT_REQUEST_SIZES : 0);
     /* Smaller requests can as well make the layout worse as better. */
     size_leeway = same_settings ? 0 : size_leeway;
-    if (size_leeway && rounds_coarsely(&subject->settings))
+    if (size_leeway && allocator_settings_round_coarsely(&subject->settings))
         size_leeway += trial->peak_reserved / ROUNDING_ERROR_SHARE;
     trial->error_above += match->most_under + size_leeway;
     trial->error_below = match->most_over + size_leeway;
