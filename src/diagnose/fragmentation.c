@@ -4,8 +4,7 @@
 #include "diagnose/replayed.h"
 #include "diagnose/torch_settings.h"
 
-/* With less to gain than this, the next request fails anyway. */
-static const double NOTABLE_SHARE = 0.08, ROOT_SHARE = 0.2, ROOMY_SHARE = 0.1;
+static const double ROOT_SHARE = 0.2, ROOMY_SHARE = 0.1;
 enum { NAMED_SEGMENTS = 2 };
 
 static void describe_segments(const struct workload *workload, struct finding *finding) {
@@ -47,7 +46,7 @@ bool diagnose_fragmentation(const struct scene *scene, struct finding *finding) 
     const struct ledger *ledger = &scene->lead->ledger;
     uint64_t capacity = workload->shortage.capacity;
     if (!replay_says_fits(trial) || ledger->stranded < workload->shortage.missing ||
-        !is_share(ledger->stranded, capacity, NOTABLE_SHARE))
+        !is_share(ledger->stranded, capacity, NOTABLY_IDLE))
         return false;
 
     struct forecast forecast = forecast_for(workload);

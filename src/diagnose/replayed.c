@@ -7,7 +7,6 @@ enum { TRIED_MAX_SPLIT = 128 << 20 };
 
 struct task {
     const struct refusal *failure;
-    bool tries_unsplit;
     GThread *thread;
     struct replayed result;
 };
@@ -15,6 +14,16 @@ struct task {
 static bool is_replayable(const struct refusal *failure) {
     return failure && failure->from_pool && failure->driver_refusals &&
            failure->memory == MEMORY_DEVICE;
+}
+
+/* No setting is advised where expandable segments are on, and max_split_size_mb only for memory
+ * that lies idle. */
+static size_t trials_worth_making(const struct allocator_case *subject) {
+    const struct refusal *failure = subject->failure;
+    uint64_t idle = failure->pool_reserved - failure->pool_allocated;
+    if (subject->settings.expandable)
+        return 0;
+    return idle > failure->bytes / 2 && is_share(idle, subject->capacity, NOTABLY_IDLE) ? 2 : 1;
 }
 
 static void *perform(void *context) {
@@ -26,7 +35,8 @@ static void *perform(void *context) {
                                        allocator_trial_of(&replayed->subject)};
     trials[0].settings.expandable = true;
     trials[1].settings.max_split = TRIED_MAX_SPLIT;
-    replayed->match = allocator_replay(&replayed->subject, trials, 1 + task->tries_unsplit);
+    replayed->match =
+        allocator_replay(&replayed->subject, trials, trials_worth_making(&replayed->subject));
     replayed->expandable = trials[0];
     replayed->unsplit = trials[1];
     return NULL;
@@ -35,8 +45,6 @@ static void *perform(void *context) {
 static struct task *task_new(const struct refusal *failure) {
     struct task *task = g_new0(struct task, 1);
     task->failure = failure;
-    /* That setting is only ever advised for memory that lies idle. */
-    task->tries_unsplit = failure->pool_reserved - failure->pool_allocated > failure->bytes / 2;
     return task;
 }
 

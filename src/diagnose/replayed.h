@@ -4,10 +4,13 @@
 #include "diagnose/findings.h"
 #include "model/allocator/allocator.h"
 
+/* With a smaller share of the card to gain, the next request fails anyway. */
+#define NOTABLY_IDLE 0.08
+
 struct replayed {
     struct allocator_case subject;
     struct allocator_match match;
-    struct allocator_trial expandable, unsplit;
+    struct allocator_trial expandable, unsplit; /* one that could not be advised does not fit */
 };
 
 /* NULL unless PyTorch's allocator was refused. It is worked out once, and belongs to the scene. */

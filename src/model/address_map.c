@@ -2,10 +2,12 @@
 
 #include <glib.h>
 
-enum { FIRST_SLOTS = 256 };
+/* Each collision is a mispredicted branch, so a map is kept very empty while that costs little. */
+enum { FIRST_SLOTS = 256, FEW_SLOTS = 1 << 14 };
 
 static struct address_map with_slots(size_t count) {
-    return (struct address_map){g_new0(struct address_slot, count), count - 1, 0};
+    return (struct address_map){g_new0(struct address_slot, count), count - 1, 0,
+                                count / (count < FEW_SLOTS ? 16 : 4) - 1};
 }
 
 struct address_map address_map_new(void) {

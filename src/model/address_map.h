@@ -12,7 +12,7 @@ struct address_slot {
 
 struct address_map {
     struct address_slot *slots;
-    size_t mask, count;
+    size_t mask, count, most;
 };
 
 struct address_map address_map_new(void);
@@ -40,7 +40,7 @@ static inline void address_map_set(struct address_map *map, uint64_t address, vo
     struct address_slot *slot = address_map_slot(map, address);
     map->count += !slot->value;
     *slot = (struct address_slot){address, value};
-    if (map->count > map->mask / 4)
+    if (map->count > map->most)
         address_map_grow(map);
 }
 

@@ -62,16 +62,13 @@ static int by_address(const void *left, const void *right) {
     return (a->address > b->address) - (a->address < b->address);
 }
 
+/* It runs for each of a million symbols, in no order, so it has no branch to mispredict. */
 static guint first_from(const GArray *sorted, uint64_t address) {
-    guint low = 0, high = sorted->len;
-    while (low < high) {
-        guint middle = low + (high - low) / 2;
-        if (g_array_index(sorted, struct wanted, middle).address < address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    const struct wanted *all = (const struct wanted *)sorted->data;
+    guint low = 0, count = sorted->len;
+    for (; count > 1; count -= count / 2)
+        low += all[low + count / 2 - 1].address < address ? count / 2 : 0;
+    return low + (count && all[low].address < address);
 }
 
 /* The innermost symbol wins, and among aliases the exported one. */
