@@ -1,5 +1,5 @@
-# Recording the traces takes minutes, so they are kept. Remove the folder to record them again.
+# The full trace is recorded afresh, to time its failure. The others are kept in the folder.
 .PHONY: bench-replay
 bench-replay: all $(SIM_DRIVER) $(SIM)/libruntime.so
 	OOMTRACE_BUILD="$$(realpath $(BUILD))" $(TEST_ENV)/bin/python tests/bench/replay.py \
-		$(BUILD)/bench/replay
+		$(REPLAY_FLAGS) $(BUILD)/bench/replay

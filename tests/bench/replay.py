@@ -1,8 +1,9 @@
 """Times the report of a failure, and compaction, on traces of PyTorch training.
 
-python tests/bench/replay.py FOLDER [ROUNDS]
+python tests/bench/replay.py [--rounds N] [--compacted] FOLDER
 """
 
+import argparse
 import os
 import shutil
 import statistics
@@ -31,6 +32,7 @@ def fail(folder, arguments):
     env = environment(folder, traced=arguments[0] != "pytorch", preload=["libruntime.so"])
     result = execute([sys.executable, JOB, *arguments], folder, env)
     assert result.stdout, result.stderr
+    assert any(folder.glob("snapshot.pickle" if arguments[0] == "pytorch" else "*/*/report.txt"))
     return result.stdout
 
 
@@ -72,13 +74,25 @@ def show(name, rounds, against=None):
     print(f"  {name:<36}", *(f"{title} {spread(values):<24}" for title, values in columns))
 
 
-def long_traces(root, rounds):
+def record(root, name):
+    print(f"Recording the {name} trace", flush=True)
+    line = fail(root / name, LONG[name])
+    (root / name / "out").write_text(line)
+    return [float(number) for number in line.split()]
+
+
+def whole_wait(root):
+    """Filling a trace takes too long for rounds. The analyser's own give the spread."""
+    events, clock, cpu = record(root, "full")
+    print(f"From the failing step to the saved report, naming included, at {events:,.0f} events")
+    print(f"  {'oomtrace, full trace':<36} clock {clock:<24.2f} CPU {cpu:.2f}")
+
+
+def long_traces(root, rounds, names):
     traces, events = {}, {}
-    for name, arguments in LONG.items():
+    for name in names:
         if not (root / name / "out").exists():
-            print(f"Recording the {name} trace", flush=True)
-            line = fail(root / name, arguments)
-            (root / name / "out").write_text(line)
+            record(root, name)
         events[name] = int((root / name / "out").read_text().split()[0])
         traces[name] = next((root / name).glob("oomtrace-out/*/*.oomtrace"))
     results = {name: [] for name in (*traces, "compaction")}
@@ -109,5 +123,13 @@ def short_traces(root, rounds):
 
 
 if __name__ == "__main__":
-    for part in (short_traces, long_traces):
-        part(Path(sys.argv[1]).resolve(), int(sys.argv[2]) if sys.argv[2:] else 5)
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=lambda text: Path(text).resolve())
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--compacted", action="store_true", help="add a trace that filled twice")
+    options = parser.parse_args()
+    short_traces(options.folder, options.rounds)
+    whole_wait(options.folder)
+    long_traces(
+        options.folder, options.rounds, ["tenth", "full", *["compacted"] * options.compacted]
+    )
