@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from diagnosis import diagnose, diagnose_and_cure, torch_job
+from diagnosis import assert_healthy, diagnose, diagnose_and_cure, torch_job
 from harness import MIB
 from oracle import assert_ledger_adds_up
 
@@ -86,6 +86,35 @@ def test_an_idle_pool_is_not_offered_to_a_library(tmp_path, kind):
     ledger = device_of(verdict)["ledger"]
     assert (ledger["private_pools"], ledger["releasable"]) == (6000 * MIB, 500 * MIB)
     assert "idle-cache" not in verdict.causes
+
+
+@each_kind
+def test_an_idle_pool_is_the_cause_and_not_the_tensor(tmp_path, kind):
+    verdict = diagnose_and_cure(tmp_path, job("beside_a_pool", kind=kind), "private-pool")
+    assert verdict.remedy()["frees"] == device_of(verdict)["ledger"]["private_pools"]
+
+
+@pytest.mark.parametrize("settings", [{}, EXPANDABLE, {"OOMTRACE_NAMES": "off"}], ids=str)
+def test_a_capture_cannot_use_the_idle_cache(tmp_path, settings):
+    first = job("during_a_capture", settings, cached=5000)
+    verdict = diagnose_and_cure(tmp_path, first, "idle-cache")
+    assert verdict.remedy()["frees"] == 5000 * MIB
+
+
+def test_in_a_capture_a_setting_needs_a_flush_too(tmp_path):
+    verdict = diagnose(tmp_path, job("during_a_capture", stranding=5, asked=1200), "fragmentation")
+    assert "and empty the cache before the capture" in verdict.finding()["advice"][0]
+    assert "has just run" not in verdict.words()
+    with_setting = verdict.job.with_remedy(verdict.remedy())
+    assert with_setting.run(tmp_path / "alone").status != 0
+    with_both = with_setting.with_remedy({"action": "empty-cache", "value": None})
+    assert_healthy(tmp_path / "both", with_both)
+
+
+def test_a_setting_that_would_help_inside_a_pool_is_not_dismissed(tmp_path):
+    assert_healthy(tmp_path / "expandable", job("inside_a_pool", EXPANDABLE))
+    verdict = diagnose(tmp_path, job("inside_a_pool"))
+    assert "still lacks" not in verdict.run.text()
 
 
 def test_the_shortage_allows_for_an_idle_tail_that_can_grow(tmp_path):

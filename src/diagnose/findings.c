@@ -19,6 +19,7 @@ static const struct cause causes[] = {
     {"reservation", diagnose_reservation},
     {"wrong-device", diagnose_wrong_device},
     {"other-process", diagnose_other_process},
+    {"private-pool", diagnose_private_pool},
     {"concurrent-temporaries", diagnose_concurrent_temporaries},
     {"oversized-tensor", diagnose_oversized_tensor},
     {"imbalance", diagnose_imbalance},

@@ -49,6 +49,7 @@ bool diagnose_not_memory(const struct scene *scene, struct finding *finding);
 bool diagnose_other_process(const struct scene *scene, struct finding *finding);
 bool diagnose_oversized_tensor(const struct scene *scene, struct finding *finding);
 bool diagnose_pinned_limit(const struct scene *scene, struct finding *finding);
+bool diagnose_private_pool(const struct scene *scene, struct finding *finding);
 bool diagnose_reservation(const struct scene *scene, struct finding *finding);
 bool diagnose_spilled(const struct scene *scene, struct finding *finding);
 bool diagnose_unknown(const struct scene *scene, struct finding *finding);

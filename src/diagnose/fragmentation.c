@@ -30,8 +30,12 @@ static void advise_setting(const struct workload *workload, struct finding *find
     const char *setting = torch_settings_with(workload_catalog(workload), pair);
     if (!replay_says_fits(trial))
         return;
+    /* The replay counts on a flush to give back what the setting sets free. */
+    const char *also = failed_without_flush(workload->scene)
+                           ? ", and empty the cache before the capture, as torch.cuda.graph does"
+                           : "";
     finding_advise(finding,
-                   phrase("Set %s: replayed, it %s with %s to spare.", setting,
+                   phrase("Set %s%s: replayed, it %s with %s to spare.", setting, also,
                           trial->certain ? "fits" : "probably fits", phrase_bytes(trial->margin)),
                    "set-env", .value = setting,
                    .frees = trial->margin + workload->shortage.missing);
@@ -81,7 +85,10 @@ bool diagnose_fragmentation(const struct scene *scene, struct finding *finding) 
         advise_setting(workload, finding, trial, "expandable_segments:True");
     if (!prefers_unsplit)
         advise_setting(workload, finding, &replayed->unsplit, unsplit);
-    finding_add(finding->will_not_help,
-                "empty_cache(): it frees only segments that hold no tensor, and has just run.");
+    finding_add(
+        finding->will_not_help,
+        failed_without_flush(scene)
+            ? "empty_cache() alone: it frees only segments that hold no tensor."
+            : "empty_cache(): it frees only segments that hold no tensor, and has just run.");
     return true;
 }

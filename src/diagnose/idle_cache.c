@@ -1,9 +1,12 @@
-/* PyTorch empties its cache when it is refused itself, but never for another library's sake. */
+/* PyTorch empties its cache when it is refused itself, but never for another library's sake, and
+ * not while it captures a graph. */
 #include "diagnose/findings.h"
 #include "diagnose/phrases.h"
+#include "diagnose/replayed.h"
 #include "diagnose/shortage.h"
 
 static const double ROOT_SHARE = 0.02;
+static const char HEADLINE[] = "a cache is sitting on idle memory";
 
 struct idleness {
     const struct process_state *state;
@@ -111,12 +114,31 @@ static void advise(const struct scene *scene, struct finding *finding, uint64_t 
     }
 }
 
+static bool diagnose_capture(const struct scene *scene, const struct shortage *shortage,
+                             struct finding *finding) {
+    uint64_t cached = failed_without_flush(scene) ? surely_releasable(scene) : 0;
+    if (cached < shortage->missing)
+        return false;
+    finding->only_contributes = !is_share(cached, shortage->capacity, ROOT_SHARE);
+    finding->headline = HEADLINE;
+    finding->summary = phrase("PyTorch did not give back the %s idle in its cache. It cannot while "
+                              "it captures a CUDA graph.",
+                              phrase_bytes(cached));
+    finding_add(finding->evidence, phrase_shortage(shortage));
+    finding_advise(finding,
+                   phrase("Call torch.cuda.empty_cache() before the capture begins: that frees %s.",
+                          phrase_bytes(cached)),
+                   "empty-cache", .frees = cached);
+    return true;
+}
+
 bool diagnose_idle_cache(const struct scene *scene, struct finding *finding) {
     const struct refusal *failure = scene->failure;
     struct shortage shortage;
-    if (!shortage_at(scene, &shortage) || failure->from_pool ||
-        shortage.device->ledger.releasable < shortage.missing)
+    if (!shortage_at(scene, &shortage) || shortage.device->ledger.releasable < shortage.missing)
         return false;
+    if (failure->from_pool)
+        return diagnose_capture(scene, &shortage, finding);
     const char *caller =
         library_in(catalog_native_stack(failure->process->catalog, failure->driver_stack));
     bool is_pytorch = g_strcmp0(caller, "PyTorch") == 0;
@@ -132,7 +154,7 @@ bool diagnose_idle_cache(const struct scene *scene, struct finding *finding) {
                                                                   : "PyTorch's cache";
     finding->only_contributes =
         !is_share(MAX(cached, in_driver_pools), shortage.capacity, ROOT_SHARE);
-    finding->headline = "a cache is sitting on idle memory";
+    finding->headline = HEADLINE;
     finding->summary = phrase("The request came from %s, which cannot use the %s idle in %s.",
                               caller && !is_pytorch ? caller : "CUDA itself",
                               phrase_bytes(MAX(cached, in_driver_pools)), owner);

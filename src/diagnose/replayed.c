@@ -83,6 +83,24 @@ const struct replayed *replayed_at(const struct scene *scene) {
     return &task->result;
 }
 
+/* Under a cap, the attempt before the flush may not have reached the driver. */
+bool failed_without_flush(const struct scene *scene) {
+    const struct replayed *replayed = replayed_at(scene);
+    return replayed && scene->failure->driver_refusals == 1 &&
+           replayed->subject.settings.fraction == 0;
+}
+
+/* Nothing shows that a request was made inside a MemPool, so it is replayed outside. */
+static bool a_mem_pool_might_serve(const struct scene *scene, uint64_t lacking) {
+    const GArray *totals = scene->lead ? scene->lead->pool.private_totals : NULL;
+    for (guint i = 0; totals && !failed_without_flush(scene) && i < totals->len; i++) {
+        const struct private_total *total = &g_array_index(totals, struct private_total, i);
+        if (private_pool_is_users(total->pool) && total->idle >= lacking)
+            return true;
+    }
+    return false;
+}
+
 void dismiss_allocator_settings(const struct scene *scene, struct finding *finding,
                                 const char *even_so) {
     const struct replayed *replayed = replayed_at(scene);
@@ -96,7 +114,8 @@ void dismiss_allocator_settings(const struct scene *scene, struct finding *findi
                     phrase("expandable_segments alone: replayed, this request fits with %s%s to "
                            "spare, but %s.",
                            about, phrase_bytes(trial->margin), even_so));
-    else if (!trial->fits)
+    else if (!trial->fits &&
+             (trial->stop.early || !a_mem_pool_might_serve(scene, trial->shortfall)))
         finding_add(finding->will_not_help,
                     phrase("expandable_segments: replayed with it, %s still lacks %s%s.",
                            trial->stop.early ? "an earlier request" : "this request", about,

@@ -26,6 +26,9 @@ static inline bool replay_says_fits(const struct allocator_trial *trial) {
            (trial->certain || !(trial->doubts & ~(unsigned)(DOUBT_HISTORY | DOUBT_REQUEST_SIZES)));
 }
 
+/* PyTorch gave up on its first refusal and kept its cache, as it does while it captures a graph. */
+bool failed_without_flush(const struct scene *scene);
+
 /* Says why expandable segments are no cure. `even_so` is the reason if this request would fit. */
 void dismiss_allocator_settings(const struct scene *scene, struct finding *finding,
                                 const char *even_so);

@@ -9,6 +9,9 @@ struct private_pool {
     unsigned number; /* from 1, within the process */
 };
 
+/* The program made it, as a MemPool or a handle. Any other is one graph's own. */
+static inline bool private_pool_is_users(const struct private_pool *pool) { return !pool->id[0]; }
+
 /* One naming's account of a device. All of its private segments were listed. */
 struct allocator_account {
     const struct naming *naming;

@@ -30,16 +30,43 @@ def ask(mib):
         Path("segments.json").write_text(json.dumps(torch.cuda.memory_snapshot()))
 
 
-def beside_a_pool(kind, held=0, stranding=0, asked=5500, history=False):
+def strand(count):
+    large = [take(1400) for _ in range(count)]
+    del large
+    parts = [take(size) for _ in range(count) for size in (100, 1300)]
+    KEPT.extend(parts[::2])
+
+
+def beside_a_pool(kind, held=0, stranding=0, asked=5500, history=False, drop_pool=False):
     if history:
         torch.cuda.memory._record_memory_history(stacks="python")
     leave_a_hole(kind)
+    if drop_pool:
+        KEPT.clear()
+        torch.cuda.empty_cache()
     KEPT.append(take(held))
-    large = [take(1400) for _ in range(stranding)]
-    del large
-    parts = [take(size) for _ in range(stranding) for size in (100, 1300)]
-    del parts[1::2]
+    strand(stranding)
     ask(asked)
+
+
+def during_a_capture(stranding=0, cached=0, asked=4000, empty_cache=False):
+    """Unlike torch.cuda.graph, capture_begin leaves the cache as it is."""
+    strand(stranding)
+    take(cached)
+    if empty_cache:
+        torch.cuda.empty_cache()
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.stream(torch.cuda.Stream()):
+        graph.capture_begin()
+        KEPT.extend([take(30).zero_(), take(asked)])
+        graph.capture_end()
+
+
+def inside_a_pool():
+    KEPT.append(torch.cuda.MemPool())
+    with torch.cuda.use_mem_pool(KEPT[0]):
+        strand(5)
+        take(2000)
 
 
 def beside_a_tail():

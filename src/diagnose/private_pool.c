@@ -1,0 +1,41 @@
+/* A CUDA graph or a MemPool keeps its idle memory to itself, even through a flush. */
+#include "diagnose/phrases.h"
+#include "diagnose/replayed.h"
+#include "diagnose/shortage.h"
+
+static const double ROOT_SHARE = 0.2;
+
+/* Then memory outside the pools would do, and they can stay. */
+static bool a_setting_cures(const struct scene *scene, const struct shortage *shortage) {
+    const struct replayed *replayed = replayed_at(scene);
+    return replayed && replay_says_fits(&replayed->expandable) &&
+           shortage->device->ledger.stranded >= shortage->missing;
+}
+
+bool diagnose_private_pool(const struct scene *scene, struct finding *finding) {
+    struct shortage shortage;
+    /* A request during a capture belongs to a graph's pool itself. */
+    if (!shortage_at(scene, &shortage) || failed_without_flush(scene))
+        return false;
+    const struct pool *pool = &shortage.device->pool;
+    if (pool->private_idle < shortage.missing ||
+        !is_share(pool->private_idle, shortage.capacity, ROOT_SHARE))
+        return false;
+
+    finding->only_contributes = a_setting_cures(scene, &shortage);
+    finding->headline = "a CUDA graph or a MemPool keeps idle memory";
+    finding->summary = phrase(
+        "%s, %s of the card, lies idle but is kept for CUDA graphs or a MemPool.",
+        phrase_bytes(pool->private_idle), phrase_share(pool->private_idle, shortage.capacity));
+    finding_add(finding->evidence, phrase_shortage(&shortage));
+    finding_advise(
+        finding,
+        phrase("If you are done with the graph or pool before %s, delete it with its tensors and "
+               "call torch.cuda.empty_cache(): that frees up to %s.",
+               phrase_site(scene->failure->process->catalog, scene->failure->site),
+               phrase_bytes(pool->private_idle)),
+        "drop-pool", .frees = pool->private_idle);
+    finding_add(finding->will_not_help,
+                "empty_cache() alone: it leaves the memory of a graph or pool that still exists.");
+    return true;
+}
