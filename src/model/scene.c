@@ -153,12 +153,13 @@ static struct reading *read_all(const struct scene *scene, const GPtrArray *proc
     struct reading *readings = g_new(struct reading, processes->len);
     for (guint i = 0; i < processes->len; i++) {
         const struct process *process = processes->pdata[i];
+        uint64_t end_us =
+            MIN(bytes_less(anchor.wall_us, process_wall_us(process, 0)), process->last_us);
         bool has_failed = scene->kind == AT_FAILURE && scene->failure->process == process;
-        uint64_t end_us = bytes_less(anchor.wall_us, process_wall_us(process, 0));
         readings[i] =
             (struct reading){.process = process,
                              .last_offset = anchor.process == process ? anchor.offset : SIZE_MAX,
-                             .end_us = MIN(end_us, process->last_us),
+                             .end_us = end_us,
                              .naming = has_failed ? scene->failure->naming : NULL,
                              .repetitions = has_failed ? search : NULL};
     }
