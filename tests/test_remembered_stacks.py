@@ -7,7 +7,7 @@ import sys
 
 import pytest
 from harness import PYTHONS, TESTS, run
-from hazards.support import CALL, HAZARDS, content, read_number, records, run_hazard
+from hazards.support import CALL, HAZARDS, LIBRARY_PATH, content, read_number, records, run_hazard
 from test_python_stacks import SUPPORTED
 
 ORIGIN, NATIVE_STACK, BLOCK_FREE = 2, 7, 35
