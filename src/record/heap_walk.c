@@ -7,6 +7,9 @@
 #include <sys/mman.h>
 
 enum { SLOT_BITS = 23, SLOTS = 1 << SLOT_BITS, MOST_VISITS = SLOTS / 2, MOST_WANTED = 8 };
+enum { LEAST_OBJECT = 32 }; /* with the collector's header */
+/* Most of a walk would be spent waiting for memory, so objects are fetched this far ahead. */
+enum { AHEAD = 16 };
 enum { HELD_NATIVELY = -1, GARBAGE = -2, VISITS_BETWEEN_CHECKS = 4096 };
 
 /* PyObject and PyTypeObject, which are the same from 3.8 to 3.14 where there is a GIL. */
@@ -38,15 +41,27 @@ struct walk {
     uint32_t slots[SLOTS];
     struct visit visits[MOST_VISITS + 1];
     uint32_t queue[MOST_VISITS];
+    struct {
+        object *object;
+        uint32_t holder;
+    } sighted[AHEAD]; /* a ring of those that are being fetched, and will be added in order */
+    uint64_t sightings, additions;
     uint32_t count, queued, current;
     uint64_t deadline_us;
     bool is_cut;
 };
 
+static bool is_anothers(const struct walk *walk, uint64_t at, const object *wanted) {
+    return walk->slots[at] && walk->visits[walk->slots[at]].object != wanted;
+}
+
+/* Objects that refer to each other mostly lie close together, so the first slot tried follows the
+ * address, and most of the table is never touched. Later tries scatter, so no long run forms. */
 static uint32_t *slot_of(struct walk *walk, const object *wanted) {
-    uint64_t at = (uintptr_t)wanted * 0x9e3779b97f4a7c15 >> (64 - SLOT_BITS);
-    while (walk->slots[at] && walk->visits[walk->slots[at]].object != wanted)
-        at = (at + 1) % SLOTS;
+    uint64_t at = (uintptr_t)wanted / LEAST_OBJECT % SLOTS;
+    uint64_t stride = (uintptr_t)wanted * 0x9e3779b97f4a7c15 >> (64 - SLOT_BITS) | 1;
+    while (is_anothers(walk, at, wanted))
+        at = (at + stride) % SLOTS;
     return &walk->slots[at];
 }
 
@@ -65,18 +80,41 @@ static uint32_t add(struct walk *walk, object *thing, uint32_t holder, int tier)
     return *slot;
 }
 
+static void fetch_ahead_of(const struct walk *walk, uint32_t number) {
+    if (number + AHEAD <= walk->count)
+        __builtin_prefetch(&walk->visits[number + AHEAD].object->type);
+}
+
 static void traverse(struct walk *walk, uint32_t number, visitor visit) {
     if (number % VISITS_BETWEEN_CHECKS == 0)
         walk->is_cut |= microseconds_since_startup() > walk->deadline_us;
+    fetch_ahead_of(walk, number);
     object *thing = walk->visits[walk->current = number].object;
     if (!walk->is_cut)
         thing->type->traverse(thing, visit, walk);
 }
 
+static void add_oldest_sighted(struct walk *walk) {
+    size_t at = walk->additions++ % AHEAD;
+    uint32_t holder = walk->sighted[at].holder;
+    add(walk, walk->sighted[at].object, holder, walk->visits[holder].tier);
+}
+
 static int discover(object *thing, void *context) {
     struct walk *walk = context;
-    add(walk, thing, walk->current, walk->visits[walk->current].tier);
+    __builtin_prefetch(&thing->type);
+    if (walk->sightings - walk->additions == AHEAD)
+        add_oldest_sighted(walk);
+    size_t at = walk->sightings++ % AHEAD;
+    walk->sighted[at].object = thing;
+    walk->sighted[at].holder = walk->current;
     return walk->is_cut;
+}
+
+static bool has_visit(struct walk *walk, uint32_t number) {
+    while (number > walk->count && walk->additions < walk->sightings)
+        add_oldest_sighted(walk);
+    return number <= walk->count;
 }
 
 /* All roots are known from the start, so that no tier strays into a later one. */
@@ -92,7 +130,7 @@ static void follow_roots(struct walk *walk, object *tiers) {
         uint32_t next = walk->count + 1;
         for (; root <= root_count && walk->visits[root].tier == tier; root++)
             traverse(walk, root, discover);
-        for (; next <= walk->count; next++)
+        for (; has_visit(walk, next); next++)
             traverse(walk, next, discover);
     }
 }
@@ -127,6 +165,8 @@ static int rescue(object *thing, void *context) {
 static void sort_out_the_rest(struct walk *walk, object *everything) {
     uint32_t first = walk->count + 1;
     for (ssize_t i = 0, count = py.list_size(everything); i < count; i++) {
+        if (i + AHEAD < count)
+            __builtin_prefetch(&py.list_item(everything, i + AHEAD)->type);
         object *thing = py.list_item(everything, i);
         uint32_t number = add(walk, thing, 0, GARBAGE);
         if (number)
@@ -155,10 +195,12 @@ static object *list_result(struct walk *walk, object *types) {
     ssize_t wanted_count = 0;
     for (; wanted_count < py.list_size(types) && wanted_count < MOST_WANTED; wanted_count++)
         wanted[wanted_count] = py.list_item(types, wanted_count);
-    for (uint32_t number = 1; number <= walk->count; number++)
+    for (uint32_t number = 1; number <= walk->count; number++) {
+        fetch_ahead_of(walk, number);
         if (is_wanted(walk->visits[number].object, wanted, wanted_count))
             for (uint32_t at = number; at && !walk->visits[at].output; at = walk->visits[at].holder)
                 walk->visits[at].output = 1;
+    }
     for (uint32_t number = 1, listed = 0; number <= walk->count; number++)
         if (walk->visits[number].output)
             walk->visits[number].output = ++listed;
