@@ -6,6 +6,7 @@ import re
 import pytest
 from diagnosis import assert_healthy, diagnose, diagnose_and_cure, steps_job, torch_job
 from harness import MIB, TESTS, line_with
+from hazards.support import stop_the_clock
 
 SCRIPT = TESTS / "scenarios/piling_up.py"
 
@@ -34,6 +35,12 @@ def test_stored_losses_keep_their_graphs(tmp_path, seed):
     assert float(size) * {"MiB": 1, "GiB": 1024}[unit] == pytest.approx(each_mib, rel=0.01)
     assert "held by the autograd graph behind history[*], in stored_losses()" in verdict.words()
     assert actions(verdict) == ["detach"]
+
+
+def test_the_order_of_records_decides_where_their_times_are_equal(tmp_path):
+    verdict = diagnose(tmp_path, piling("cache_from_step_20"), "growth")
+    stop_the_clock(verdict.run.file("*.oomtrace"))
+    assert verdict.run.report()["findings"][0]["advice"] == verdict.finding()["advice"]
 
 
 def test_a_running_total_of_losses_is_not_a_deep_model(tmp_path):

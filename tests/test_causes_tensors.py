@@ -143,6 +143,13 @@ def test_logits_that_only_lack_a_hole_are_not_oversized(tmp_path):
     assert verdict.causes == ["fragmentation"]
 
 
+@pytest.mark.parametrize("machine", [{}, {"preload": ["libwsl.so"]}], ids=["linux", "wsl"])
+def test_with_no_list_of_pools_such_a_hole_is_not_blamed_on_the_tensor(tmp_path, machine):
+    first = job("hole_on_another_stream", OOMTRACE_NAMES="off", **machine)
+    verdict = diagnose_and_cure(tmp_path, first, "unusable-memory")
+    assert "in a segment of another stream" in verdict.words()
+
+
 def test_a_hole_on_another_stream_is_not_offered_as_room(tmp_path):
     verdict = diagnose_and_cure(tmp_path, job("hole_on_another_stream"), "fragmentation")
     assert "none of it is in a hole that this request could use" in verdict.words()

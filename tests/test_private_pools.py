@@ -63,9 +63,12 @@ def test_stranded_memory_beside_a_pool_is_still_cured(tmp_path, kind):
 @each_kind
 def test_without_naming_no_setting_is_promised(tmp_path, kind):
     first = job("beside_a_pool", {"OOMTRACE_NAMES": "off"}, kind=kind, held=3000, asked=2500)
-    verdict = diagnose(tmp_path, first)
+    verdict = diagnose(tmp_path, first, "unusable-memory")
     assert device_of(verdict)["private_pools"] is None
     assert_offers_no_setting(verdict)
+    assert all(advice.startswith("If ") for advice in verdict.finding()["advice"])
+    dropped = first.with_remedy(verdict.finding()["remedies"][-1])
+    assert_healthy(tmp_path / "dropped", dropped)
 
 
 def test_pytorchs_history_is_left_alone(tmp_path):

@@ -20,6 +20,7 @@ static const struct cause causes[] = {
     {"wrong-device", diagnose_wrong_device},
     {"other-process", diagnose_other_process},
     {"private-pool", diagnose_private_pool},
+    {"unusable-memory", diagnose_unusable_memory},
     {"concurrent-temporaries", diagnose_concurrent_temporaries},
     {"oversized-tensor", diagnose_oversized_tensor},
     {"imbalance", diagnose_imbalance},

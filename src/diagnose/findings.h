@@ -53,5 +53,6 @@ bool diagnose_private_pool(const struct scene *scene, struct finding *finding);
 bool diagnose_reservation(const struct scene *scene, struct finding *finding);
 bool diagnose_spilled(const struct scene *scene, struct finding *finding);
 bool diagnose_unknown(const struct scene *scene, struct finding *finding);
+bool diagnose_unusable_memory(const struct scene *scene, struct finding *finding);
 bool diagnose_working_set(const struct scene *scene, struct finding *finding);
 bool diagnose_wrong_device(const struct scene *scene, struct finding *finding);

@@ -1,4 +1,6 @@
 /* The idle memory would cover the request, but lies in pieces that it cannot use. */
+#include "diagnose/fragmentation.h"
+
 #include "diagnose/forecast.h"
 #include "diagnose/phrases.h"
 #include "diagnose/replayed.h"
@@ -7,8 +9,14 @@
 static const double ROOT_SHARE = 0.2, ROOMY_SHARE = 0.1;
 enum { NAMED_SEGMENTS = 2 };
 
-static void describe_segments(const struct workload *workload, struct finding *finding) {
-    const struct scene *scene = workload->scene;
+void describe_stranding(const struct scene *scene, struct finding *finding) {
+    const struct ledger *ledger = &scene->lead->ledger;
+    uint64_t hole = replayed_at(scene)->match.largest_hole;
+    finding->summary = phrase(
+        "%s lies idle between tensors and %s is free, but %s.", phrase_bytes(ledger->stranded),
+        phrase_bytes(ledger->free),
+        hole ? phrase("the largest hole that this request could use is %s", phrase_bytes(hole))
+             : "none of it is in a hole that this request could use");
     const GArray *segments = scene->lead->pool.stranding;
     for (guint i = 0; i < MIN(segments->len, NAMED_SEGMENTS); i++) {
         const struct segment *segment = &g_array_index(segments, struct segment, i);
@@ -61,25 +69,16 @@ bool diagnose_fragmentation(const struct scene *scene, struct finding *finding) 
         needs_far_more || !(is_share(trial->margin, capacity, ROOMY_SHARE) ||
                             is_share(ledger->stranded, capacity, ROOT_SHARE));
     finding->headline = "its idle memory is in pieces";
-    finding->summary = phrase("%s lies idle between tensors and %s is free, but %s.",
-                              phrase_bytes(ledger->stranded), phrase_bytes(ledger->free),
-                              replayed->match.largest_hole
-                                  ? phrase("the largest hole that this request could use is %s",
-                                           phrase_bytes(replayed->match.largest_hole))
-                                  : "none of it is in a hole that this request could use");
-    describe_segments(workload, finding);
+    describe_stranding(scene, finding);
     if (!trial->certain)
         finding_add(finding->evidence, allocator_doubt_text(trial->doubts));
 
-    /* Under WSL, expandable segments are reported to fail for want of addresses. */
     const struct catalog *catalog = workload_catalog(workload);
-    bool lacks_expandable = catalog_fact(catalog, "torch") && !torch_is_at_least(catalog, 2, 1);
-    bool prefers_unsplit = catalog_fact(catalog, "wsl") || lacks_expandable;
-    const char *unsplit =
-        phrase("max_split_size_mb:%" G_GUINT64_FORMAT, replayed->unsplit.settings.max_split >> 20);
+    bool prefers_unsplit = torch_prefers_unsplit(catalog);
+    const char *unsplit = replayed_unsplit_setting(replayed);
     if (prefers_unsplit)
         advise_setting(workload, finding, &replayed->unsplit, unsplit);
-    if (lacks_expandable)
+    if (torch_lacks_expandable(catalog))
         finding_add(finding->evidence, "Expandable segments would cure it, but need PyTorch 2.1.");
     else
         advise_setting(workload, finding, trial, "expandable_segments:True");

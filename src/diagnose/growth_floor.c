@@ -100,8 +100,8 @@ static void describe_lines(const struct workload *workload, const GArray *leaks,
 /* Nothing old is left: one block replaces another. */
 static bool swells(const struct workload *workload, const struct leak *leak) {
     const struct repetitions *repetitions = repetitions_of(workload);
-    return leak->oldest->time_us >=
-           stretch_at(repetitions, repetitions->stretches->len - FEWEST_RISES)->time_us;
+    return leak->oldest->offset >=
+           stretch_at(repetitions, repetitions->stretches->len - FEWEST_RISES)->offset;
 }
 
 static void advise(const struct workload *workload, const struct leak *top,
@@ -147,7 +147,7 @@ static void describe_start(const struct workload *workload, const struct leak *t
     const struct repetitions *repetitions = repetitions_of(workload);
     const char *anchor = phrase_site(workload_catalog(workload), repetitions->anchor->site);
     uint64_t time_us = MIN(top->oldest->time_us, stretch_at(repetitions, start)->time_us);
-    while (start && stretch_at(repetitions, start)->time_us > time_us)
+    while (start && stretch_at(repetitions, start)->offset > top->oldest->offset)
         start--;
     const struct stretch *first = stretch_at(repetitions, start);
     finding_add(
@@ -157,8 +157,8 @@ static void describe_start(const struct workload *workload, const struct leak *t
                      phrase_duration(top->oldest->time_us), anchor)
             : phrase("It began at repetition %" G_GUINT64_FORMAT " of %" G_GUINT64_FORMAT
                      " (counted at %s), %s into the run.",
-                     time_us < first->time_us ? 1 : first->repetition + 1, repetitions->count,
-                     anchor, phrase_duration(time_us)));
+                     top->oldest->offset < first->offset ? 1 : first->repetition + 1,
+                     repetitions->count, anchor, phrase_duration(time_us)));
 }
 
 /* All that a container holds; otherwise the gain, since the line's other blocks may be needed. */

@@ -83,6 +83,11 @@ const struct replayed *replayed_at(const struct scene *scene) {
     return &task->result;
 }
 
+const char *replayed_unsplit_setting(const struct replayed *replayed) {
+    return phrase("max_split_size_mb:%" G_GUINT64_FORMAT,
+                  replayed->unsplit.settings.max_split >> 20);
+}
+
 /* Under a cap, the attempt before the flush may not have reached the driver. */
 bool failed_without_flush(const struct scene *scene) {
     const struct replayed *replayed = replayed_at(scene);

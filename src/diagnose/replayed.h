@@ -26,6 +26,9 @@ static inline bool replay_says_fits(const struct allocator_trial *trial) {
            (trial->certain || !(trial->doubts & ~(unsigned)(DOUBT_HISTORY | DOUBT_REQUEST_SIZES)));
 }
 
+/* The "option:value" of the `unsplit` trial. */
+const char *replayed_unsplit_setting(const struct replayed *replayed);
+
 /* PyTorch gave up on its first refusal and kept its cache, as it does while it captures a graph. */
 bool failed_without_flush(const struct scene *scene);
 

@@ -5,6 +5,15 @@
 
 bool torch_is_at_least(const struct catalog *catalog, long major, long minor);
 
+static inline bool torch_lacks_expandable(const struct catalog *catalog) {
+    return catalog_fact(catalog, "torch") && !torch_is_at_least(catalog, 2, 1);
+}
+
+/* Under WSL, expandable segments are reported to fail for want of addresses. */
+static inline bool torch_prefers_unsplit(const struct catalog *catalog) {
+    return catalog_fact(catalog, "wsl") || torch_lacks_expandable(catalog);
+}
+
 /* The value of one option, or NULL. */
 const char *torch_setting(const struct catalog *catalog, const char *option);
 

@@ -145,14 +145,15 @@ static void finish_line(void *key, void *line, void *found) {
     roll_over(line, ((const struct repetitions *)found)->count);
 }
 
-static void see_anchor(struct repetition_search *search, struct memory *memory, uint64_t time_us) {
+static void see_anchor(struct repetition_search *search, struct memory *memory,
+                       const struct trace_record *record) {
     struct repetitions *found = search->found;
     uint64_t total = found->anchor->count, per_stretch = total / MOST_STRETCHES + 1;
     if ((total - ++found->count) % per_stretch)
         return;
     const struct usage *usage = memory_usage(memory, search->failure->origin.device);
     search->in_use = search->in_pool ? &usage->tensors : &usage->held;
-    struct stretch next = {found->count - 1, time_us, search->in_use->now,
+    struct stretch next = {found->count - 1, record->time_us, record->offset, search->in_use->now,
                            held_by_line(search, memory)};
     g_array_append_val(found->stretches, next);
     search->stretch = &g_array_index(found->stretches, struct stretch, found->stretches->len - 1);
@@ -164,7 +165,7 @@ void repetition_search_apply(struct repetition_search *search, struct memory *me
     if (search->found->anchor && request_in(search, record, &request)) {
         struct line_record *line = line_of(search, request.site);
         if (line == search->found->anchor)
-            see_anchor(search, memory, record->time_us);
+            see_anchor(search, memory, record);
         roll_over(line, search->found->count);
         if (request.bytes > line->largest_now.bytes)
             line->largest_now = request;

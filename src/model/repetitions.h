@@ -30,6 +30,7 @@ struct line_record {
 struct stretch {
     uint64_t repetition; /* its first, from 0 */
     uint64_t time_us;
+    size_t offset;    /* of its first record; several can share a time */
     uint64_t floor;   /* the least in use at any time in it */
     GHashTable *held; /* by line: the bytes that were live as it began */
 };

@@ -54,6 +54,19 @@ def records(trace, kind):
     return (fields for _, fields in timed_records(trace, kind))
 
 
+def stop_the_clock(path):
+    """Gives every record the time of the first."""
+    trace = content(path)
+    header = bytearray(trace[: struct.unpack_from("<I", trace, 12)[0]])
+    stream, body = io.BytesIO(trace[len(header) :]), bytearray()
+    while kind := stream.read(1):
+        elapsed = read_number(stream)
+        fields = stream.read(read_number(stream))
+        body += kind + numbers(0 if body else elapsed, len(fields)) + fields
+    struct.pack_into("<Q", header, 16, len(header) + len(body))
+    path.write_bytes(header + body)
+
+
 def requests_mib(result):
     """Each recorded request for memory. A report would hide a call that was recorded twice."""
     sizes = []
