@@ -7,6 +7,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 #include <string.h>
+#include <time.h>
 #include <unistd.h>
 
 enum state { UNSTARTED, RECORDING, STOPPED };
@@ -37,15 +38,17 @@ RARE_PATH void session_stop(int error) {
         stop(error, strerror(error));
 }
 
-/* An event holds the lock for far less time than a sleep and a wake-up take. The growing pauses
- * also let a busy holder write several events while the trace's state is in its own cache. */
+/* An event holds the lock for far less time than a wake-up takes, so a waiter first spins for a few
+ * µs. If other events keep the lock busy it naps, which unlike blocking costs their threads
+ * nothing. */
 static SIDE_PATH void wait_for_lock(void) {
-    enum { FIRST_PAUSES = 32, MOST_PAUSES = 512 };
-    for (int pauses = FIRST_PAUSES; pauses <= MOST_PAUSES; pauses *= 2) {
-        for (int i = 0; i < pauses; i++)
+    enum { PAUSES = 128, NAPS = 16, NAP_NS = 20 * 1000 };
+    for (int naps = 0; naps < NAPS; naps++) {
+        for (int i = 0; i < PAUSES; i++)
             __builtin_ia32_pause();
         if (pthread_mutex_trylock(&lock) == 0)
             return;
+        nanosleep(&(struct timespec){.tv_nsec = NAP_NS}, NULL);
     }
     pthread_mutex_lock(&lock);
 }

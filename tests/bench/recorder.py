@@ -17,7 +17,7 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from bench.turns import Samples, Worker, added, ratios, spread, take_turns
-from harness import BUILD, LIBRARY, MIB, environment
+from harness import BUILD, LIBRARY, MIB, environment, replay_json
 from hazards.support import content
 
 RECORDERS = {"oomtrace": [], "PyTorch, Python stacks": ["python"], "PyTorch, all stacks": ["all"]}
@@ -55,8 +55,18 @@ def measure_set(folder: Path, results: dict[str, Samples]) -> None:
     if "memory" not in results:
         for name, worker in workers.items():
             results["memory"][name] = [worker.ask("anonymous_bytes_holding", LIVE_BLOCKS)]
+    require_whole_recording(folder)
     for worker in workers.values():
         worker.close()
+
+
+def require_whole_recording(folder: Path) -> None:
+    """A recorder that had stopped, or that took no stacks, would look fast."""
+    report = replay_json("--at", "end", "--top", "1", "--native", folder=folder)
+    (process,) = report["processes"]
+    largest = process["devices"][0]["live"][0]
+    if process["partial"] or not (largest["stack"] and largest["native_stack"]):
+        sys.exit(f"the recording is not whole: {report['notes']}")
 
 
 def measure_size(folder: Path, workers: dict[str, Worker], results: dict[str, Samples]) -> None:
