@@ -9,6 +9,7 @@ FILES = [
     "test_pytorch_outcomes.py",
     "test_names_of_variables.py",
     "test_names_of_models.py",
+    "test_private_pools.py",
 ]
 
 # These use another Python or no PyTorch, and so would only repeat `make test`.
