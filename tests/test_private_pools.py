@@ -106,7 +106,7 @@ def test_a_capture_cannot_use_the_idle_cache(tmp_path, settings):
 
 def test_in_a_capture_a_setting_needs_a_flush_too(tmp_path):
     verdict = diagnose(tmp_path, job("during_a_capture", stranding=5, asked=1200), "fragmentation")
-    assert "and empty the cache before the capture" in verdict.finding()["advice"][0]
+    assert "and empty the cache before a CUDA graph's capture" in verdict.finding()["advice"][0]
     assert "has just run" not in verdict.words()
     with_setting = verdict.job.with_remedy(verdict.remedy())
     assert with_setting.run(tmp_path / "alone").status != 0

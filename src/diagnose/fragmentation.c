@@ -40,7 +40,8 @@ static void advise_setting(const struct workload *workload, struct finding *find
         return;
     /* The replay counts on a flush to give back what the setting sets free. */
     const char *also = failed_without_flush(workload->scene)
-                           ? ", and empty the cache before the capture, as torch.cuda.graph does"
+                           ? phrase(", and empty the cache before %s, as torch.cuda.graph does",
+                                    phrase_flushless_region(workload->scene))
                            : "";
     finding_advise(finding,
                    phrase("Set %s%s: replayed, it %s with %s to spare.", setting, also,

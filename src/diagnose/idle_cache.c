@@ -121,12 +121,13 @@ static bool diagnose_capture(const struct scene *scene, const struct shortage *s
         return false;
     finding->only_contributes = !is_share(cached, shortage->capacity, ROOT_SHARE);
     finding->headline = HEADLINE;
-    finding->summary = phrase("PyTorch did not give back the %s idle in its cache. It cannot while "
-                              "it captures a CUDA graph.",
-                              phrase_bytes(cached));
+    const char *region = phrase_flushless_region(scene);
+    finding->summary =
+        phrase("PyTorch did not give back the %s idle in its cache. It cannot inside %s.",
+               phrase_bytes(cached), region);
     finding_add(finding->evidence, phrase_shortage(shortage));
     finding_advise(finding,
-                   phrase("Call torch.cuda.empty_cache() before the capture begins: that frees %s.",
+                   phrase("Call torch.cuda.empty_cache() before %s begins: that frees %s.", region,
                           phrase_bytes(cached)),
                    "empty-cache", .frees = cached);
     return true;

@@ -1,6 +1,7 @@
 #include "diagnose/replayed.h"
 
 #include "diagnose/phrases.h"
+#include "diagnose/torch_settings.h"
 #include "diagnose/workload.h"
 
 enum { TRIED_MAX_SPLIT = 128 << 20 };
@@ -93,6 +94,13 @@ bool failed_without_flush(const struct scene *scene) {
     const struct replayed *replayed = replayed_at(scene);
     return replayed && scene->failure->driver_refusals == 1 &&
            replayed->subject.settings.fraction == 0;
+}
+
+/* 2.11 keeps its cache inside a MemPool too, and 2.14 does not. */
+const char *phrase_flushless_region(const struct scene *scene) {
+    return torch_is_at_least(scene->failure->process->catalog, 2, 14)
+               ? "a CUDA graph's capture"
+               : "a CUDA graph's capture or use_mem_pool";
 }
 
 /* Nothing shows that a request was made inside a MemPool, so it is replayed outside. */

@@ -31,6 +31,8 @@ const char *replayed_unsplit_setting(const struct replayed *replayed);
 
 /* PyTorch gave up on its first refusal and kept its cache, as it does while it captures a graph. */
 bool failed_without_flush(const struct scene *scene);
+/* What it was then in: "a CUDA graph's capture", or on older releases also a MemPool. */
+const char *phrase_flushless_region(const struct scene *scene);
 
 /* Says why expandable segments are no cure. `even_so` is the reason if this request would fit. */
 void dismiss_allocator_settings(const struct scene *scene, struct finding *finding,

@@ -49,6 +49,15 @@ def beside_a_pool(kind, held=0, stranding=0, asked=5500, history=False, drop_poo
     ask(asked)
 
 
+def entering_a_pool(empty_cache=False):
+    take(5000)
+    if empty_cache:
+        torch.cuda.empty_cache()
+    pool = torch.cuda.MemPool()
+    with torch.cuda.use_mem_pool(pool):
+        KEPT.extend([pool, take(4000)])
+
+
 def during_a_capture(stranding=0, cached=0, asked=4000, empty_cache=False):
     """Unlike torch.cuda.graph, capture_begin leaves the cache as it is."""
     strand(stranding)
