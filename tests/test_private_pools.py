@@ -114,9 +114,23 @@ def test_in_a_capture_a_setting_needs_a_flush_too(tmp_path):
     assert_healthy(tmp_path / "both", with_both)
 
 
+def test_graphs_that_each_have_a_pool_are_told_to_share_one(tmp_path):
+    diagnose_and_cure(tmp_path, job("several_graphs"), "private-pool")
+
+
+def test_a_memory_fraction_does_not_hide_a_capture(tmp_path):
+    diagnose_and_cure(tmp_path, job("capped_capture"), "idle-cache")
+
+
+def test_nor_does_it_pass_for_one(tmp_path):
+    first = job("capped_with_no_capture", {"OOMTRACE_NAMES": "off"})
+    assert "graph" not in diagnose(tmp_path, first, "fragmentation").words()
+
+
 def test_a_setting_that_would_help_inside_a_pool_is_not_dismissed(tmp_path):
     assert_healthy(tmp_path / "expandable", job("inside_a_pool", EXPANDABLE))
     verdict = diagnose(tmp_path, job("inside_a_pool"))
+    assert verdict.finding()["remedies"][-1]["value"].endswith("expandable_segments:True")
     assert "still lacks" not in verdict.run.text()
 
 

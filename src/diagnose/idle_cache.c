@@ -127,8 +127,9 @@ static bool diagnose_capture(const struct scene *scene, const struct shortage *s
                phrase_bytes(cached), region);
     finding_add(finding->evidence, phrase_shortage(shortage));
     finding_advise(finding,
-                   phrase("Call torch.cuda.empty_cache() before %s begins: that frees %s.", region,
-                          phrase_bytes(cached)),
+                   phrase("Before %s begins, drop the tensors that it does not need and call "
+                          "torch.cuda.empty_cache(): that frees up to %s.",
+                          region, phrase_bytes(cached)),
                    "empty-cache", .frees = cached);
     return true;
 }

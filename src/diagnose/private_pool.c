@@ -2,6 +2,7 @@
 #include "diagnose/phrases.h"
 #include "diagnose/replayed.h"
 #include "diagnose/shortage.h"
+#include "diagnose/torch_settings.h"
 
 static const double ROOT_SHARE = 0.2;
 
@@ -12,10 +13,22 @@ static bool a_setting_cures(const struct scene *scene, const struct shortage *sh
            shortage->device->ledger.stranded >= shortage->missing;
 }
 
+/* No event names the pool of a refused request. */
+static void advise_for_own_pool(const struct scene *scene, struct finding *finding) {
+    const struct replayed *replayed = replayed_at(scene);
+    if (!replayed || replayed->subject.settings.expandable)
+        return;
+    const char *setting =
+        torch_settings_with(scene->failure->process->catalog, "expandable_segments:True");
+    finding_advise(
+        finding,
+        phrase("If this request was for that same pool, its memory is in pieces: try %s.", setting),
+        "set-env", .value = setting);
+}
+
 bool diagnose_private_pool(const struct scene *scene, struct finding *finding) {
     struct shortage shortage;
-    /* A request during a capture belongs to a graph's pool itself. */
-    if (!shortage_at(scene, &shortage) || failed_without_flush(scene))
+    if (!shortage_at(scene, &shortage))
         return false;
     const struct pool *pool = &shortage.device->pool;
     if (pool->private_idle < shortage.missing ||
@@ -28,6 +41,13 @@ bool diagnose_private_pool(const struct scene *scene, struct finding *finding) {
         "%s, %s of the card, lies idle but is kept for CUDA graphs or a MemPool.",
         phrase_bytes(pool->private_idle), phrase_share(pool->private_idle, shortage.capacity));
     finding_add(finding->evidence, phrase_shortage(&shortage));
+    bool is_captured = failed_without_flush(scene);
+    if (is_captured)
+        finding_advise(
+            finding,
+            "If the graphs always replay in the order of their capture, give them one pool: "
+            "torch.cuda.graph(g, pool=shared), with shared = torch.cuda.graph_pool_handle().",
+            "share-pool");
     finding_advise(
         finding,
         phrase("If you are done with the graph or pool before %s, delete it with its tensors and "
@@ -35,6 +55,8 @@ bool diagnose_private_pool(const struct scene *scene, struct finding *finding) {
                phrase_site(scene->failure->process->catalog, scene->failure->site),
                phrase_bytes(pool->private_idle)),
         "drop-pool", .frees = pool->private_idle);
+    if (is_captured || a_mem_pool_might_serve(scene, shortage.missing))
+        advise_for_own_pool(scene, finding);
     finding_add(finding->will_not_help,
                 "empty_cache() alone: it leaves the memory of a graph or pool that still exists.");
     return true;

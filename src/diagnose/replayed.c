@@ -89,22 +89,28 @@ const char *replayed_unsplit_setting(const struct replayed *replayed) {
                   replayed->unsplit.settings.max_split >> 20);
 }
 
-/* Under a cap, the attempt before the flush may not have reached the driver. */
+/* 2.11 keeps its cache inside a MemPool too, and 2.14 does not. */
+static bool keeps_cache_in_mem_pool(const struct scene *scene) {
+    return !torch_is_at_least(scene->failure->process->catalog, 2, 14);
+}
+
+/* One refusal is not proof: under a cap, the attempt before a flush may not have reached the
+ * driver. Idle segments that are still there are. A capture is never on the default stream. */
 bool failed_without_flush(const struct scene *scene) {
     const struct replayed *replayed = replayed_at(scene);
-    return replayed && scene->failure->driver_refusals == 1 &&
-           replayed->subject.settings.fraction == 0;
+    if (!replayed || !scene->lead || scene->failure->driver_refusals != 1)
+        return false;
+    bool has_cache = scene->lead->pool.wholly_idle > 0;
+    return scene->failure->origin.stream ? has_cache || replayed->subject.settings.fraction == 0
+                                         : has_cache && keeps_cache_in_mem_pool(scene);
 }
 
-/* 2.11 keeps its cache inside a MemPool too, and 2.14 does not. */
 const char *phrase_flushless_region(const struct scene *scene) {
-    return torch_is_at_least(scene->failure->process->catalog, 2, 14)
-               ? "a CUDA graph's capture"
-               : "a CUDA graph's capture or use_mem_pool";
+    return keeps_cache_in_mem_pool(scene) ? "a CUDA graph's capture or use_mem_pool"
+                                          : "a CUDA graph's capture";
 }
 
-/* Nothing shows that a request was made inside a MemPool, so it is replayed outside. */
-static bool a_mem_pool_might_serve(const struct scene *scene, uint64_t lacking) {
+bool a_mem_pool_might_serve(const struct scene *scene, uint64_t lacking) {
     const GArray *totals = scene->lead ? scene->lead->pool.private_totals : NULL;
     for (guint i = 0; totals && !failed_without_flush(scene) && i < totals->len; i++) {
         const struct private_total *total = &g_array_index(totals, struct private_total, i);

@@ -34,6 +34,9 @@ bool failed_without_flush(const struct scene *scene);
 /* What it was then in: "a CUDA graph's capture", or on older releases also a MemPool. */
 const char *phrase_flushless_region(const struct scene *scene);
 
+/* Nothing shows that a request was made inside a MemPool, so it is replayed outside. */
+bool a_mem_pool_might_serve(const struct scene *scene, uint64_t lacking);
+
 /* Says why expandable segments are no cure. `even_so` is the reason if this request would fit. */
 void dismiss_allocator_settings(const struct scene *scene, struct finding *finding,
                                 const char *even_so);

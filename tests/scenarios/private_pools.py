@@ -71,6 +71,35 @@ def during_a_capture(stranding=0, cached=0, asked=4000, empty_cache=False):
         graph.capture_end()
 
 
+def several_graphs(share_pool=False):
+    shared = torch.cuda.graph_pool_handle() if share_pool else None
+    for _ in range(3):
+        KEPT.append(torch.cuda.CUDAGraph())
+        with torch.cuda.graph(KEPT[-1], pool=shared):
+            take(3000).zero_()
+
+
+def cap_beside_a_library(fraction, mib):
+    torch.cuda.mem_get_info()
+    torch.cuda.set_per_process_memory_fraction(fraction)
+    driver, address = ctypes.CDLL("libcuda.so.1"), ctypes.c_uint64()
+    assert driver.cuMemAlloc_v2(ctypes.byref(address), ctypes.c_size_t(mib * MIB)) == 0
+
+
+def capped_capture(empty_cache=False):
+    cap_beside_a_library(0.99, 1000)
+    during_a_capture(cached=5000, asked=2500, empty_cache=empty_cache)
+
+
+def capped_with_no_capture():
+    """The cap refuses the first attempt, and the driver the one after the flush."""
+    cap_beside_a_library(0.9, 1500)
+    strand(4)
+    with torch.cuda.stream(torch.cuda.Stream()):
+        take(700)
+    take(1500)
+
+
 def inside_a_pool():
     KEPT.append(torch.cuda.MemPool())
     with torch.cuda.use_mem_pool(KEPT[0]):
