@@ -1,6 +1,7 @@
 #include "cli/old_runs.h"
 
 #include "cli/terminal.h"
+#include "model/numbers.h"
 #include "model/sidecar.h"
 #include "trace/process_stat.h"
 #include "trace/settings.h"
@@ -79,7 +80,7 @@ static void remove_run(const char *folder) {
 
 static int newest_first(const void *left, const void *right) {
     const struct old_run *a = left, *b = right;
-    return (a->start_ns < b->start_ns) - (a->start_ns > b->start_ns);
+    return descending(a->start_ns, b->start_ns);
 }
 
 void remove_old_runs(const char *folder) {

@@ -2,6 +2,7 @@
 #include "diagnose/growth.h"
 #include "diagnose/keeping.h"
 #include "diagnose/phrases.h"
+#include "model/numbers.h"
 
 enum { FEWEST_RISES = 2, WARM_UP_FACTOR = 3, NAMED_LINES = 2 };
 
@@ -27,9 +28,8 @@ static guint start_of_rise(const struct repetitions *repetitions, guint last) {
 
 static int most_gained_first(const void *left, const void *right) {
     const struct leak *a = left, *b = right;
-    return (a->gained < b->gained) - (a->gained > b->gained)
-               ?: (a->line->first_event > b->line->first_event) -
-                      (a->line->first_event < b->line->first_event);
+    return descending(a->gained, b->gained)
+               ?: ascending(a->line->first_event, b->line->first_event);
 }
 
 /* A line has to gain early and late, which a cache that has filled does not. */

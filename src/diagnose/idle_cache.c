@@ -35,12 +35,6 @@ static void find_frees_since_flush(struct idleness *idleness, size_t until) {
     }
 }
 
-static int by_address(const void *left, const void *right) {
-    const struct allocation *a = *(struct allocation *const *)left;
-    const struct allocation *b = *(struct allocation *const *)right;
-    return (a->address > b->address) - (a->address < b->address);
-}
-
 static bool holds_a_block(struct idleness *idleness, const struct range *range) {
     for (; idleness->next < idleness->blocks->len; idleness->next++) {
         const struct allocation *block = idleness->blocks->pdata[idleness->next];
@@ -74,7 +68,7 @@ static uint64_t surely_releasable(const struct scene *scene) {
     g_autoptr(GHashTable) freed = g_hash_table_new(NULL, NULL);
     g_autoptr(GPtrArray) blocks = g_ptr_array_new();
     g_ptr_array_extend(blocks, scene->lead->live, NULL, NULL);
-    g_ptr_array_sort(blocks, by_address);
+    blocks_sort_by_address(blocks);
     struct idleness idleness = {scene->lead_state, scene->lead, freed, blocks, 0, 0};
     find_frees_since_flush(&idleness, scene->failure->offset);
     g_tree_foreach(scene->lead_state->memory->ranges, count_if_releasable, &idleness);

@@ -111,8 +111,10 @@ const char *phrase_flushless_region(const struct scene *scene) {
 }
 
 bool a_mem_pool_might_serve(const struct scene *scene, uint64_t lacking) {
-    const GArray *totals = scene->lead ? scene->lead->pool.private_totals : NULL;
-    for (guint i = 0; totals && !failed_without_flush(scene) && i < totals->len; i++) {
+    if (!scene->lead || failed_without_flush(scene))
+        return false;
+    const GArray *totals = scene->lead->pool.private_totals;
+    for (guint i = 0; i < totals->len; i++) {
         const struct private_total *total = &g_array_index(totals, struct private_total, i);
         if (private_pool_is_users(total->pool) && total->idle >= lacking)
             return true;

@@ -3,8 +3,6 @@
 #include "diagnose/phrases.h"
 #include "diagnose/replayed.h"
 
-/* A driver rounds requests up and keeps a little back, so it can refuse one that seems to fit. */
-#define DRIVER_SLACK (64 * MIB)
 /* For a call that gives no size: about a context. */
 #define ASSUMED_MISSING (256 * MIB)
 

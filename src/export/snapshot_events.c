@@ -1,6 +1,7 @@
 /* A snapshot's history. The viewer undoes it from the end, so it has to be whole from some point
  * on, and each block has to lie in a segment at every step. */
 #include "export/snapshot_parts.h"
+#include "model/numbers.h"
 
 /* The order of the things that one record does. */
 enum step { BLOCK_ENDS, SEGMENT_ENDS, SEGMENT_STARTS, BLOCK_STARTS, FAILS };
@@ -17,8 +18,7 @@ struct event {
 
 static int in_order(const void *left, const void *right) {
     const struct event *a = left, *b = right;
-    return a->device - b->device ?: (a->offset > b->offset) - (a->offset < b->offset)
-           ?: (int)a->step - (int)b->step;
+    return a->device - b->device ?: ascending(a->offset, b->offset) ?: (int)a->step - (int)b->step;
 }
 
 static void add(GArray *events, const struct export_history *history, struct event event) {

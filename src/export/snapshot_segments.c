@@ -1,6 +1,7 @@
 /* A snapshot's segments, each filled exactly by its blocks and the holes between them. */
 #include "diagnose/phrases.h"
 #include "export/snapshot_parts.h"
+#include "model/numbers.h"
 
 /* PyTorch's pool for requests up to 1 MiB grows by this much, in both of its modes. */
 enum { SMALL_SEGMENT = 2 << 20 };
@@ -8,7 +9,7 @@ enum { SMALL_SEGMENT = 2 << 20 };
 static int by_address(const void *left, const void *right) {
     const struct allocation *a = &(*(struct lifetime *const *)left)->allocation;
     const struct allocation *b = &(*(struct lifetime *const *)right)->allocation;
-    return (a->address > b->address) - (a->address < b->address);
+    return ascending(a->address, b->address);
 }
 
 static GPtrArray *live_by_address(const struct export_history *history, bool blocks) {

@@ -1,5 +1,7 @@
 #include "model/function_names.h"
 
+#include "model/numbers.h"
+
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -59,7 +61,7 @@ static const char *name_of(const struct table *table, int index) {
 
 static int by_address(const void *left, const void *right) {
     const struct wanted *a = left, *b = right;
-    return (a->address > b->address) - (a->address < b->address);
+    return ascending(a->address, b->address);
 }
 
 /* It runs for each of a million symbols, in no order, so it has no branch to mispredict. */

@@ -128,7 +128,7 @@ static void measure_process(GArray *all, const struct process_state *state,
 
 static int least_first(const void *left, const void *right) {
     const struct headroom *a = left, *b = right;
-    return (a->bytes > b->bytes) - (a->bytes < b->bytes) ?: a->ordinal - b->ordinal;
+    return ascending(a->bytes, b->bytes) ?: a->ordinal - b->ordinal;
 }
 
 GArray *headroom_of(const struct scene *scene) {

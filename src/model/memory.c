@@ -1,10 +1,11 @@
 #include "model/memory_parts.h"
+#include "model/numbers.h"
 
 enum { HOMES = 4096, HOME_BITS = 21 };
 
 static int by_address(const void *left, const void *right, void *unused) {
     const struct range *a = left, *b = right;
-    return (a->address > b->address) - (a->address < b->address);
+    return ascending(a->address, b->address);
 }
 
 static int towards_overlap(const void *candidate, const void *wanted) {

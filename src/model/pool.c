@@ -1,5 +1,7 @@
 #include "model/pool.h"
 
+#include "model/numbers.h"
+
 struct walk {
     const struct memory *memory;
     int ordinal;
@@ -15,12 +17,14 @@ struct walk {
 static int by_address(const void *left, const void *right) {
     const struct allocation *a = *(struct allocation *const *)left;
     const struct allocation *b = *(struct allocation *const *)right;
-    return (a->address > b->address) - (a->address < b->address);
+    return ascending(a->address, b->address);
 }
+
+void blocks_sort_by_address(GPtrArray *blocks) { g_ptr_array_sort(blocks, by_address); }
 
 static int most_stranded_first(const void *left, const void *right) {
     const struct segment *a = left, *b = right;
-    return (a->stranded < b->stranded) - (a->stranded > b->stranded);
+    return descending(a->stranded, b->stranded);
 }
 
 static void note_hole_up_to(struct walk *walk, uint64_t address) {
@@ -74,7 +78,7 @@ static void count_private(struct pool *pool, const struct private_pool *owner, u
 
 static int most_idle_first(const void *left, const void *right) {
     const struct private_total *a = left, *b = right;
-    return (a->idle < b->idle) - (a->idle > b->idle);
+    return descending(a->idle, b->idle);
 }
 
 static bool is_at_listed_failure(const struct memory *memory, int ordinal) {
@@ -117,7 +121,7 @@ static gboolean visit_range(void *key, void *value, void *context) {
 }
 
 struct pool pool_measure(const struct memory *memory, int ordinal, GPtrArray *blocks) {
-    g_ptr_array_sort(blocks, by_address);
+    blocks_sort_by_address(blocks);
     struct walk walk = {.memory = memory, .ordinal = ordinal, .blocks = blocks};
     walk.pool.stranding = g_array_new(false, false, sizeof(struct segment));
     walk.pool.knows_private = is_at_listed_failure(memory, ordinal);

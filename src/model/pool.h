@@ -31,6 +31,9 @@ struct pool {
     GHashTable *backings;   /* the set of those that are the pool's */
 };
 
+/* Of struct allocation pointers. */
+void blocks_sort_by_address(GPtrArray *blocks);
+
 /* `blocks` holds the device's struct allocation pointers. It is left sorted by address. */
 struct pool pool_measure(const struct memory *memory, int ordinal, GPtrArray *blocks);
 void pool_clear(struct pool *pool);

@@ -3,9 +3,6 @@
 #include "model/allocator/cache.h"
 #include "model/memory_parts.h"
 
-/* A driver may refuse its last few pages. More than this is not explained by a full card. */
-enum { DRIVER_SLACK = 64 << 20 };
-
 void feed_open(struct feed *feed, const struct process *process, int device,
                const struct refusal *failure) {
     *feed = (struct feed){

@@ -2,6 +2,7 @@
 
 #include "model/allocator/cache.h"
 #include "model/allocator/feed.h"
+#include "model/numbers.h"
 
 struct walk {
     const struct memory *memory;
@@ -18,7 +19,7 @@ struct walk {
 
 static int by_address(const void *left, const void *right) {
     const struct extent *a = left, *b = right;
-    return (a->address > b->address) - (a->address < b->address);
+    return ascending(a->address, b->address);
 }
 
 struct idleness {
