@@ -21,6 +21,7 @@ from harness import (
     run_torch,
     squeezed,
 )
+from hazards.support import compactions
 from oracle import assert_equals_pytorch
 
 SCRIPT = TESTS / "scenarios/long_job.py"
@@ -35,7 +36,7 @@ def long_job(request, tmp_path_factory):
 def test_the_file_was_compacted_often_and_stays_within_its_bound(long_job):
     content = long_job.file("*.oomtrace").read_bytes()
     assert len(content) <= MIB
-    assert struct.unpack_from("<I", content, 68)[0] >= 4
+    assert compactions(long_job) >= 4
     process = long_job.process()
     assert not process["partial"]
     assert len(long_job.report()["failures"]) + process["dropped_failures"] == 14

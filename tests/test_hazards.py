@@ -1,15 +1,13 @@
 """Hosts that do what has broken other preloaded tools."""
 
 import resource
-import struct
 import sys
 
 import pytest
 from harness import BUILD, MIB, PYTHONS
-from hazards.support import HAZARDS, IN_PYTHON, LIBRARY_PATH, requests_mib, run_hazard
+from hazards.support import HAZARDS, IN_PYTHON, LIBRARY_PATH, compactions, requests_mib, run_hazard
 
 HOST = HAZARDS / "host"
-COMPACTIONS = 68  # the offset in a trace's header
 
 
 def unharmed(folder, *command, status=0, order=None, **settings):
@@ -87,7 +85,7 @@ def test_cpp_threads_inside_python_unwind(tmp_path):
 def test_no_block_is_a_cancellation_point_or_changes_errno(tmp_path):
     traced = unharmed(tmp_path, HAZARDS / "cancelled", 200_000, OOMTRACE_MAX_SIZE="1M")
     assert traced.stdout == "cancelled after 200000\n"
-    assert struct.unpack_from("<I", traced.file("*.oomtrace").read_bytes(), COMPACTIONS)[0] > 1
+    assert compactions(traced) > 1
     assert live_mib(traced) == [1]
 
 

@@ -2,19 +2,23 @@
 
 import io
 import json
-import struct
 import sys
 
 import pytest
 from harness import PYTHONS, TESTS, run
-from hazards.support import CALL, HAZARDS, LIBRARY_PATH, content, read_number, records, run_hazard
+from hazards.support import (
+    CALL,
+    HAZARDS,
+    LIBRARY_PATH,
+    compactions,
+    content,
+    read_number,
+    records,
+    run_hazard,
+)
 from test_python_stacks import SUPPORTED
 
 ORIGIN, NATIVE_STACK, BLOCK_FREE = 2, 7, 35
-
-
-def compactions(result):
-    return struct.unpack_from("<I", result.file("*.oomtrace").read_bytes(), 68)[0]
 
 
 def numbers_in(fields):

@@ -1,10 +1,10 @@
 """An exception passes through the hooks that note a tensor's shape."""
 
 from harness import BUILD, run
-from hazards.support import content, records
+from hazards.support import BLOCK, content, records
 from test_remembered_stacks import numbers_in
 
-SHAPE, BLOCK = 3, 34
+SHAPE = 3
 
 
 def test_a_tensor_that_was_never_made_lends_its_shape_to_no_block(tmp_path):

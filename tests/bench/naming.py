@@ -2,11 +2,15 @@
 
 import gc
 import os
-import struct
+import sys
 import time
 from pathlib import Path
 
 import torch
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+
+from hazards.support import content, every_record
 
 START, END = 47, 49
 
@@ -16,26 +20,13 @@ class Sample:
         self.number, self.tags = number, [number]
 
 
-def number_at(content, at):
-    value = shift = 0
-    while content[at] & 0x80:
-        value, shift, at = value | (content[at] & 0x7F) << shift, shift + 7, at + 1
-    return value | content[at] << shift, at + 1
-
-
 def last_naming():
     """Its seconds and its shortfall, from the trace's own clock."""
     (path,) = Path(os.environ["OOMTRACE_DIR"]).glob("*/*.oomtrace")
-    content = path.read_bytes()
-    at, end = struct.unpack_from("<IQ", content, 12)
-    now, times, shortfall = 0, {}, b""
-    while at < end:
-        kind = content[at]
-        elapsed, at = number_at(content, at + 1)
-        length, at = number_at(content, at)
-        times[kind] = now = now + elapsed
-        shortfall = content[at + 1 : at + length] if kind == END else shortfall
-        at += length
+    times, shortfall = {}, b""
+    for kind, time_us, fields in every_record(content(path)):
+        times[kind] = time_us
+        shortfall = fields[1:] if kind == END else shortfall
     return (times[END] - times[START]) / 1e6, shortfall.decode() or "complete"
 
 

@@ -39,30 +39,34 @@ def content(path):
     return trace[: struct.unpack_from("<Q", trace, 16)[0]]
 
 
-def timed_records(trace, kind):
-    """The µs since the start, and the fields, of each record of this kind."""
-    stream = io.BytesIO(trace[struct.unpack_from("<I", trace, 12)[0] :])
+def compactions(result):
+    return struct.unpack_from("<I", result.file("*.oomtrace").read_bytes(), 68)[0]
+
+
+def header_of(trace):
+    return trace[: struct.unpack_from("<I", trace, 12)[0]]
+
+
+def every_record(trace):
+    """The kind, the µs since the start, and the fields of each."""
+    stream = io.BytesIO(trace[len(header_of(trace)) :])
     time_us = 0
-    while found := stream.read(1):
+    while kind := stream.read(1):
         time_us += read_number(stream)
-        fields = stream.read(read_number(stream))
-        if found[0] == kind:
-            yield time_us, fields
+        yield kind[0], time_us, stream.read(read_number(stream))
 
 
 def records(trace, kind):
-    return (fields for _, fields in timed_records(trace, kind))
+    """The fields of each record of this kind."""
+    return (fields for found, _, fields in every_record(trace) if found == kind)
 
 
 def stop_the_clock(path):
     """Gives every record the time of the first."""
     trace = content(path)
-    header = bytearray(trace[: struct.unpack_from("<I", trace, 12)[0]])
-    stream, body = io.BytesIO(trace[len(header) :]), bytearray()
-    while kind := stream.read(1):
-        elapsed = read_number(stream)
-        fields = stream.read(read_number(stream))
-        body += kind + numbers(0 if body else elapsed, len(fields)) + fields
+    header, body = bytearray(header_of(trace)), bytearray()
+    for kind, time_us, fields in every_record(trace):
+        body += bytes([kind]) + numbers(0 if body else time_us, len(fields)) + fields
     struct.pack_into("<Q", header, 16, len(header) + len(body))
     path.write_bytes(header + body)
 
