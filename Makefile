@@ -31,13 +31,15 @@ SOURCES := $(sort $(shell find src -name '*.[cS]'))
 RECORDER_SOURCES := $(filter-out src/trace/reader.c, \
 	$(filter src/record/% src/secrets/% src/system/% src/trace/%,$(SOURCES)))
 RUN_SOURCES := $(filter src/cli/run/%,$(SOURCES))
-ANALYSER_SOURCES := $(filter-out src/record/% $(RUN_SOURCES),$(SOURCES))
+FIT_SOURCES := $(filter src/fit/% src/cli/fit/%,$(SOURCES))
+ANALYSER_SOURCES := $(filter-out src/record/% src/sim/% $(RUN_SOURCES) $(FIT_SOURCES),$(SOURCES))
 RECORDER_OBJECTS := $(RECORDER_SOURCES:%=$(BUILD)/obj/recorder/%.o)
 ANALYSER_OBJECTS := $(ANALYSER_SOURCES:%=$(BUILD)/obj/analyser/%.o)
 
 LIBRARY := $(BUILD)/lib/liboomtrace.so
 REPLAY := $(BUILD)/bin/oomtrace-replay
 RUN := $(BUILD)/bin/oomtrace-run
+FIT := $(BUILD)/bin/oomtrace-fit
 
 .PHONY: all deps demo test test-long lint format clean have-headers
 .DELETE_ON_ERROR:
@@ -71,13 +73,16 @@ $(LIBRARY): $(RECORDER_OBJECTS) src/record/exports.map
 		-Wl,--as-needed -ldl -pthread -o $@
 
 RUN_OBJECTS := $(RUN_SOURCES:%=$(BUILD)/obj/analyser/%.o)
+FIT_OBJECTS := $(FIT_SOURCES:%=$(BUILD)/obj/analyser/%.o)
+SHARED_OBJECTS := $(filter-out $(BUILD)/obj/analyser/src/cli/replay/%,$(ANALYSER_OBJECTS))
 $(REPLAY): $(ANALYSER_OBJECTS)
-$(RUN): $(filter-out $(BUILD)/obj/analyser/src/cli/replay/%,$(ANALYSER_OBJECTS)) $(RUN_OBJECTS)
-$(REPLAY) $(RUN):
+$(RUN): $(SHARED_OBJECTS) $(RUN_OBJECTS)
+$(FIT): $(SHARED_OBJECTS) $(FIT_OBJECTS)
+$(REPLAY) $(RUN) $(FIT):
 	@mkdir -p $(@D)
 	$(CC) $(LDFLAGS) $^ $(ANALYSER_LIBS) -ldl -o $@
 
--include $(RECORDER_OBJECTS:.o=.d) $(ANALYSER_OBJECTS:.o=.d) $(RUN_OBJECTS:.o=.d)
+-include $(RECORDER_OBJECTS:.o=.d) $(ANALYSER_OBJECTS:.o=.d) $(RUN_OBJECTS:.o=.d) $(FIT_OBJECTS:.o=.d)
 include $(sort $(shell find src -name build.mk)) tests/build.mk $(wildcard docs/build.mk) scripts/install.mk
 
 # Each second make sees what the set-up has just installed.
@@ -100,6 +105,7 @@ test:
 
 test-long:
 	@scripts/setup.sh test
+	@scripts/setup.sh jobs
 	@$(MAKE) -s $(SUBMAKE_FLAGS) all test-programs
 	$(PYTEST) -m long $(PYTEST_FLAGS)
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 from pathlib import Path
 
-SIDES = ("both", "recorder", "analyser")
+SIDES = ("both", "recorder", "analyser", "simulator", "agent")
 C_SUFFIXES = (".c", ".h", ".S")
 SOURCE_SUFFIXES = (*C_SUFFIXES, ".py", ".js")
 

@@ -185,6 +185,11 @@ test)
     from_pypi packaging "the wheel's build backend and auditwheel" make_packaging_tools
     wheel_toolchain
     ;;
+jobs)
+    python_release 3.12
+    cached jobs "$(cat scripts/requirements/{test,jobs}.txt)" "timm, TRL, diffusers and others" \
+        make_environment jobs
+    ;;
 release)
     system_packages g++
     cuda_wheels

@@ -3,8 +3,8 @@
 TEST_ENV := $(OOMTRACE_CACHE)/test
 SIM := $(BUILD)/sim
 SIM_DRIVER := $(SIM)/libcuda.so.1
-PROGRAM_FLAGS = $(BASE_FLAGS) -O1 -g -Itests -Iinclude $(CUDA_FLAGS)
-# The stand-in runtime has to agree with PyTorch's own on the layout of structures.
+PROGRAM_FLAGS = $(BASE_FLAGS) -O1 -g -Isrc -Itests -Iinclude $(CUDA_FLAGS)
+# For programs that use the runtime of the tests' PyTorch.
 WHEEL_FLAGS = $(BASE_FLAGS) -O1 -g -Itests -isystem $(CUDA_WHEELS)/include
 
 # Each adds to TEST_PROGRAMS.

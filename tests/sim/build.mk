@@ -1,15 +1,8 @@
-# The simulated GPU.
+# Links to the simulated GPU of src/sim, and the simulated machines around it.
 
-$(SIM_DRIVER): tests/sim/cards.c $(wildcard tests/sim/driver_*.c tests/sim/*.h)
+$(SIM_DRIVER) $(SIM)/libruntime.so $(SIM)/libnvidia-ml.so.1: $(SIM)/%: $(STAND_INS)/%
 	@mkdir -p $(@D)
-	$(CC) $(PROGRAM_FLAGS) -shared -fPIC -Wl,-Bsymbolic,-soname,$(@F) $(filter %.c,$^) -pthread -o $@
-
-$(SIM)/libruntime.so: $(wildcard tests/sim/runtime*.[ch])
-	@mkdir -p $(@D)
-	$(CC) $(WHEEL_FLAGS) -shared -fPIC -Wl,-soname,$(@F) $(filter %.c,$^) -ldl -pthread -o $@
-
-$(SIM)/libnvidia-ml.so.1: tests/sim/nvml.c $(SIM_DRIVER)
-	$(CC) $(PROGRAM_FLAGS) -shared -fPIC -Wl,-soname,$(@F) $^ -o $@
+	ln -sfr $< $@
 
 $(SIM)/libwsl.so $(SIM)/libhost.so: $(SIM)/lib%.so: tests/sim/%.c
 	@mkdir -p $(@D)
