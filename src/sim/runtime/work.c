@@ -19,11 +19,6 @@
         *answer = value;                                                                           \
         return 0;                                                                                  \
     }
-#define ANSWERS_SECOND(name, value)                                                                \
-    int name(void *subject, int *answer) {                                                         \
-        *answer = value;                                                                           \
-        return 0;                                                                                  \
-    }
 
 static _Atomic uintptr_t next_handle = 0x1000;
 
@@ -39,23 +34,9 @@ SUCCEEDS(cudaStreamWaitEvent) SUCCEEDS(cudaMemset) SUCCEEDS(cudaMemsetAsync)
 SUCCEEDS(cudaMemPoolSetAccess) SUCCEEDS(cudaDeviceSetGraphMemAttribute)
 MAKES_HANDLE(cudaUserObjectCreate) SUCCEEDS(cudaUserObjectRelease)
 SUCCEEDS(cudaGraphRetainUserObject)
-
-MAKES_HANDLE(cublasCreate_v2) SUCCEEDS(cublasDestroy_v2) SUCCEEDS(cublasSetStream_v2)
-SUCCEEDS(cublasSetWorkspace_v2) SUCCEEDS(cublasSetMathMode) ANSWERS_SECOND(cublasGetMathMode, 0)
-SUCCEEDS(cublasSetPointerMode_v2) ANSWERS_SECOND(cublasGetPointerMode_v2, 0)
-SUCCEEDS(cublasSetSmCountTarget) SUCCEEDS(cublasSgemm_v2) SUCCEEDS(cublasSgemmEx)
-SUCCEEDS(cublasSgemmStridedBatched) SUCCEEDS(cublasSgemv_v2) SUCCEEDS(cublasGemmEx)
-SUCCEEDS(cublasGemmStridedBatchedEx) SUCCEEDS(cublasLtMatmul)
     /* clang-format on */
 
-    int cublasLtMatmulAlgoGetHeuristic(void *handle, void *operation, void *a, void *b, void *c,
-                                       void *d, void *preference, int wanted, void *results,
-                                       int *count) {
-    *count = 1;
-    return 0;
-}
-
-int cudaDeviceGetStreamPriorityRange(int *least, int *greatest) {
+    int cudaDeviceGetStreamPriorityRange(int *least, int *greatest) {
     *least = 0;
     *greatest = -5;
     return 0;
