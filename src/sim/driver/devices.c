@@ -1,5 +1,6 @@
 /* The simulated driver's devices. */
 #include "sim/driver/driver.h"
+#include "sim/driver/model.h"
 
 #include <dlfcn.h>
 #include <stdio.h>
@@ -64,7 +65,7 @@ CUresult cuDeviceGet(CUdevice *device, int ordinal) {
 }
 
 CUresult cuDeviceGetName(char *name, int size, CUdevice device) {
-    (void)snprintf(name, (size_t)size, "Simulated GPU");
+    (void)snprintf(name, (size_t)size, "%s", model_name());
     return CUDA_SUCCESS;
 }
 
@@ -90,22 +91,7 @@ CUresult cuDeviceTotalMem_v2(size_t *bytes, CUdevice device) {
 }
 
 CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice device) {
-    /* Those of an A10G. */
-    static const int values[CU_DEVICE_ATTRIBUTE_MAX] = {
-        [CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR] = 8,
-        [CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR] = 6,
-        [CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT] = 80,
-        [CU_DEVICE_ATTRIBUTE_WARP_SIZE] = 32,
-        [CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK] = 1024,
-        [CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR] = 1536,
-        [CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X] = INT32_MAX,
-        [CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK] = 49152,
-        [CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN] = 101376,
-        [CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED] = 1,
-        [CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED] = 1,
-        [CU_DEVICE_ATTRIBUTE_MANAGED_MEMORY] = 1,
-    };
-    *value = attribute < CU_DEVICE_ATTRIBUTE_MAX ? values[attribute] : 0;
+    *value = model_attribute(attribute);
     if (attribute == CU_DEVICE_ATTRIBUTE_INTEGRATED)
         *value = number_in("SIMGPU_INTEGRATED", "0");
     return CUDA_SUCCESS;

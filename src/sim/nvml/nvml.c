@@ -82,6 +82,16 @@ int nvmlDeviceGetMemoryInfo(void *device, struct memory *memory) {
     return NVML_SUCCESS;
 }
 
+int nvmlDeviceGetName(void *device, char *name, unsigned size) {
+    return (int)cuDeviceGetName(name, (int)size, 0);
+}
+
+int nvmlDeviceGetCudaComputeCapability(void *device, int *major, int *minor) {
+    cuDeviceGetAttribute(major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, 0);
+    cuDeviceGetAttribute(minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, 0);
+    return NVML_SUCCESS;
+}
+
 static bool is_set_to(const char *setting, const char *value) {
     return strcmp(getenv(setting) ?: "", value) == 0;
 }

@@ -140,32 +140,6 @@ cudaError_t cudaDeviceGetAttribute(int *value, enum cudaDeviceAttr attribute, in
         DRIVER(cuDeviceGetAttribute, 2000)(value, (CUdevice_attribute)attribute, ordinal));
 }
 
-static int attribute_of(enum cudaDeviceAttr attribute, int ordinal) {
-    int value = 0;
-    cudaDeviceGetAttribute(&value, attribute, ordinal);
-    return value;
-}
-
-cudaError_t cudaGetDeviceProperties(struct cudaDeviceProp *properties, int ordinal) {
-    *properties = (struct cudaDeviceProp){
-        .major = attribute_of(cudaDevAttrComputeCapabilityMajor, ordinal),
-        .minor = attribute_of(cudaDevAttrComputeCapabilityMinor, ordinal),
-        .multiProcessorCount = attribute_of(cudaDevAttrMultiProcessorCount, ordinal),
-        .warpSize = attribute_of(cudaDevAttrWarpSize, ordinal),
-        .maxThreadsPerBlock = attribute_of(cudaDevAttrMaxThreadsPerBlock, ordinal),
-        .maxThreadsPerMultiProcessor =
-            attribute_of(cudaDevAttrMaxThreadsPerMultiProcessor, ordinal),
-        .sharedMemPerBlock = (size_t)attribute_of(cudaDevAttrMaxSharedMemoryPerBlock, ordinal),
-        .sharedMemPerBlockOptin =
-            (size_t)attribute_of(cudaDevAttrMaxSharedMemoryPerBlockOptin, ordinal),
-        .maxThreadsDim = {1024, 1024, 64},
-        .maxGridSize = {INT32_MAX, 65535, 65535},
-        .regsPerMultiprocessor = 65536,
-    };
-    DRIVER(cuDeviceGetName, 2000)(properties->name, sizeof properties->name, ordinal);
-    return remembered(DRIVER(cuDeviceTotalMem, 3020)(&properties->totalGlobalMem, ordinal));
-}
-
 /* PyTorch calls this for an OOM's message even during a capture. The simulated driver forbids that
  * only to keep the recorder careful, so the runtime excuses itself. */
 cudaError_t cudaMemGetInfo(size_t *free_bytes, size_t *total) {
