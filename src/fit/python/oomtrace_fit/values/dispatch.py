@@ -1,0 +1,128 @@
+"""Puts a Python kernel in front of each operator that has a CUDA kernel.
+
+The kernels are on the dispatch key BackendSelect. Every thread has that key from its start, and it
+lies below autograd, autocast, dispatch modes and subclasses, so only plain tensors get there.
+"""
+
+from __future__ import annotations
+
+from typing import Any, Callable
+
+import torch
+
+from oomtrace_fit import imports
+from oomtrace_fit.values import compute, host, rules
+from oomtrace_fit.values.operators import Call, Key, Operator
+from oomtrace_fit.values.store import address_of, records
+
+_BELOW = torch._C._dispatch_keyset_full_after(Key.BackendSelect)
+# These change a tensor's shape or storage, and no value.
+_LEFT_ALONE = ("set_", "resize_", "resize_as_", "record_stream", "is_set_to", "is_pinned")
+
+_Tensor, _CUDA, _CPU = torch.Tensor, Key.CUDA, Key.CPU
+_without_overrides = torch._C.DisableTorchFunction
+_set_dynamo_callback = torch._C._dynamo.eval_frame.set_eval_frame
+
+_libraries: dict[str, Any] = {}
+_seen: set[str] = set()
+
+
+def _run_elsewhere(operator: Operator, keys: Any, args: Any, kwargs: Any) -> Any:
+    """While torch.compile traces, Python's own kernels come before those of C++."""
+    if torch._C._dispatch_tls_is_dispatch_key_included(Key.PythonDispatcher):
+        handler = operator.function._get_dispatch(keys.highestPriorityTypeId())
+        if callable(handler):
+            return handler(*args, **kwargs)
+    return operator.run(keys, args, kwargs)
+
+
+def _kernel_for(name: str) -> Callable[..., Any]:
+    operator: Any = None  # most are never called, so the schema is read at the first call
+    rule: Any = None
+
+    def kernel(keys: Any, /, *args: Any, **kwargs: Any) -> Any:
+        nonlocal operator, rule
+        dynamo_callback = _set_dynamo_callback(None)
+        try:
+            if operator is None:
+                described = Operator(name)
+                rule, operator = rules.rule_for(described), described
+            keys = keys & _BELOW
+            backend = keys.highestPriorityTypeId()
+            with _without_overrides():
+                if backend == _CUDA:
+                    first = args[0] if args else None
+                    if rule or type(first) is list or not _is_blank_float(first):
+                        return (rule or compute.apply)(Call(operator, keys, args, kwargs))
+                    # Most calls of a model come this way: floats with no content give the same.
+                    result = operator.run(keys, args, kwargs)
+                    is_one_float = type(result) is _Tensor and result.dtype.is_floating_point
+                    if is_one_float and len(operator.written) <= 1:
+                        compute.forget(result)
+                    else:
+                        compute.finish(Call(operator, keys, args, kwargs), result, {})
+                    return result
+                if backend == _CPU:
+                    return host.apply(operator, keys, args, kwargs)
+                return _run_elsewhere(operator, keys, args, kwargs)
+        finally:
+            _set_dynamo_callback(dynamo_callback)
+
+    return kernel
+
+
+def _is_blank_float(value: Any) -> bool:
+    return (
+        isinstance(value, _Tensor)
+        and value.is_cuda
+        and value.dtype.is_floating_point
+        and address_of(value) not in records
+        and value.numel() > 0
+    )
+
+
+def _is_wanted(name: str) -> bool:
+    has_kernel = torch._C._dispatch_has_kernel_for_dispatch_key
+    if has_kernel(name, "BackendSelect") or has_kernel(name, "CompositeImplicitAutograd"):
+        return False
+    qualified, _, overload = name.partition(".")
+    if qualified.startswith("aten::") and qualified[len("aten::") :] in _LEFT_ALONE:
+        return False
+    try:
+        returns = torch._C._get_schema(qualified, overload).returns
+    except RuntimeError:  # a kernel whose schema is yet to be defined
+        _seen.discard(name)
+        return False
+    return not any(each.alias_info and not each.alias_info.is_write for each in returns)
+
+
+def cover_new_operators() -> None:
+    """An operator that has no CUDA kernel of its own is made of those that do."""
+    names = torch._C._dispatch_get_registrations_for_dispatch_key("CUDA")
+    for name in [*names, "aten::copy_"]:
+        if name in _seen:
+            continue
+        _seen.add(name)
+        namespace = name.partition("::")[0]
+        if namespace not in rules.LEFT_ALONE_NAMESPACES and _is_wanted(name):
+            if namespace not in _libraries:
+                _libraries[namespace] = torch._C._dispatch_library("IMPL", namespace, "")
+            _libraries[namespace].impl(name, Key.BackendSelect, _kernel_for(name), True)
+
+
+def _hide_from_dynamo(eval_frame: Any) -> None:
+    eval_frame.skip_code(_kernel_for("").__code__)
+
+
+def install() -> None:
+    cover_new_operators()
+    imports.after_import("torch._dynamo.eval_frame", _hide_from_dynamo)
+    load_library = torch._ops._Ops.load_library
+
+    def load_and_cover(self: Any, path: str) -> None:
+        load_library(self, path)
+        cover_new_operators()
+
+    torch._ops._Ops.load_library = load_and_cover
+    for library in ("torchvision", "bitsandbytes"):
+        imports.after_import(library, lambda _: cover_new_operators())

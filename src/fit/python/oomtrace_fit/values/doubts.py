@@ -1,0 +1,30 @@
+"""Writes a doubt for each place where a made-up value mattered."""
+
+from __future__ import annotations
+
+import sys
+from types import FrameType
+
+from oomtrace_fit import notes
+
+_written: set[object] = set()
+
+
+def _is_printing() -> bool:
+    frame: FrameType | None = sys._getframe()
+    while frame:
+        if frame.f_code.co_filename.endswith("/torch/_tensor_str.py"):
+            return True
+        frame = frame.f_back
+    return False
+
+
+def write(
+    text: str, grave: bool = False, at_stake: int = 0, place: dict[str, object] | None = None
+) -> None:
+    place = place or notes.place()
+    key = *place.values(), grave
+    if key in _written or _is_printing():
+        return
+    _written.add(key)
+    notes.write("doubt", text=text, grave=grave, **place, **{"bytes": at_stake} if at_stake else {})

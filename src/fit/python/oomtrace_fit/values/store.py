@@ -1,0 +1,175 @@
+"""What is known of each storage on the card: its content, and how far that can be trusted.
+
+A storage with no record has no content, whatever bytes its memory holds.
+"""
+
+from __future__ import annotations
+
+import enum
+import weakref
+from typing import Any
+
+import torch
+
+# Content up to this size lies in the card's own memory, where the simulator's copies carry it.
+SMALL = 1 << 20
+# Larger content is a copy on the host. Masks and indices get one, up to this much for each type, so
+# that weights packed into int32 cannot crowd out the others.
+LARGE = 256 << 20
+_large_bytes = {torch.bool: 0, torch.int32: 0, torch.int64: 0}
+
+CPU = torch.device("cpu")
+address_of = torch._C._storage_address
+
+
+class Trust(enum.IntEnum):
+    """A result is trusted as little as the least trusted of its inputs."""
+
+    GUESS = 0
+    CHOICE = 1  # picked evenly among alternatives, as a token or an expert is
+    TRUE = 2
+
+
+class Record:
+    def __init__(self, storage: Any) -> None:
+        address = storage._cdata
+        self._watch = weakref.ref(storage, lambda _: records.pop(address, None))
+        self.extent = storage.data_ptr(), storage.nbytes()
+        self.trust = Trust.GUESS
+        self.content: Any = None  # a storage on the host
+        self.uniform: tuple[Any, Any] | None = None  # in place of content: a type and one value
+        self.true_views: dict[object, int] = {}  # the bytes of each, while the rest is a guess
+
+
+records: dict[int, Record] = {}
+
+
+def is_float(tensor: Any) -> bool:
+    dtype = tensor.dtype
+    return bool(dtype.is_floating_point or dtype.is_complex)
+
+
+def bytes_of(tensor: Any) -> int:
+    return int(tensor.numel() * tensor.element_size())
+
+
+def can_hold(tensor: Any) -> bool:
+    size = tensor.untyped_storage().nbytes() if not is_float(tensor) else bytes_of(tensor)
+    if size <= SMALL:
+        return bool(tensor.untyped_storage().nbytes() <= SMALL)
+    record = _record_of(tensor)
+    if record and record.content is not None:
+        return True
+    return bool(_large_bytes.get(tensor.dtype, LARGE) + size <= LARGE)
+
+
+def _record_of(tensor: Any) -> Record | None:
+    record = records.get(address_of(tensor))
+    if record:
+        storage = tensor.untyped_storage()
+        if record.extent != (storage.data_ptr(), storage.nbytes()):  # it was resized
+            forget(tensor)
+            return None
+    return record
+
+
+def _view_key(tensor: Any) -> object:
+    return tensor.dtype, tensor.storage_offset(), tensor.shape, tensor.stride()
+
+
+def _view(content: Any, tensor: Any) -> Any:
+    view = torch.empty(0, dtype=tensor.dtype, device=CPU)
+    return view.set_(content, tensor.storage_offset(), tensor.shape, tensor.stride())
+
+
+def _is_whole(tensor: Any) -> bool:
+    return bytes_of(tensor) == tensor.untyped_storage().nbytes() and 0 not in (
+        stride for stride, size in zip(tensor.stride(), tensor.shape) if size > 1
+    )
+
+
+def _count_large(dtype: Any, size: int) -> None:
+    _large_bytes[dtype] += size
+
+
+def _new_content(record: Record, dtype: Any) -> Any:
+    pointer, size = record.extent
+    if size <= SMALL:
+        return torch._C._construct_storage_from_data_pointer(pointer, CPU, size)
+    content = torch.UntypedStorage(size, device=CPU)
+    _count_large(dtype, size)
+    weakref.finalize(content, _count_large, dtype, -size)
+    return content
+
+
+def _new_record(tensor: Any) -> Record:
+    record = records[address_of(tensor)] = Record(tensor.untyped_storage())
+    return record
+
+
+def read(tensor: Any) -> tuple[Any, Trust]:
+    """The tensor's value on the host, which must not be changed, or None."""
+    if not tensor.numel():
+        return torch.empty(tensor.shape, dtype=tensor.dtype, device=CPU), Trust.TRUE
+    record = _record_of(tensor)
+    if record and record.content is not None:
+        is_true = record.true_views and _view_key(tensor) in record.true_views
+        return _view(record.content, tensor), Trust.TRUE if is_true else record.trust
+    if record and record.uniform and record.uniform[0] == tensor.dtype:
+        value = torch.full((), record.uniform[1], dtype=tensor.dtype, device=CPU)
+        return value.expand(tensor.shape), record.trust
+    return None, Trust.GUESS
+
+
+def write(tensor: Any, value: Any, trust: Trust) -> None:
+    if not tensor.numel():
+        return
+    is_whole = _is_whole(tensor)
+    if is_whole and bytes_of(tensor) > SMALL and value.numel() == 1 and not is_float(tensor):
+        uniform = _new_record(tensor)
+        uniform.uniform, uniform.trust = (tensor.dtype, value.to(tensor.dtype).item()), trust
+        return
+    if not can_hold(tensor):
+        forget(tensor)
+        return
+    record = _record_of(tensor) or _new_record(tensor)
+    if record.content is None:
+        record.content = _new_content(record, tensor.dtype)
+        if not is_whole:
+            dtype, rest = record.uniform or (tensor.dtype, 0)
+            torch.empty(0, dtype=dtype, device=CPU).set_(record.content).fill_(rest)
+        record.uniform = None
+    _view(record.content, tensor).copy_(value)
+    _set_trust(record, tensor, trust, is_whole)
+
+
+def _set_trust(record: Record, tensor: Any, trust: Trust, is_whole: bool) -> None:
+    if trust == Trust.TRUE and not is_whole and record.trust != Trust.TRUE:
+        record.true_views[_view_key(tensor)] = bytes_of(tensor)
+        if sum(record.true_views.values()) != record.extent[1]:
+            return
+        is_whole = True  # it was filled piece by piece
+    record.true_views = {}
+    record.trust = trust if is_whole else min(trust, record.trust)
+
+
+def adopt(tensor: Any, trust: Trust) -> None:
+    """Takes the bytes that the simulator itself put into the tensor as its content."""
+    if not tensor.numel():
+        return
+    if tensor.untyped_storage().nbytes() > SMALL:
+        forget(tensor)
+        return
+    record = _record_of(tensor) or _new_record(tensor)
+    record.content = _new_content(record, tensor.dtype)
+    _set_trust(record, tensor, trust, _is_whole(tensor))
+
+
+def distrust(address: int) -> None:
+    record = records.get(address)
+    if record:
+        record.trust, record.true_views = Trust.GUESS, {}
+
+
+def forget(tensor: Any) -> None:
+    records.pop(address_of(tensor), None)
