@@ -10,7 +10,8 @@ struct sandbox_request {
     /* An existing folder, by its absolute path, whose writes are real: traces and notes go there.
      */
     const char *kept_folder;
-    int output_fd;      /* for the program's stdout and stderr; its stdin is empty */
+    int output_fd;      /* for the program's stdout; its stdin is empty */
+    int error_fd;       /* for its stderr; 0 means output_fd */
     bool allow_network; /* --allow-network */
     bool no_protection; /* --no-protection: go on with whatever protection is to be had */
 };

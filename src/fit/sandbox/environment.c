@@ -1,0 +1,83 @@
+#include "fit/sandbox/environment.h"
+
+#include <string.h>
+
+/* Each tracker's own way to keep a run on this machine. guards/trackers.py sees to the rest. */
+static const char *const TRACKERS_OFF[][2] = {
+    {"WANDB_MODE", "disabled"},        {"WANDB_ERROR_REPORTING", "false"},
+    {"COMET_START_ONLINE", "0"},       {"COMET_MODE", "OFFLINE"},
+    {"NEPTUNE_MODE", "debug"},         {"CLEARML_OFFLINE_MODE", "1"},
+    {"SWANLAB_MODE", "disabled"},      {"DVCLIVE_TEST", "1"},
+    {"HF_HUB_DISABLE_TELEMETRY", "1"}, {"MLFLOW_DISABLE_TELEMETRY", "true"},
+    {"DVC_NO_ANALYTICS", "1"},         {"DO_NOT_TRACK", "1"},
+};
+
+static const char *const TRACKERS_SERVERS[] = {
+    "MLFLOW_TRACKING_URI", "MLFLOW_REGISTRY_URI", "MLFLOW_RUN_ID",      "MLFLOW_EXPERIMENT_ID",
+    "TRACKIO_SPACE_ID",    "TRACKIO_DATASET_ID",  "TRACKIO_SERVER_URL", "DVC_STUDIO_TOKEN",
+};
+
+static const char *const NETWORK_OFF[][2] = {
+    {"HF_HUB_OFFLINE", "1"},           {"TRANSFORMERS_OFFLINE", "1"}, {"HF_DATASETS_OFFLINE", "1"},
+    {"HF_EVALUATE_OFFLINE", "1"},      {"GLOO_SOCKET_IFNAME", "lo"},  {"TP_SOCKET_IFNAME", "lo"},
+    {"NO_ALBUMENTATIONS_UPDATE", "1"},
+};
+
+static const char *value_of(char **environment, const char *name) {
+    const char *value = g_environ_getenv(environment, name);
+    return value && *value ? value : NULL;
+}
+
+static char *home(char **environment) {
+    const char *value = value_of(environment, "HOME");
+    return g_strdup(value ? value : g_get_home_dir());
+}
+
+/* The folder that a variable names, or else `fallback` in `parent`, which this frees. */
+static char *folder_in(char **environment, const char *name, char *parent, const char *fallback) {
+    const char *value = value_of(environment, name);
+    const char *in_home = value ? path_within(value, "~") : NULL;
+    g_autofree char *own_home = home(environment);
+    g_autofree char *path = in_home ? path_join(own_home, in_home)
+                            : value ? g_strdup(value)
+                                    : path_join(parent, fallback);
+    g_free(parent);
+    return path_resolve(path);
+}
+
+static char *user_cache(char **environment) {
+    return folder_in(environment, "XDG_CACHE_HOME", home(environment), ".cache");
+}
+
+static char *hugging_face_home(char **environment) {
+    return folder_in(environment, "HF_HOME", user_cache(environment), "huggingface");
+}
+
+char *environment_hub_cache(char **environment) {
+    const char *name =
+        value_of(environment, "HF_HUB_CACHE") ? "HF_HUB_CACHE" : "HUGGINGFACE_HUB_CACHE";
+    return folder_in(environment, name, hugging_face_home(environment), "hub");
+}
+
+void environment_caches(char **environment, struct paths *caches) {
+    char *folders[] = {
+        environment_hub_cache(environment),
+        folder_in(environment, "HF_DATASETS_CACHE", hugging_face_home(environment), "datasets"),
+        folder_in(environment, "HF_MODULES_CACHE", hugging_face_home(environment), "modules"),
+        folder_in(environment, "TORCH_HOME", user_cache(environment), "torch"),
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(folders); i++) {
+        paths_add(caches, folders[i]);
+        g_free(folders[i]);
+    }
+}
+
+char **environment_silence(char **environment, bool allow_network) {
+    for (size_t i = 0; i < G_N_ELEMENTS(TRACKERS_OFF); i++)
+        environment = g_environ_setenv(environment, TRACKERS_OFF[i][0], TRACKERS_OFF[i][1], true);
+    for (size_t i = 0; i < G_N_ELEMENTS(TRACKERS_SERVERS); i++)
+        environment = g_environ_unsetenv(environment, TRACKERS_SERVERS[i]);
+    for (size_t i = 0; i < G_N_ELEMENTS(NETWORK_OFF) && !allow_network; i++)
+        environment = g_environ_setenv(environment, NETWORK_OFF[i][0], NETWORK_OFF[i][1], true);
+    return environment;
+}
