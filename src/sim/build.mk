@@ -2,23 +2,41 @@
 
 STAND_INS := $(BUILD)/lib/oomtrace/sim
 STAND_IN_LIBRARIES := $(addprefix $(STAND_INS)/,libcuda.so.1 libruntime.so libnvidia-ml.so.1)
-all: $(STAND_IN_LIBRARIES)
+all: $(STAND_IN_LIBRARIES) $(STAND_INS)/libcuda.so
 
 simulator_objects = $(patsubst %,$(BUILD)/obj/simulator/%.o,$(filter $1,$(SOURCES)))
 
 # Each function keeps a frame of its own, since a report names the call that the program made.
+SIMULATOR_CC = $(CC) $(BASE_FLAGS) $(CPPFLAGS) $(CFLAGS) -O1 -Isrc $(CUDA_FLAGS) $(UTHASH_FLAGS) \
+	-fPIC
 $(BUILD)/obj/simulator/%.o: % Makefile | have-headers
 	@mkdir -p $(@D)
-	$(CC) $(BASE_FLAGS) $(CPPFLAGS) $(CFLAGS) -O1 -Isrc $(CUDA_FLAGS) $(UTHASH_FLAGS) -fPIC -MMD -MP \
-		-c $< -o $@
+	$(SIMULATOR_CC) -MMD -MP -c $< -o $@
 
-$(STAND_INS)/libcuda.so.1: $(call simulator_objects,src/sim/notes.c src/sim/driver/%)
+# A stub for each function in one of CUDA's headers: see src/sim/unmodelled.h. Those that need no
+# driver are left to NVIDIA's runtime.
+UNMODELLED := $(BUILD)/obj/simulator/unmodelled
+$(UNMODELLED)/%.o: src/sim/list_functions.sed src/sim/unmodelled.h | have-headers
+	@mkdir -p $(@D)
+	sed -n -E -f $< $(CUDA_INCLUDE)/$*.h >$(@:.o=.names)
+	sort -u $(@:.o=.names) | grep -vxE 'cuda(RuntimeGetVersion|GetErrorName|CreateChannelDesc)' | \
+		sed 's/.*/UNMODELLED(&)/' >$(@:.o=.c)
+	$(SIMULATOR_CC) -g0 -include sim/unmodelled.h -c $(@:.o=.c) -o $@
+
+STAND_INS_SHARE := $(call simulator_objects,$(wildcard src/sim/*.c))
+$(STAND_INS)/libcuda.so.1: $(STAND_INS_SHARE) $(call simulator_objects,src/sim/driver/%) \
+	$(UNMODELLED)/cuda.o
 $(STAND_INS)/libcuda.so.1: private STAND_IN_FLAGS = -Wl,-Bsymbolic
-$(STAND_INS)/libruntime.so: \
-	$(call simulator_objects,src/sim/notes.c src/sim/runtime/% src/sim/libraries/%)
+$(STAND_INS)/libruntime.so: $(STAND_INS_SHARE) src/sim/runtime/versions.map \
+	$(call simulator_objects,src/sim/runtime/% src/sim/libraries/%) $(UNMODELLED)/cuda_runtime_api.o
+$(STAND_INS)/libruntime.so: private STAND_IN_FLAGS = -Wl,--version-script=src/sim/runtime/versions.map
 $(STAND_INS)/libnvidia-ml.so.1: $(call simulator_objects,src/sim/nvml/%) $(STAND_INS)/libcuda.so.1
 $(STAND_IN_LIBRARIES):
 	@mkdir -p $(@D)
-	$(CC) -shared $(LDFLAGS) $(STAND_IN_FLAGS) -Wl,-soname,$(@F) $^ -ldl -pthread -o $@
+	$(CC) -shared $(LDFLAGS) $(STAND_IN_FLAGS) -Wl,-soname,$(@F) $(filter-out %.map,$^) -ldl -pthread -o $@
+
+# Triton links with -lcuda, and some programs load the driver by this name.
+$(STAND_INS)/libcuda.so: $(STAND_INS)/libcuda.so.1
+	ln -sf $(<F) $@
 
 -include $(patsubst %.o,%.d,$(call simulator_objects,src/sim/%))

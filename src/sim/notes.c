@@ -19,9 +19,10 @@ static bool append_note(const char *kind, const char *text, uint64_t bytes) {
     if (!path)
         return false;
     char line[2 * LONGEST_TEXT];
-    int length = snprintf(line, sizeof line,
-                          "{\"kind\":\"%s\",\"pid\":%d,\"text\":\"%.*s\",\"bytes\":%" PRIu64 "}\n",
-                          kind, getpid(), LONGEST_TEXT, text, bytes);
+    int length = snprintf(
+        line, sizeof line,
+        "{\"kind\":\"%s\",\"pid\":%d,\"text\":\"%.*s\",\"bytes\":%" PRIu64 "%s}\n", kind, getpid(),
+        LONGEST_TEXT, text, bytes, strcmp(kind, "doubt") == 0 ? ",\"grave\":false" : "");
     int saved_errno = errno, fd = open(path, O_WRONLY | O_APPEND | O_CLOEXEC);
     bool written = fd >= 0 && write(fd, line, (size_t)length) == length;
     if (fd >= 0)
@@ -63,3 +64,14 @@ void note_unsupported(const char *format, ...) {
     if (!append_note("unsupported", text, 0))
         (void)fprintf(stderr, "simulated GPU: %s\n", text);
 }
+
+void note_doubt(const char *format, ...) {
+    char text[LONGEST_TEXT];
+    va_list arguments;
+    va_start(arguments, format);
+    (void)vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    append_note("doubt", text, 0);
+}
+
+bool is_dry_run(void) { return getenv("OOMTRACE_FIT_NOTES"); }

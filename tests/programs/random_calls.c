@@ -1,7 +1,7 @@
 /* Seeded random allocations and frees of every kind, on several threads. It ends without freeing,
  * and prints the simulated driver's own count: pinned, each device, then managed. */
-#include "sim/simgpu.h"
-#include "sim/variants.h"
+#include "sim/driver/cards.h"
+#include "sim/driver/variants.h"
 
 #include <err.h>
 #include <inttypes.h>

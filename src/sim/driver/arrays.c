@@ -1,5 +1,7 @@
 /* The simulated driver's arrays, which have no padding. A handle is its block's address. */
-#include "sim/driver/driver.h"
+#include "sim/driver/blocks.h"
+#include "sim/driver/entry.h"
+#include "sim/driver/memory.h"
 
 /* 0 for the formats that are left out, such as compressed and planar ones. */
 static size_t format_bytes(CUarray_format format) {

@@ -1,18 +1,22 @@
-/* Every range of addresses that the simulated driver has handed out, and what each is charged. */
-#include "sim/driver/driver.h"
+#include "sim/driver/blocks.h"
+
+#include "sim/driver/cards.h"
+#include "sim/driver/charges.h"
 
 #include <stdlib.h>
 #include <sys/mman.h>
 
 static struct block *blocks;
-static _Atomic uint64_t managed_bytes;
-
-uint64_t simgpu_managed_bytes(void) { return managed_bytes; }
 
 CUdeviceptr reserve_addresses(size_t bytes) {
     void *address = mmap(NULL, bytes, PROT_READ | PROT_WRITE,
                          MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    return address == MAP_FAILED ? 0 : (CUdeviceptr)address;
+    if (address == MAP_FAILED)
+        return 0;
+    /* Or one byte could cost 2 MiB of RAM, and a crash would write out the whole card. */
+    madvise(address, bytes, MADV_NOHUGEPAGE);
+    madvise(address, bytes, MADV_DONTDUMP);
+    return (CUdeviceptr)address;
 }
 
 /* The others are paid for by a pool, a handle or another process, or are managed. */
@@ -22,42 +26,31 @@ static bool is_charged(enum kind kind) {
 
 struct block *block_add(struct block wanted) {
     bool charged = is_charged(wanted.kind);
-    if (charged && !charge_block(&wanted))
+    if (charged && !charge_block(&wanted.charge, wanted.place, wanted.bytes, wanted.kind == PLAIN))
         return NULL;
     wanted.address = wanted.address ?: reserve_addresses(wanted.bytes);
     if (!wanted.address) {
         if (charged)
-            refund_block(&wanted);
+            refund_block(wanted.charge, wanted.place);
         return NULL;
     }
     if (wanted.kind == MANAGED)
-        managed_bytes += wanted.bytes;
+        cards_add_managed((int64_t)wanted.bytes);
     struct block *block = malloc(sizeof *block);
     *block = wanted;
     HASH_ADD(hh, blocks, address, sizeof block->address, block);
     return block;
 }
 
-CUresult block_allocate(enum kind kind, size_t bytes, CUdeviceptr *address) {
-    TRY(context_error());
-    if (!address || bytes == 0)
-        return CUDA_ERROR_INVALID_VALUE;
-    CUcontext owner = current_context();
-    int place = kind == PINNED ? SIMGPU_HOST : owner->device;
-    struct block *block =
-        block_add((struct block){.bytes = bytes, .kind = kind, .place = place, .owner = owner});
-    if (!block)
-        return CUDA_ERROR_OUT_OF_MEMORY;
-    *address = block->address;
-    return CUDA_SUCCESS;
-}
-
 void block_remove(struct block *block) {
     if (is_charged(block->kind))
-        refund_block(block);
+        refund_block(block->charge, block->place);
     if (block->kind == MANAGED)
-        managed_bytes -= block->bytes;
-    if (block->kind != REGISTERED && block->kind != MAPPED) /* those addresses are the caller's */
+        cards_add_managed(-(int64_t)block->bytes);
+    /* The addresses of these two kinds are the caller's. */
+    if (block->kind == MAPPED)
+        madvise((void *)block->address, block->bytes, MADV_DONTNEED);
+    else if (block->kind != REGISTERED)
         munmap((void *)block->address, block->bytes);
     HASH_DEL(blocks, block);
     free(block);

@@ -1,5 +1,9 @@
 /* The simulated driver's stream capture, and the calls that it forbids. */
-#include "sim/driver/driver.h"
+#include "sim/driver/capture.h"
+
+#include "sim/driver/entry.h"
+#include "sim/driver/nodes.h"
+#include "sim/driver/streams.h"
 
 #include <stdlib.h>
 
@@ -31,16 +35,11 @@ CUresult unsafe_call_error(void) {
     return error;
 }
 
-CUresult uncapturable_error(CUstream stream) {
-    if (!stream->capture)
-        return CUDA_SUCCESS;
-    stream->capture->spoiled = true;
-    return CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
-}
-
-CUresult spoiled_error(CUstream stream) {
-    return stream->capture && stream->capture->spoiled ? CUDA_ERROR_STREAM_CAPTURE_INVALIDATED
-                                                       : CUDA_SUCCESS;
+CUgraph capture_with_id(uint64_t id) {
+    CUgraph capture = captures;
+    while (capture && capture->id != id)
+        capture = capture->next_capture;
+    return capture;
 }
 
 static CUresult begin(CUstream stream, CUstreamCaptureMode mode) {
@@ -72,6 +71,7 @@ static CUresult end(CUstream stream, CUgraph *graph) {
     *link = capture->next_capture;
     CUresult error = spoiled_error(stream);
     stream->capture = NULL;
+    streams_leave(capture);
     *graph = error ? NULL : capture;
     if (error)
         graph_release(capture);
@@ -109,3 +109,16 @@ WITH_TWIN(cuStreamGetCaptureInfo_v2,
           (CUstream stream, CUstreamCaptureStatus *status, cuuint64_t *id, CUgraph *graph,
            const CUgraphNode **dependencies, size_t *count),
           describe(stream, status, id, graph, dependencies, count))
+
+static CUresult no_edges(const void **edges) {
+    if (edges)
+        *edges = NULL;
+    return CUDA_SUCCESS;
+}
+
+WITH_TWIN(cuStreamGetCaptureInfo_v3,
+          (CUstream stream, CUstreamCaptureStatus *status, cuuint64_t *id, CUgraph *graph,
+           const CUgraphNode **dependencies, const struct CUgraphEdgeData_st **edges,
+           size_t *count),
+          no_edges((const void **)edges)
+              ?: describe(stream, status, id, graph, dependencies, count))

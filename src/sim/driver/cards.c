@@ -235,3 +235,11 @@ unsigned simgpu_card_users(int card, struct simgpu_user users[SIMGPU_MAX_PROCESS
     unlock_accounts(fd);
     return count;
 }
+
+static _Atomic int64_t managed_bytes;
+
+void cards_add_managed(int64_t bytes) { managed_bytes += bytes; }
+
+uint64_t simgpu_managed_bytes(void) { return (uint64_t)managed_bytes; }
+
+bool simgpu_is_mig(void) { return strtol(setting("SIMGPU_MIG", "0"), NULL, 10); }

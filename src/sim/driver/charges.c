@@ -7,7 +7,10 @@
  * SIMGPU_ROUNDING=1: cuMemAlloc takes whole pages of 2 MiB, and requests of up to 1 MiB share them.
  * That gives the figures measured with cudaMemGetInfo in JustVugg/colibri#1244 and #1374: 768 KiB
  * takes 1 MiB, 1 MiB and a byte takes 2, and 3 MiB takes 4. */
-#include "sim/driver/driver.h"
+#include "sim/driver/charges.h"
+
+#include "sim/driver/cards.h"
+#include "sim/driver/entry.h"
 
 #include <stdlib.h>
 
@@ -45,26 +48,25 @@ static struct shared_page *page_with_room(int place, uint64_t bytes) {
     return pages = page;
 }
 
-bool charge_block(struct block *block) {
-    bool is_rounded =
-        block->kind == PLAIN && block->bytes < INT64_MAX && number_in("SIMGPU_ROUNDING");
-    bool shares = is_rounded && block->bytes <= LARGEST_SHARING;
-    block->charged = is_rounded ? round_up(block->bytes, shares ? ALIGNMENT : PAGE) : block->bytes;
+bool charge_block(struct charge *taken, int place, uint64_t bytes, bool is_plain) {
+    bool is_rounded = is_plain && bytes < INT64_MAX && number_in("SIMGPU_ROUNDING");
+    bool shares = is_rounded && bytes <= LARGEST_SHARING;
+    taken->bytes = is_rounded ? round_up(bytes, shares ? ALIGNMENT : PAGE) : bytes;
     if (!shares)
-        return charge(block->place, block->charged);
-    block->page = page_with_room(block->place, block->charged);
-    if (block->page)
-        block->page->used += block->charged;
-    return block->page;
+        return charge(place, taken->bytes);
+    taken->page = page_with_room(place, taken->bytes);
+    if (taken->page)
+        taken->page->used += taken->bytes;
+    return taken->page;
 }
 
-void refund_block(const struct block *block) {
-    struct shared_page *page = block->page;
+void refund_block(struct charge taken, int place) {
+    struct shared_page *page = taken.page;
     if (!page) {
-        cards_give_back(block->place, block->charged);
+        cards_give_back(place, taken.bytes);
         return;
     }
-    page->used -= block->charged;
+    page->used -= taken.bytes;
     if (page->used)
         return;
     cards_give_back(page->place, PAGE);

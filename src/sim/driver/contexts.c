@@ -1,6 +1,9 @@
-/* The simulated driver's contexts. As with a real driver, a destroyed one's handle is used again.
- */
-#include "sim/driver/driver.h"
+/* As with a real driver, a destroyed context's handle is used again. */
+#include "sim/driver/contexts.h"
+
+#include "sim/driver/blocks.h"
+#include "sim/driver/cards.h"
+#include "sim/driver/entry.h"
 
 #include <signal.h>
 #include <stdlib.h>
@@ -13,13 +16,13 @@ static __thread int depth;
 
 CUcontext current_context(void) { return depth ? stack[depth - 1] : NULL; }
 
-static CUresult error_of(CUcontext context) {
+CUresult error_of_context(CUcontext context) {
     if (!context)
         return CUDA_ERROR_INVALID_CONTEXT;
     return context->active ? CUDA_SUCCESS : CUDA_ERROR_CONTEXT_IS_DESTROYED;
 }
 
-CUresult context_error(void) { return error_of(current_context()); }
+CUresult context_error(void) { return error_of_context(current_context()); }
 
 /* A real context takes a good part of a second to make, in which other processes come and go. With
  * SIMGPU_STOP_IN_CONTEXT a test decides what happens meanwhile, and sends SIGCONT. */
@@ -89,7 +92,7 @@ CUresult cuCtxCreate_v4(CUcontext *context, CUctxCreateParams *parameters, unsig
 
 CUresult cuCtxDestroy_v2(CUcontext context) {
     ENTER_DESPITE_STICKY_ERROR;
-    if (error_of(context) || context == &primaries[context->device])
+    if (error_of_context(context) || context == &primaries[context->device])
         return CUDA_ERROR_INVALID_CONTEXT;
     deactivate(context);
     depth -= context == current_context();
@@ -176,23 +179,7 @@ CUresult cuCtxGetDevice_v2(CUdevice *device, CUcontext context) {
     LOCKED;
     context = context ?: current_context();
     *device = context ? context->device : -1;
-    return error_of(context);
+    return error_of_context(context);
 }
 
 CUresult cuCtxGetDevice(CUdevice *device) { return cuCtxGetDevice_v2(device, NULL); }
-
-static CUresult synchronize(CUcontext context) {
-    TRY(error_of(context ?: current_context()) ?: unsafe_call_error());
-    pools_release_excess();
-    return CUDA_SUCCESS;
-}
-
-CUresult cuCtxSynchronize(void) {
-    ENTER;
-    return synchronize(NULL);
-}
-
-CUresult cuCtxSynchronize_v2(CUcontext context) {
-    ENTER;
-    return synchronize(context);
-}

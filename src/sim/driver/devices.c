@@ -1,5 +1,9 @@
-/* The simulated driver's devices. */
-#include "sim/driver/driver.h"
+#include "sim/driver/devices.h"
+
+#include "sim/driver/capture.h"
+#include "sim/driver/cards.h"
+#include "sim/driver/contexts.h"
+#include "sim/driver/entry.h"
 #include "sim/driver/model.h"
 
 #include <dlfcn.h>
@@ -47,10 +51,24 @@ CUresult cuGetErrorString(CUresult error, const char **text) {
     static const char *const texts[] = {
         [CUDA_ERROR_INVALID_VALUE] = "invalid argument",
         [CUDA_ERROR_OUT_OF_MEMORY] = "out of memory",
+        [CUDA_ERROR_NO_DEVICE] = "no CUDA-capable device is detected",
+        [CUDA_ERROR_INVALID_DEVICE] = "invalid device ordinal",
+        [CUDA_ERROR_NOT_SUPPORTED] = "operation not supported",
+        [CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED] =
+            "operation not permitted when stream is capturing",
+        [CUDA_ERROR_STREAM_CAPTURE_INVALIDATED] =
+            "operation failed due to a previous error during capture",
         [CUDA_ERROR_OPERATING_SYSTEM] = "OS call failed or operation not supported on this OS",
         [CUDA_ERROR_NOT_READY] = "device not ready",
         [CUDA_ERROR_ILLEGAL_ADDRESS] = "an illegal memory access was encountered"};
     *text = (error < sizeof texts / sizeof *texts ? texts[error] : NULL) ?: "simulated error";
+    return CUDA_SUCCESS;
+}
+
+CUresult cuGetErrorName(CUresult error, const char **name) {
+    *name = error == CUDA_SUCCESS               ? "CUDA_SUCCESS"
+            : error == CUDA_ERROR_OUT_OF_MEMORY ? "CUDA_ERROR_OUT_OF_MEMORY"
+                                                : "CUDA_ERROR_SIMULATED";
     return CUDA_SUCCESS;
 }
 
@@ -68,8 +86,6 @@ CUresult cuDeviceGetName(char *name, int size, CUdevice device) {
     (void)snprintf(name, (size_t)size, "%s", model_name());
     return CUDA_SUCCESS;
 }
-
-bool simgpu_is_mig(void) { return number_in("SIMGPU_MIG", "0"); }
 
 static CUresult fill_uuid(CUuuid *uuid, CUdevice device, int offset) {
     memset(uuid, cards_physical(device) + 1 + offset, sizeof *uuid);
@@ -92,8 +108,26 @@ CUresult cuDeviceTotalMem_v2(size_t *bytes, CUdevice device) {
 
 CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice device) {
     *value = model_attribute(attribute);
+    if (attribute == CU_DEVICE_ATTRIBUTE_PCI_BUS_ID)
+        *value = cards_physical(device);
     if (attribute == CU_DEVICE_ATTRIBUTE_INTEGRATED)
         *value = number_in("SIMGPU_INTEGRATED", "0");
+    return CUDA_SUCCESS;
+}
+
+CUresult cuDeviceComputeCapability(int *major, int *minor, CUdevice device) {
+    *major = model_attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR);
+    *minor = model_attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuDeviceGetPCIBusId(char *text, int size, CUdevice device) {
+    (void)snprintf(text, (size_t)size, "0000:%02X:00.0", cards_physical(device));
+    return cards_exist(device) ? CUDA_SUCCESS : CUDA_ERROR_INVALID_DEVICE;
+}
+
+CUresult cuDeviceCanAccessPeer(int *can, CUdevice device, CUdevice peer) {
+    *can = 0;
     return CUDA_SUCCESS;
 }
 

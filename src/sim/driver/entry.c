@@ -1,6 +1,4 @@
-/* What happens on the way into the simulated driver: its lock, and the errors that tests ask for.
- */
-#include "sim/driver/driver.h"
+#include "sim/driver/entry.h"
 
 #include <signal.h>
 #include <stdlib.h>

@@ -1,7 +1,10 @@
 /* The simulated driver's IPC. The borrower gets addresses of its own, and none of the contents.
  * Unlike a real driver, this lets a process open its own handle, so that one program can test it.
  */
-#include "sim/driver/driver.h"
+#include "sim/driver/blocks.h"
+#include "sim/driver/contexts.h"
+#include "sim/driver/entry.h"
+#include "sim/driver/refusals.h"
 
 #include <string.h>
 #include <unistd.h>

@@ -1,7 +1,30 @@
 /* The simulated driver's plain, pitched, managed, pinned and registered memory. */
-#include "sim/driver/driver.h"
+#include "sim/driver/memory.h"
+
+#include "sim/driver/blocks.h"
+#include "sim/driver/capture.h"
+#include "sim/driver/cards.h"
+#include "sim/driver/contexts.h"
+#include "sim/driver/entry.h"
+#include "sim/driver/nodes.h"
+#include "sim/driver/refusals.h"
+#include "sim/driver/reserves.h"
 
 enum { PITCH_STEP = 512 };
+
+CUresult block_allocate(enum kind kind, size_t bytes, CUdeviceptr *address) {
+    TRY(context_error());
+    if (!address || bytes == 0)
+        return CUDA_ERROR_INVALID_VALUE;
+    CUcontext owner = current_context();
+    int place = kind == PINNED ? SIMGPU_HOST : owner->device;
+    struct block *block =
+        block_add((struct block){.bytes = bytes, .kind = kind, .place = place, .owner = owner});
+    if (!block)
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    *address = block->address;
+    return CUDA_SUCCESS;
+}
 
 CUresult cuMemAlloc_v2(CUdeviceptr *address, size_t bytes) {
     ENTER;
@@ -86,4 +109,10 @@ CUresult cuMemHostUnregister(void *address) {
     ENTER;
     return block_free(REGISTERED, (CUdeviceptr)address) ? CUDA_ERROR_HOST_MEMORY_NOT_REGISTERED
                                                         : CUDA_SUCCESS;
+}
+
+CUresult cuMemHostGetDevicePointer_v2(CUdeviceptr *on_device, void *address, unsigned flags) {
+    ENTER;
+    *on_device = (CUdeviceptr)address;
+    return block_overlapping(*on_device, 1) ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
 }

@@ -10,7 +10,10 @@
  * SIMGPU_NOT_READY=1: memory that has spilled cannot be made accessible, and gives error 600.
  * microsoft/WSL#41176 shows that code as Windows fails to make memory resident, but not the call.
  */
-#include "sim/driver/driver.h"
+#include "sim/driver/refusals.h"
+
+#include "sim/driver/cards.h"
+#include "sim/driver/contexts.h"
 
 #include <stdlib.h>
 

@@ -1,17 +1,26 @@
 /* The simulated driver's cuGetProcAddress. The library is linked with -Bsymbolic, so the addresses
  * here are its own and never a preload's. */
-#include "sim/driver/driver.h"
+#include "sim/driver/copies.h"
+#include "sim/driver/devices.h"
+#include "sim/driver/entry.h"
+#include "sim/driver/refusals.h"
+#include "sim/unmodelled.h"
 
 #include <string.h>
 
-/* For functions that callers insist on finding, but that no test reaches. */
-static CUresult not_supported(void) { return CUDA_ERROR_NOT_SUPPORTED; }
+/* For functions of which only running out of memory is simulated. */
+#define ONLY_REFUSES(name)                                                                         \
+    static CUresult refuse_##name(void) {                                                          \
+        LOCKED;                                                                                    \
+        return own_use_error() ?: (CUresult)unmodelled_call(#name);                                \
+    }
+ONLY_REFUSES(cuCtxEnablePeerAccess)
+ONLY_REFUSES(cuGraphInstantiate)
+ONLY_REFUSES(cuGraphInstantiateWithParams)
+ONLY_REFUSES(cuMulticastBindMem)
 
-/* For those of which only running out of memory is simulated. */
-static CUresult refused_or_not_supported(void) {
-    LOCKED;
-    return own_use_error() ?: not_supported();
-}
+/* This driver writes no log, so it has nothing to call back with. */
+static CUresult ignore_log_callback(void) { return CUDA_SUCCESS; }
 
 /* The last entry that fits wins, so a name's variants go from the oldest to the newest, each with
  * its per-thread twin after it. */
@@ -21,10 +30,9 @@ static CUresult refused_or_not_supported(void) {
     { #name, #name #suffix, since, false, (void *)name##suffix }
 #define TWIN(name, suffix, since)                                                                  \
     { #name, #name #suffix, since, true, (void *)name##suffix }
-#define ABSENT(name, since)                                                                        \
-    { #name, #name, since, false, (void *)not_supported }
-#define REFUSABLE(name, since)                                                                     \
-    { #name, #name, since, false, (void *)refused_or_not_supported }
+#define SERVED_BY(name, function, since)                                                           \
+    { #name, #name, since, false, (void *)(function) }
+#pragma GCC diagnostic ignored "-Wdeprecated-declarations" /* programs still call those */
 static const struct {
     const char *name, *symbol;
     int since;
@@ -36,10 +44,15 @@ static const struct {
     BARE(cuInit, 2000),
     BARE(cuDriverGetVersion, 2020),
     BARE(cuGetErrorString, 6000),
+    BARE(cuGetErrorName, 6000),
+    BARE(cuGetExportTable, 0),
     BARE(cuDeviceGetCount, 2000),
     BARE(cuDeviceGet, 2000),
     BARE(cuDeviceGetName, 2000),
     BARE(cuDeviceGetAttribute, 2000),
+    BARE(cuDeviceComputeCapability, 2000),
+    BARE(cuDeviceGetPCIBusId, 4010),
+    BARE(cuDeviceCanAccessPeer, 4000),
     BARE(cuDeviceGetUuid, 9020),
     SUFFIXED(cuDeviceGetUuid, _v2, 11040),
     SUFFIXED(cuDeviceTotalMem, _v2, 3020),
@@ -62,6 +75,8 @@ static const struct {
     BARE(cuCtxGetCurrent, 4000),
     BARE(cuCtxGetDevice, 2000),
     SUFFIXED(cuCtxGetDevice, _v2, 13000),
+    BARE(cuCtxSetLimit, 3010),
+    BARE(cuCtxGetLimit, 3010),
     BARE(cuCtxSynchronize, 2000),
     SUFFIXED(cuCtxSynchronize, _v2, 13000),
 
@@ -76,6 +91,9 @@ static const struct {
     BARE(cuMemHostRegister, 4000),
     SUFFIXED(cuMemHostRegister, _v2, 6050),
     BARE(cuMemHostUnregister, 4000),
+    SUFFIXED(cuMemHostGetDevicePointer, _v2, 3020),
+    SUFFIXED(cuMemGetAddressRange, _v2, 3020),
+    BARE(cuPointerGetAttribute, 4000),
     BARE(cuPointerGetAttributes, 7000),
     SUFFIXED(cuArrayCreate, _v2, 3020),
     SUFFIXED(cuArray3DCreate, _v2, 3020),
@@ -115,6 +133,10 @@ static const struct {
     BARE(cuDeviceSetMemPool, 11020),
 
     BARE(cuStreamCreate, 2000),
+    BARE(cuStreamCreateWithPriority, 5050),
+    BARE(cuCtxGetStreamPriorityRange, 5050),
+    BARE(cuStreamGetPriority, 5050),
+    TWIN(cuStreamGetPriority, _ptsz, 7000),
     SUFFIXED(cuStreamDestroy, _v2, 4000),
     BARE(cuStreamGetDevice, 12080),
     TWIN(cuStreamGetDevice, _ptsz, 12080),
@@ -128,12 +150,40 @@ static const struct {
     TWIN(cuEventRecord, _ptsz, 7000),
     BARE(cuEventQuery, 2000),
     BARE(cuEventSynchronize, 2000),
-    BARE(cuLaunchKernel, 4000),
-    TWIN(cuLaunchKernel, _ptsz, 7000),
+    BARE(cuEventElapsedTime, 2000),
+    SUFFIXED(cuEventElapsedTime, _v2, 12080),
+    BARE(cuStreamWaitEvent, 3020),
+    TWIN(cuStreamWaitEvent, _ptsz, 7000),
+
+    BARE(cuMemcpy, 4000),
+    TWIN(cuMemcpy, _ptds, 7000),
     BARE(cuMemcpyAsync, 4000),
     TWIN(cuMemcpyAsync, _ptsz, 7000),
+    SUFFIXED(cuMemcpyHtoD, _v2, 3020),
+    TWIN(cuMemcpyHtoD, _v2_ptds, 7000),
+    SUFFIXED(cuMemcpyHtoDAsync, _v2, 3020),
+    TWIN(cuMemcpyHtoDAsync, _v2_ptsz, 7000),
     SUFFIXED(cuMemcpyDtoH, _v2, 3020),
     TWIN(cuMemcpyDtoH, _v2_ptds, 7000),
+    SUFFIXED(cuMemcpyDtoHAsync, _v2, 3020),
+    TWIN(cuMemcpyDtoHAsync, _v2_ptsz, 7000),
+    SUFFIXED(cuMemcpyDtoD, _v2, 3020),
+    TWIN(cuMemcpyDtoD, _v2_ptds, 7000),
+    SUFFIXED(cuMemcpyDtoDAsync, _v2, 3020),
+    TWIN(cuMemcpyDtoDAsync, _v2_ptsz, 7000),
+    SUFFIXED(cuMemsetD8, _v2, 3020),
+    TWIN(cuMemsetD8, _v2_ptds, 7000),
+    BARE(cuMemsetD8Async, 3020),
+    TWIN(cuMemsetD8Async, _ptsz, 7000),
+    SUFFIXED(cuMemsetD16, _v2, 3020),
+    TWIN(cuMemsetD16, _v2_ptds, 7000),
+    BARE(cuMemsetD16Async, 3020),
+    TWIN(cuMemsetD16Async, _ptsz, 7000),
+    SUFFIXED(cuMemsetD32, _v2, 3020),
+    TWIN(cuMemsetD32, _v2_ptds, 7000),
+    BARE(cuMemsetD32Async, 3020),
+    TWIN(cuMemsetD32Async, _ptsz, 7000),
+    BARE(simgpu_copy_limit, 0),
 
     BARE(cuThreadExchangeStreamCaptureMode, 10010),
     SUFFIXED(cuStreamBeginCapture, _v2, 10010),
@@ -144,7 +194,8 @@ static const struct {
     TWIN(cuStreamIsCapturing, _ptsz, 10000),
     SUFFIXED(cuStreamGetCaptureInfo, _v2, 11030),
     TWIN(cuStreamGetCaptureInfo, _v2_ptsz, 11030),
-    ABSENT(cuStreamGetCaptureInfo, 12030),
+    SUFFIXED(cuStreamGetCaptureInfo, _v3, 12030),
+    TWIN(cuStreamGetCaptureInfo, _v3_ptsz, 12030),
     BARE(cuGraphInstantiateWithFlags, 11040),
     BARE(cuGraphUpload, 11010),
     TWIN(cuGraphUpload, _ptsz, 11010),
@@ -155,31 +206,40 @@ static const struct {
     BARE(cuDeviceGetGraphMemAttribute, 11040),
     BARE(cuDeviceGraphMemTrim, 11040),
 
-    REFUSABLE(cuLibraryLoadData, 12000),
-    REFUSABLE(cuLibraryGetModule, 12000),
-    REFUSABLE(cuLibraryGetKernel, 12000),
-    REFUSABLE(cuKernelGetFunction, 12000),
-    REFUSABLE(cuModuleLoad, 2000),
-    REFUSABLE(cuModuleLoadFatBinary, 2000),
-    REFUSABLE(cuModuleGetFunction, 2000),
-    REFUSABLE(cuFuncSetAttribute, 9000),
-    REFUSABLE(cuCtxSetLimit, 3010),
-    REFUSABLE(cuCtxEnablePeerAccess, 4000),
-    REFUSABLE(cuMemsetD8, 3020),
-    REFUSABLE(cuMemsetD8Async, 3020),
-    REFUSABLE(cuLaunchCooperativeKernel, 9000),
-    REFUSABLE(cuGraphInstantiate, 10000),
-    REFUSABLE(cuGraphInstantiateWithParams, 12000),
-    REFUSABLE(cuMulticastBindMem, 12010),
+    BARE(cuModuleLoad, 2000),
+    BARE(cuModuleLoadData, 2000),
+    BARE(cuModuleLoadDataEx, 2010),
+    BARE(cuModuleLoadFatBinary, 2000),
+    BARE(cuModuleGetFunction, 2000),
+    BARE(cuModuleUnload, 2000),
+    BARE(cuLibraryLoadData, 12000),
+    BARE(cuLibraryLoadFromFile, 12000),
+    BARE(cuLibraryGetModule, 12000),
+    BARE(cuLibraryGetKernel, 12000),
+    BARE(cuLibraryUnload, 12000),
+    BARE(cuKernelGetFunction, 12000),
+    BARE(cuKernelGetAttribute, 12000),
+    BARE(cuKernelSetAttribute, 12000),
+    BARE(cuFuncGetAttribute, 2020),
+    BARE(cuFuncSetAttribute, 9000),
+    BARE(cuFuncSetCacheConfig, 3000),
+    BARE(cuOccupancyMaxActiveBlocksPerMultiprocessor, 6050),
+    BARE(cuOccupancyMaxActiveClusters, 11070),
+    BARE(cuTensorMapEncodeTiled, 12000),
+    BARE(cuTensorMapEncodeIm2col, 12000),
+    BARE(cuLaunchKernel, 4000),
+    TWIN(cuLaunchKernel, _ptsz, 7000),
+    BARE(cuLaunchKernelEx, 11060),
+    TWIN(cuLaunchKernelEx, _ptsz, 11060),
+    BARE(cuLaunchCooperativeKernel, 9000),
+    TWIN(cuLaunchCooperativeKernel, _ptsz, 9000),
 
-    ABSENT(cuGetExportTable, 0),
-    ABSENT(cuMemGetAddressRange, 0),
-    ABSENT(cuMemGetAllocationPropertiesFromHandle, 0),
-    ABSENT(cuMemsetD32Async, 0),
-    ABSENT(cuStreamWriteValue32, 0),
-    ABSENT(cuMulticastAddDevice, 0),
-    ABSENT(cuMulticastCreate, 0),
-    ABSENT(cuMulticastUnbind, 0),
+    SERVED_BY(cuCtxEnablePeerAccess, refuse_cuCtxEnablePeerAccess, 4000),
+    SERVED_BY(cuGraphInstantiate, refuse_cuGraphInstantiate, 10000),
+    SERVED_BY(cuGraphInstantiateWithParams, refuse_cuGraphInstantiateWithParams, 12000),
+    SERVED_BY(cuMulticastBindMem, refuse_cuMulticastBindMem, 12010),
+    SERVED_BY(cuLogsRegisterCallback, ignore_log_callback, 12080),
+    SERVED_BY(cuLogsUnregisterCallback, ignore_log_callback, 12080),
 };
 enum { FUNCTION_COUNT = sizeof functions / sizeof *functions };
 
@@ -190,13 +250,19 @@ CUresult cuGetProcAddress_v2(const char *name, void **function, int version, cuu
         return CUDA_ERROR_INVALID_VALUE;
     bool per_thread = flags == CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM;
     CUdriverProcAddressQueryResult otherwise = CU_GET_PROC_ADDRESS_SYMBOL_NOT_FOUND;
+    bool is_listed = false;
     for (int i = 0; i < FUNCTION_COUNT; i++) {
-        if (strcmp(functions[i].name, name) != 0 || functions[i].since > driver_version())
+        if (strcmp(functions[i].name, name) != 0)
+            continue;
+        is_listed = true;
+        if (functions[i].since > driver_version())
             continue;
         otherwise = CU_GET_PROC_ADDRESS_VERSION_NOT_SUFFICIENT;
         if (functions[i].since <= version && (per_thread || !functions[i].per_thread))
             *function = functions[i].function;
     }
+    if (!is_listed)
+        *function = unmodelled_function(name);
     if (found)
         *found = *function ? CU_GET_PROC_ADDRESS_SUCCESS : otherwise;
     return CUDA_SUCCESS;
@@ -206,6 +272,7 @@ CUresult cuGetProcAddress(const char *name, void **function, int version, cuuint
     return cuGetProcAddress_v2(name, function, version, flags, NULL);
 }
 
+/* For tests: the driver's own function of this exported name, whatever a preload would hand out. */
 void *simgpu_function(const char *symbol) {
     for (int i = 0; i < FUNCTION_COUNT; i++)
         if (strcmp(functions[i].symbol, symbol) == 0)

@@ -1,5 +1,9 @@
-/* The simulated driver's streams and events. Work takes no time, so there is never a wait. */
-#include "sim/driver/driver.h"
+#include "sim/driver/streams.h"
+
+#include "sim/driver/cards.h"
+#include "sim/driver/contexts.h"
+#include "sim/driver/entry.h"
+#include "sim/driver/nodes.h"
 
 #include <stdlib.h>
 
@@ -25,12 +29,47 @@ CUresult find_stream(CUstream *stream) {
     return CUDA_SUCCESS;
 }
 
+void streams_leave(CUgraph capture) {
+    for (CUstream stream = streams; stream; stream = stream->next)
+        if (stream->capture == capture)
+            stream->capture = NULL;
+}
+
+CUresult uncapturable_error(CUstream stream) {
+    if (!stream->capture)
+        return CUDA_SUCCESS;
+    stream->capture->spoiled = true;
+    return CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
+}
+
+CUresult spoiled_error(CUstream stream) {
+    return stream->capture && stream->capture->spoiled ? CUDA_ERROR_STREAM_CAPTURE_INVALIDATED
+                                                       : CUDA_SUCCESS;
+}
+
+CUresult work_error(CUstream stream) { return find_stream(&stream) ?: spoiled_error(stream); }
+
 CUresult cuStreamCreate(CUstream *stream, unsigned flags) {
     ENTER;
     TRY(context_error());
     *stream = malloc(sizeof **stream);
-    **stream = (struct CUstream_st){.device = current_context()->device, .next = streams};
+    **stream = (struct CUstream_st){
+        .device = current_context()->device, .is_created = true, .next = streams};
     streams = *stream;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuStreamCreateWithPriority(CUstream *stream, unsigned flags, int priority) {
+    TRY(cuStreamCreate(stream, flags));
+    (*stream)->priority = priority;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuCtxGetStreamPriorityRange(int *least, int *greatest) {
+    if (least)
+        *least = 0;
+    if (greatest)
+        *greatest = -5;
     return CUDA_SUCCESS;
 }
 
@@ -51,48 +90,12 @@ static CUresult get_device(CUstream stream, CUdevice *device) {
     return CUDA_SUCCESS;
 }
 
-static CUresult query(CUstream stream) {
-    return find_stream(&stream) ?: uncapturable_error(stream);
-}
-
-static CUresult synchronize(CUstream stream) {
-    TRY(query(stream));
-    pools_release_excess();
-    return CUDA_SUCCESS;
-}
-
 WITH_TWIN(cuStreamGetDevice, (CUstream stream, CUdevice *device), get_device(stream, device))
 
-WITH_TWIN(cuStreamQuery, (CUstream stream), query(stream))
-
-WITH_TWIN(cuStreamSynchronize, (CUstream stream), synchronize(stream))
-
-WITH_TWIN(cuEventRecord, (CUevent event, CUstream stream),
-          find_stream(&stream) ?: spoiled_error(stream))
-
-/* An event has no state, so its handle is only a number. */
-CUresult cuEventCreate(CUevent *event, unsigned flags) {
-    static uintptr_t count;
-    ENTER;
-    TRY(context_error() ?: own_use_error());
-    *event = (CUevent)(++count * 16);
+static CUresult get_priority(CUstream stream, int *priority) {
+    TRY(find_stream(&stream));
+    *priority = stream->priority;
     return CUDA_SUCCESS;
 }
 
-CUresult cuEventDestroy_v2(CUevent event) {
-    ENTER;
-    return CUDA_SUCCESS;
-}
-
-CUresult cuEventQuery(CUevent event) {
-    static long queries;
-    ENTER;
-    long lag = strtol(getenv("SIMGPU_EVENT_LAG") ?: "0", NULL, 10);
-    return queries++ % (lag + 1) < lag ? CUDA_ERROR_NOT_READY : CUDA_SUCCESS;
-}
-
-CUresult cuEventSynchronize(CUevent event) {
-    ENTER;
-    pools_release_excess();
-    return CUDA_SUCCESS;
-}
+WITH_TWIN(cuStreamGetPriority, (CUstream stream, int *priority), get_priority(stream, priority))

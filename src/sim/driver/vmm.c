@@ -1,5 +1,10 @@
 /* The simulated driver's virtual memory management. */
-#include "sim/driver/driver.h"
+#include "sim/driver/blocks.h"
+#include "sim/driver/cards.h"
+#include "sim/driver/charges.h"
+#include "sim/driver/devices.h"
+#include "sim/driver/entry.h"
+#include "sim/driver/refusals.h"
 
 #include <stdlib.h>
 #include <sys/mman.h>

@@ -1,6 +1,6 @@
 /* As much of NVML as PyTorch and the recorder use. A CUDA install may lack nvml.h. A device's
  * handle is the number of its physical card, plus one, plus SIMGPU_INSTANCE for a MIG instance. */
-#include "sim/simgpu.h"
+#include "sim/driver/cards.h"
 
 #include <cuda.h>
 #include <stdio.h>

@@ -99,7 +99,7 @@ static const struct field fields[] = {
     ZEROS(64, 12, 13), /* NUMA and the like, and reserved fields */
 };
 
-static cudaError_t describe(void *properties, int ordinal, int cuda) {
+static CUresult describe(void *properties, int ordinal, int cuda) {
     struct head head = {0};
     CUresult status = DRIVER(cuDeviceTotalMem, 3020)(&head.total_bytes, ordinal)
                           ?: DRIVER(cuDeviceGetName, 2000)(head.name, sizeof head.name, ordinal)
@@ -123,12 +123,20 @@ static cudaError_t describe(void *properties, int ordinal, int cuda) {
     return remembered(CUDA_SUCCESS);
 }
 
-cudaError_t cudaGetDeviceProperties(struct cudaDeviceProp *properties, int ordinal) {
-    return describe(properties, ordinal, CUDART_VERSION / 1000);
+CUresult versioned_properties_11(void *properties, int ordinal) {
+    return describe(properties, ordinal, 11);
 }
+VERSIONED(versioned_properties_11, "cudaGetDeviceProperties@libcudart.so.11.0");
 
-#if CUDART_VERSION >= 13000
-cudaError_t cudaGetDeviceProperties_v2(void *properties, int ordinal) {
+/* CUDA 12's header calls _v2, and its library keeps the old name for the old structure. */
+ALIAS(versioned_properties_11, versioned_properties_12);
+VERSIONED(versioned_properties_12, "cudaGetDeviceProperties@libcudart.so.12");
+
+CUresult cudaGetDeviceProperties_v2(void *properties, int ordinal) {
     return describe(properties, ordinal, 12);
 }
-#endif
+
+CUresult versioned_properties_13(void *properties, int ordinal) {
+    return describe(properties, ordinal, 13);
+}
+VERSIONED(versioned_properties_13, "cudaGetDeviceProperties@@libcudart.so.13");

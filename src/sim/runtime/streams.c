@@ -1,112 +1,115 @@
-/* The stand-in runtime's streams, events, kernels and copies. They go through the driver, which is
- * where errors surface. */
+/* The stand-in runtime's streams and events. They go through the driver, which is where errors
+ * surface. */
+#include "sim/runtime/graphs.h"
 #include "sim/runtime/runtime.h"
 
-cudaError_t cudaDeviceSynchronize(void) { return IN_CONTEXT(DRIVER(cuCtxSynchronize, 2000)()); }
+CUresult cudaDeviceSynchronize(void) { return IN_CONTEXT(DRIVER(cuCtxSynchronize, 2000)()); }
 
-cudaError_t cudaStreamCreateWithFlags(cudaStream_t *stream, unsigned flags) {
+CUresult cudaStreamCreateWithFlags(CUstream *stream, unsigned flags) {
     return IN_CONTEXT(DRIVER(cuStreamCreate, 2000)(stream, flags));
 }
 
-cudaError_t cudaStreamCreate(cudaStream_t *stream) { return cudaStreamCreateWithFlags(stream, 0); }
+CUresult cudaStreamCreate(CUstream *stream) { return cudaStreamCreateWithFlags(stream, 0); }
 
-cudaError_t cudaStreamCreateWithPriority(cudaStream_t *stream, unsigned flags, int priority) {
-    return cudaStreamCreateWithFlags(stream, flags);
+CUresult cudaStreamCreateWithPriority(CUstream *stream, unsigned flags, int priority) {
+    return IN_CONTEXT(DRIVER(cuStreamCreateWithPriority, 5050)(stream, flags, priority));
 }
 
-cudaError_t cudaStreamDestroy(cudaStream_t stream) {
+CUresult cudaStreamGetPriority(CUstream stream, int *priority) {
+    return IN_CONTEXT(DRIVER(cuStreamGetPriority, 5050)(stream, priority));
+}
+
+CUresult cudaDeviceGetStreamPriorityRange(int *least, int *greatest) {
+    return remembered(DRIVER(cuCtxGetStreamPriorityRange, 5050)(least, greatest));
+}
+
+CUresult cudaStreamGetFlags(CUstream stream, unsigned *flags) {
+    *flags = stream ? CU_STREAM_NON_BLOCKING : CU_STREAM_DEFAULT;
+    return CUDA_SUCCESS;
+}
+
+CUresult cudaStreamGetId(CUstream stream, unsigned long long *id) {
+    *id = (uintptr_t)stream;
+    return CUDA_SUCCESS;
+}
+
+CUresult cudaStreamDestroy(CUstream stream) {
     return remembered(DRIVER(cuStreamDestroy, 4000)(stream));
 }
 
-cudaError_t cudaStreamQuery(cudaStream_t stream) {
+CUresult cudaStreamQuery(CUstream stream) {
     return IN_CONTEXT(DRIVER(cuStreamQuery, 2000)(stream));
 }
 
-cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
+CUresult cudaStreamSynchronize(CUstream stream) {
     return IN_CONTEXT(DRIVER(cuStreamSynchronize, 2000)(stream));
 }
 
-cudaError_t cudaEventCreateWithFlags(cudaEvent_t *event, unsigned flags) {
+CUresult cudaEventCreateWithFlags(CUevent *event, unsigned flags) {
     return IN_CONTEXT(DRIVER(cuEventCreate, 2000)(event, flags));
 }
 
-cudaError_t cudaEventCreate(cudaEvent_t *event) { return cudaEventCreateWithFlags(event, 0); }
+CUresult cudaEventCreate(CUevent *event) { return cudaEventCreateWithFlags(event, 0); }
 
-cudaError_t cudaEventDestroy(cudaEvent_t event) {
-    return remembered(DRIVER(cuEventDestroy, 4000)(event));
-}
+CUresult cudaEventDestroy(CUevent event) { return remembered(DRIVER(cuEventDestroy, 4000)(event)); }
 
-cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
+CUresult cudaEventRecord(CUevent event, CUstream stream) {
     return IN_CONTEXT(DRIVER(cuEventRecord, 2000)(event, stream));
 }
 
-cudaError_t cudaEventRecordWithFlags(cudaEvent_t event, cudaStream_t stream, unsigned flags) {
+CUresult cudaEventRecordWithFlags(CUevent event, CUstream stream, unsigned flags) {
     return cudaEventRecord(event, stream);
 }
 
-cudaError_t cudaEventQuery(cudaEvent_t event) {
-    return remembered(DRIVER(cuEventQuery, 2000)(event));
-}
+CUresult cudaEventQuery(CUevent event) { return remembered(DRIVER(cuEventQuery, 2000)(event)); }
 
-cudaError_t cudaEventSynchronize(cudaEvent_t event) {
+CUresult cudaEventSynchronize(CUevent event) {
     return remembered(DRIVER(cuEventSynchronize, 2000)(event));
 }
 
-cudaError_t cudaMemcpyAsync(void *to, const void *from, size_t bytes, enum cudaMemcpyKind kind,
-                            cudaStream_t stream) {
-    return IN_CONTEXT(
-        DRIVER(cuMemcpyAsync, 4000)((CUdeviceptr)to, (CUdeviceptr)from, bytes, stream));
+CUresult cudaEventElapsedTime(float *milliseconds, CUevent start, CUevent end) {
+    return remembered(DRIVER(cuEventElapsedTime, 2000)(milliseconds, start, end));
+}
+ALIAS(cudaEventElapsedTime, cudaEventElapsedTime_v2);
+
+CUresult cudaStreamWaitEvent(CUstream stream, CUevent event, unsigned flags) {
+    return IN_CONTEXT(DRIVER(cuStreamWaitEvent, 3020)(stream, event, flags));
 }
 
-cudaError_t cudaMemcpy(void *to, const void *from, size_t bytes, enum cudaMemcpyKind kind) {
-    if (kind != cudaMemcpyDeviceToHost)
-        return cudaMemcpyAsync(to, from, bytes, kind, NULL);
-    return IN_CONTEXT(DRIVER(cuMemcpyDtoH, 3020)(to, (CUdeviceptr)from, bytes));
+/* Another process's event has always happened, so a new one stands for it. */
+SUCCEEDS(cudaIpcGetEventHandle)
+
+CUresult cudaIpcOpenEventHandle(CUevent *event, CUipcEventHandle handle) {
+    return cudaEventCreate(event);
 }
 
-cudaError_t cudaMemcpyPeerAsync(void *to, int to_device, const void *from, int from_device,
-                                size_t bytes, cudaStream_t stream) {
-    return cudaMemcpyAsync(to, from, bytes, cudaMemcpyDeviceToDevice, stream);
+/* All earlier work is done, so the function runs at once. A graph does not keep it. */
+CUresult cudaLaunchHostFunc(CUstream stream, CUhostFn function, void *data) {
+    CUstreamCaptureStatus capture = CU_STREAM_CAPTURE_STATUS_NONE;
+    CUresult status = cudaStreamIsCapturing(stream, &capture);
+    if (!status && capture == CU_STREAM_CAPTURE_STATUS_NONE)
+        function(data);
+    return status;
 }
 
-cudaError_t cudaLaunchKernel(const void *kernel, dim3 grid, dim3 block, void **arguments,
-                             size_t shared_bytes, cudaStream_t stream) {
-    return IN_CONTEXT(
-        DRIVER(cuLaunchKernel, 4000)((CUfunction)kernel, grid.x, grid.y, grid.z, block.x, block.y,
-                                     block.z, (unsigned)shared_bytes, stream, arguments, NULL));
+CUresult cudaStreamAddCallback(CUstream stream, CUstreamCallback callback, void *data,
+                               unsigned flags) {
+    CUresult status = cudaStreamQuery(stream);
+    if (!status)
+        callback(stream, status, data);
+    return status;
 }
 
-#if CUDART_VERSION >= 11080
-cudaError_t cudaLaunchKernelExC(const cudaLaunchConfig_t *launch, const void *kernel,
-                                void **arguments) {
-    return cudaLaunchKernel(kernel, launch->gridDim, launch->blockDim, arguments,
-                            launch->dynamicSmemBytes, launch->stream);
-}
-#endif
+SUCCEEDS(cudaStreamSetAttribute)
 
-/* nvcc turns <<<...>>> into a push, and the kernel's stub into a pop and a launch. */
-static __thread struct launch {
-    dim3 grid, block;
-    size_t shared_bytes;
-    cudaStream_t stream;
-} pushed;
-
-unsigned __cudaPushCallConfiguration(dim3 grid, dim3 block, size_t shared_bytes,
-                                     cudaStream_t stream) {
-    pushed = (struct launch){grid, block, shared_bytes, stream};
-    return 0;
-}
-
-cudaError_t __cudaPopCallConfiguration(dim3 *grid, dim3 *block, size_t *shared_bytes,
-                                       cudaStream_t *stream) {
-    *grid = pushed.grid;
-    *block = pushed.block;
-    *shared_bytes = pushed.shared_bytes;
-    *stream = pushed.stream;
-    return cudaSuccess;
-}
-
-cudaError_t __cudaLaunchKernel(const void *kernel, dim3 grid, dim3 block, void **arguments,
-                               size_t shared_bytes, cudaStream_t stream) {
-    return cudaLaunchKernel(kernel, grid, block, arguments, shared_bytes, stream);
-}
+ALIAS(cudaDeviceSynchronize, cudaThreadSynchronize);
+PTSZ(cudaStreamQuery);
+PTSZ(cudaStreamSynchronize);
+PTSZ(cudaStreamWaitEvent);
+PTSZ(cudaStreamGetPriority);
+PTSZ(cudaStreamGetFlags);
+PTSZ(cudaStreamGetId);
+PTSZ(cudaStreamAddCallback);
+PTSZ(cudaLaunchHostFunc);
+PTSZ(cudaEventRecord);
+PTSZ(cudaEventRecordWithFlags);
