@@ -33,8 +33,9 @@ struct algorithm {
 };
 
 static int offer_algorithm(int number, int *count, struct algorithm *algorithms) {
+    enum { MATH_FMA = 3 };
     *count = 1;
-    algorithms[0] = (struct algorithm){.number = number, .is_deterministic = 1};
+    algorithms[0] = (struct algorithm){.number = number, .is_deterministic = 1, .math = MATH_FMA};
     return CUDNN_SUCCESS;
 }
 
