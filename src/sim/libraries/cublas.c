@@ -1,11 +1,11 @@
 /* cuBLAS and cuBLASLt. They work in memory that the caller gives them, so no size is estimated.
  * cuBLASLt's descriptors need no card, and are left to the real library. */
-#include <cuda_runtime_api.h>
 #include <stdlib.h>
 
 #include "sim/libraries/library.h"
+#include "sim/pages.h"
 
-enum { CUBLAS_NO_MEMORY = 3, CUBLAS_FAILED_COPY = 11 };
+enum { CUBLAS_NO_MEMORY = 3 };
 
 struct handle {
     void *stream;
@@ -21,9 +21,8 @@ static int copy_columns(int rows, int columns, int element_bytes, const char *fr
         columns = 1;
     }
     for (size_t i = 0; run && i < (size_t)columns; i++)
-        if (cudaMemcpy(to + i * (size_t)to_stride * element,
-                       from + i * (size_t)from_stride * element, run, cudaMemcpyDefault))
-            return CUBLAS_FAILED_COPY;
+        pages_copy(to + i * (size_t)to_stride * element, from + i * (size_t)from_stride * element,
+                   run);
     return 0;
 }
 

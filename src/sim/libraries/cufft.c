@@ -1,5 +1,4 @@
 /* cuFFT's plans, each with a work area that the caller or the plan allocates. */
-#include <cuda_runtime_api.h>
 #include <pthread.h>
 #include <stdbool.h>
 #include <stdlib.h>
@@ -14,7 +13,7 @@ struct plan {
     int number;
     bool caller_allocates;
     size_t work_bytes;
-    void *own_work_area;
+    CUdeviceptr own_work_area;
     UT_hash_handle hh;
 };
 
@@ -56,7 +55,7 @@ int cufftDestroy(int number) {
     HASH_DEL(plans, plan);
     pthread_mutex_unlock(&mutex);
     if (plan->own_work_area)
-        cudaFree(plan->own_work_area);
+        DRIVER(cuMemFree, 3020)(plan->own_work_area);
     free(plan);
     return 0;
 }
@@ -117,10 +116,11 @@ static int make_plan(int number, struct transform transform, size_t *work_bytes)
     plan->work_bytes = allowed("cuFFT's work area", work_area_of(&transform));
     if (work_bytes)
         *work_bytes = plan->work_bytes;
-    if (plan->caller_allocates || !cudaMalloc(&plan->own_work_area, plan->work_bytes))
+    if (plan->caller_allocates)
         return 0;
-    cudaGetLastError(); /* the real library has a runtime of its own */
-    return CUFFT_NO_MEMORY;
+    CUresult status =
+        enter_context() ?: DRIVER(cuMemAlloc, 3020)(&plan->own_work_area, plan->work_bytes);
+    return status ? CUFFT_NO_MEMORY : 0;
 }
 
 int cufftXtMakePlanMany(int number, int rank, const long long *sizes, SKIP(3, a), int input_type,

@@ -5,6 +5,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "sim/runtime/runtime.h"
+
 #pragma GCC visibility push(hidden)
 
 /* Declares an estimate, and gives it back. */
@@ -32,10 +34,6 @@ static inline size_t rounded_up(size_t value, size_t step) {
 static inline size_t smaller(size_t a, size_t b) { return a < b ? a : b; }
 
 static inline size_t larger(size_t a, size_t b) { return a > b ? a : b; }
-
-/* A function that only computes, or sets what no size depends on. */
-#define SUCCEEDS(name)                                                                             \
-    int name(void) { return 0; }
 
 #define MAKES_TOKEN(name)                                                                          \
     int name(void **token) {                                                                       \
