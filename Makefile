@@ -44,7 +44,7 @@ FIT := $(BUILD)/bin/oomtrace-fit
 .PHONY: all deps demo test test-long lint format clean have-headers
 .DELETE_ON_ERROR:
 
-all: $(LIBRARY) $(REPLAY) $(RUN)
+all: $(LIBRARY) $(REPLAY) $(RUN) $(FIT)
 
 # Checked once, since under `sudo make install` the user's cache is out of sight.
 have-headers: $(BUILD)/obj/have-headers

@@ -177,6 +177,8 @@ GPtrArray *caveats_for(const struct scene *scene) {
     static const char *(*const general[])(const struct process_state *) = {
         unknown_python, missing_unwinder, missing_feed, gaps, unified_memory};
     GPtrArray *caveats = g_ptr_array_new();
+    FOR_EACH(const struct process_state, state, scene->states)
+        add(caveats, phrase_simulated(state->process));
     add(caveats, filtered(scene));
     for (guint i = 0; i < scene->run->unread->len; i++)
         add(caveats, phrase("Left out: %s.", (const char *)scene->run->unread->pdata[i]));

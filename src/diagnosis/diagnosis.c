@@ -116,6 +116,10 @@ static const char *tally_of(const struct scene *scene) {
     return phrase("no failure recorded%s", scope);
 }
 
+static const char *marked_if_simulated(const struct run *run, const char *heading) {
+    return heading && run_is_simulated(run) ? phrase("(simulated) %s", heading) : heading;
+}
+
 struct diagnosis *diagnose(const struct run *run, struct moment moment,
                            const struct refusal *failure) {
     /* At a pool's failure, the two longest passes go beside the scene's own. */
@@ -132,8 +136,12 @@ struct diagnosis *diagnose(const struct run *run, struct moment moment,
     strings_set_current(own);
     GArray *findings = find_causes(analysis);
     struct diagnosis *diagnosis = g_new(struct diagnosis, 1);
-    *diagnosis = (struct diagnosis){
-        scene, analysis, findings, title_of(analysis, findings), tally_of(scene), own};
+    *diagnosis = (struct diagnosis){scene,
+                                    analysis,
+                                    findings,
+                                    marked_if_simulated(run, title_of(analysis, findings)),
+                                    marked_if_simulated(run, tally_of(scene)),
+                                    own};
     strings_set_current(callers);
     return diagnosis;
 }

@@ -322,7 +322,9 @@ static void add_python_frame(struct catalog *catalog, struct trace_frame raw, GA
         g_autoptr(GBytes) lines = g_bytes_new_static(code->lines.data, code->lines.length);
         frame.code_hash = g_bytes_hash(lines);
     }
-    g_array_append_val(stack, frame);
+    /* A dry run's own Python is no part of the program. */
+    if (!frame.file || !strstr(frame.file, "/oomtrace/python/oomtrace_fit/"))
+        g_array_append_val(stack, frame);
 }
 
 static void add_native_frame(struct catalog *catalog, struct trace_frame raw, GArray *stack) {

@@ -50,6 +50,14 @@ bool process_is_on_this_host(const struct process *process) {
     return g_strcmp0(catalog_fact(process->catalog, "host"), g_get_host_name()) == 0;
 }
 
+const char *process_simulated_card(const struct process *process) {
+    return catalog_fact(process->catalog, "dry_run");
+}
+
+bool process_may_spill(const struct process *process) {
+    return catalog_fact(process->catalog, "wsl") || process_simulated_card(process);
+}
+
 const char *process_rank(const struct process *process) {
     return catalog_fact(process->catalog, "RANK") ?: catalog_fact(process->catalog, "OMPI_COMM_WORLD_RANK")
            ?: catalog_fact(process->catalog, "SLURM_PROCID");

@@ -73,6 +73,10 @@ bool process_has_failed(const struct process *process);
 /* Its trace is cut off or damaged, or the recorder stopped early. */
 bool process_is_partial(const struct process *process);
 bool process_is_on_this_host(const struct process *process);
+/* The card that oomtrace-fit simulated for it, or NULL. */
+const char *process_simulated_card(const struct process *process);
+/* Its driver may grant more than the card has, as it does under WSL and in a dry run. */
+bool process_may_spill(const struct process *process);
 /* Its rank as the launcher gave it, or NULL. */
 const char *process_rank(const struct process *process);
 /* How many processes of its cgroup the kernel killed for memory after its last sign of life. */

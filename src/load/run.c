@@ -375,3 +375,10 @@ const struct refusal *run_main_failure(const struct run *run) {
     }
     return first_fatal ?: chosen;
 }
+
+bool run_is_simulated(const struct run *run) {
+    FOR_EACH(const struct process, process, run->processes)
+        if (process_simulated_card(process))
+            return true;
+    return false;
+}

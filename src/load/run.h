@@ -40,6 +40,9 @@ bool run_shows(const struct run *run, const struct process *process, int where);
 /* The paths in the folder of its trace, whether or not they were asked for. */
 const GPtrArray *run_traces_beside(const struct run *run, const struct process *process);
 
+/* Whether any of it is a dry run of oomtrace-fit's. */
+bool run_is_simulated(const struct run *run);
+
 /* With the traces that were left out. */
 struct head_count run_head_count(const struct run *run);
 

@@ -83,8 +83,8 @@ static void share_out_the_rest(struct ledger *ledger, uint64_t known,
     if (!capacity || !usage->sample_offset)
         return;
     uint64_t room = MIN(capacity, usage->sample_free + usage->sample_footprint);
-    /* WSL grants more than there is, and what CUDA and Windows hold stays on the card. */
-    bool may_spill = inventory->is_under_wsl && usage->most_room;
+    /* Where more is granted than there is, what CUDA and Windows hold stays on the card. */
+    bool may_spill = inventory->may_spill && usage->most_room;
     uint64_t most_room = may_spill ? MIN(capacity, usage->most_room) : capacity;
     ledger->free = bytes_less(MIN(room, most_room), usage_footprint(usage));
     ledger->overcommitted = bytes_less(known + ledger->free, most_room);
@@ -275,6 +275,7 @@ struct inventory *inventory_new(const struct memory *memory, struct identifier *
     inventory->listing = listing_of(process, inventory->usage);
     inventory->has_pool = inventory->usage->in_pools.peak > 0;
     inventory->is_under_wsl = catalog_fact(process->catalog, "wsl");
+    inventory->may_spill = process_may_spill(process);
     inventory->contexts = cost_of_contexts(memory, where);
     inventory->live = g_ptr_array_new();
 

@@ -63,7 +63,7 @@ struct inventory {
     struct census census;
     uint64_t contexts; /* their cost, which is part of `unattributed`; or UNKNOWN_BYTES */
     uint64_t rounding; /* granted beyond what was wanted, where that is known */
-    bool is_under_wsl;
+    bool is_under_wsl, may_spill;
     bool is_kept_back; /* at this moment the driver refuses a request that `free` would cover */
 
     /* A block that is partly asleep is both here and in `live`, each time with that part's size. */

@@ -14,6 +14,9 @@
 /* How oomtrace-run tells its command the run's name, and that it will report at the end. */
 #define LAUNCH_VARIABLE "OOMTRACE_LAUNCH"
 
+/* How oomtrace-fit tells the library that the card is simulated, and which one it stands for. */
+#define DRY_RUN_VARIABLE "OOMTRACE_FIT_CARD"
+
 /* The folder of runs, with a relative one taken from `directory`. False if too long. */
 bool settings_runs_folder(char path[PATH_MAX], const char *directory);
 /* Why OOMTRACE_DIR is ignored, or NULL. */

@@ -122,6 +122,15 @@ const char *phrase_block(const struct process_state *state, const struct allocat
                   phrase_site(state->process->catalog, block->site));
 }
 
+const char *phrase_simulated(const struct process *process) {
+    const char *card = process_simulated_card(process);
+    return card
+               ? phrase("Simulated: this is a dry run by oomtrace-fit, with no real GPU (%s). Such "
+                        "a run may go past the card's size, and be stopped before its end.",
+                        card)
+               : NULL;
+}
+
 const char *moment_name(enum moment_kind kind) {
     static const char *const names[] = {[AT_FAILURE] = "failure",
                                         [AT_ERROR] = "error",

@@ -22,5 +22,7 @@ const char *phrase_name(const struct identity *identity);    /* lm_head.weight; 
 const char *phrase_holder(const struct holder *holder);      /* history[*], in train() at a.py:9 */
 /* 4.00 MiB float32[1024, 1024] cache[3] from a.py:9 */
 const char *phrase_block(const struct process_state *state, const struct allocation *block);
+/* A sentence for a process of a dry run; else NULL. */
+const char *phrase_simulated(const struct process *process);
 const char *moment_name(enum moment_kind kind);       /* peak */
 const char *phrase_moment(const struct scene *scene); /* the peak, 5.2 s into the run */

@@ -21,6 +21,12 @@ check-gpu-simulated:
 	@SIMGPU_CARDS_MIB=$${SIMGPU_CARDS_MIB:-81079,81079} LD_LIBRARY_PATH="$$(realpath $(SIM))" \
 		LD_PRELOAD=libruntime.so $(TEST_ENV)/bin/python $(CHECK_GPU) $(BUILD) $(CHECK_FLAGS)
 
+# FIT_PYTHON should have the releases that the archive names.
+FIT_PYTHON ?= $(TEST_ENV)/bin/python
+.PHONY: compare-fit
+compare-fit: all
+	@$(FIT_PYTHON) tests/gpu/compare_fit.py $(FIT) "$(ARCHIVE)"
+
 gpu-programs: $(addprefix $(BUILD)/gpu/,hooks.json probe probe-cuda12)
 TEST_PROGRAMS += $(addprefix $(BUILD)/gpu/,hooks.json probe-simulated)
 

@@ -30,7 +30,8 @@ static void ask_what_if(const struct run *run, size_t choice) {
     allocator_settings_parse(confs[choice % G_N_ELEMENTS(confs)], &settings, NULL);
     const struct refusal *failure = run_main_failure(run);
     struct whatif whatif =
-        whatif_ask(run->processes->pdata[0], failure ? MAX(failure->origin.device, 0) : 0, failure,
+        whatif_ask(allocator_case_of(run->processes->pdata[0],
+                                     failure ? MAX(failure->origin.device, 0) : 0, failure),
                    choice % 7 ? &settings : NULL, (choice % 3) << 30);
     g_free(whatif_text(&whatif, false));
     g_free(whatif_json(&whatif));

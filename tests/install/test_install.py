@@ -15,11 +15,18 @@ from harness import BUILD, PYTHONS, ROOT, TESTS, execute, replay_json, squeezed
 CACHE = Path(sys.prefix).parent
 TOOLS = CACHE / "packaging"
 TOOLCHAIN = CACHE / "wheel-toolchain"
+AGENT = ROOT / "src/fit/python"
 INSTALLED = {
+    "bin/oomtrace-fit",
     "bin/oomtrace-replay",
     "bin/oomtrace-run",
     "include/oomtrace.h",
     "lib/liboomtrace.so",
+    "lib/oomtrace/sim/libcuda.so.1",
+    "lib/oomtrace/sim/libnvidia-ml.so.1",
+    "lib/oomtrace/sim/libruntime.so",
+    *(f"lib/oomtrace/python/{path.relative_to(AGENT)}" for path in AGENT.rglob("*.py")),
+    "share/man/man1/oomtrace-fit.1",
     "share/man/man1/oomtrace-replay.1",
     "share/man/man1/oomtrace-run.1",
     "share/man/man7/oomtrace.7",
@@ -63,6 +70,15 @@ def assert_explains_a_failure(prefix, folder, launcher=(), preload="", libraries
     assert "holders[0]" in {block["name"] for block in report["processes"][0]["devices"][0]["live"]}
 
 
+def assert_answers_a_dry_run(prefix, folder, python):
+    """Nothing of the checkout's is on any path."""
+    folder.mkdir()
+    program = "import torch; torch.empty(int(torch.arange(4).cuda().sum()) << 28, device='cuda')"
+    fit = [prefix / "bin/oomtrace-fit", "--gpu", "t4", "--format", "json"]
+    answer = json.loads(succeed(*fit, "--", python, "-c", program, folder=folder))
+    assert (answer["verdict"], answer["peak_allocated"] >> 20) == ("fits", 6 << 10)
+
+
 def test_make_install_gives_the_bare_name_and_says_what_that_takes(tmp_path):
     prefix = tmp_path / "my tools"
     said = make("install", "PREFIX=~/my tools", "LDCONFIG=true", HOME=str(tmp_path))
@@ -73,6 +89,7 @@ def test_make_install_gives_the_bare_name_and_says_what_that_takes(tmp_path):
     assert_explains_a_failure(
         prefix, tmp_path / "job", preload="liboomtrace.so", libraries=prefix / "lib"
     )
+    assert_answers_a_dry_run(prefix, tmp_path / "dry", sys.executable)
 
 
 def test_destdir_stages_and_uninstall_takes_only_its_own(tmp_path):
@@ -143,6 +160,8 @@ def test_the_wheel_installs_under_any_python_and_uninstalls(tmp_path, wheel, bar
         prefix, tmp_path / "job", preload=library.strip(), libraries=tmp_path / "other"
     )
 
+    assert_answers_a_dry_run(prefix, tmp_path / "dry", CACHE / "test-3.10/bin/python")
+
     succeed(*pip, "uninstall", "-y", "oomtrace", **bare_machine)
     assert not [name for name in files_in(prefix) if "oomtrace" in name]
 
@@ -205,7 +224,7 @@ def test_the_wheel_brings_only_glibc_into_a_traced_process(unpacked):
 def test_each_carried_library_has_its_licence_and_its_recipe(unpacked):
     licences = unpacked / "share/doc/oomtrace/licences"
     packages = dict(re.findall(r"^(lib\S+): (\S+)", (licences / "NOTICE").read_text(), re.M))
-    assert set(packages) == files_in(unpacked / "lib/oomtrace")
+    assert set(packages) == {path.name for path in (unpacked / "lib/oomtrace").glob("*.so*")}
     for package in packages.values():
         texts = [name for name in files_in(licences / package) if not name.startswith("recipe/")]
         assert max((licences / package / name).stat().st_size for name in texts) > 500

@@ -14,6 +14,7 @@ PYTHONS = Path(sys.base_prefix).parent
 LIBRARY = BUILD / "lib/liboomtrace.so"
 REPLAY = BUILD / "bin/oomtrace-replay"
 LAUNCHER = BUILD / "bin/oomtrace-run"
+FIT = BUILD / "bin/oomtrace-fit"
 PROGRAMS = BUILD / "tests"
 MIB = 1 << 20
 GIB = 1 << 30

@@ -1,5 +1,6 @@
 #include "cli/replay/whatif_command.h"
 
+#include "cli/card_option.h"
 #include "cli/output.h"
 #include "cli/progress.h"
 #include "cli/replay/filter_options.h"
@@ -16,7 +17,7 @@ static const char help[] =
     "Replays a run's requests through a model of PyTorch's allocator, and tells whether the one\n"
     "that failed would fit with other settings or on another card. Needs no GPU.\n"
     "\n" PATH_HELP "\n"
-    "  --capacity SIZE     the card's memory, such as 40GiB; the default is the recorded card's\n"
+    "  --capacity CARD     a size or a name, such as 40GiB or a100-40; the default is as recorded\n"
     "  --alloc-conf CONF   a value for PYTORCH_CUDA_ALLOC_CONF, such as expandable_segments:True;\n"
     "                      it replaces the recorded one, and '' gives PyTorch's defaults\n"
     "  --failure N         which failure, counting from 1; none replays the whole run\n"
@@ -57,7 +58,7 @@ static void apply(struct options *options, int letter, const char *value) {
     guint64 number = 0;
     switch (letter) {
     case 'c':
-        options->capacity = option_size("--capacity", value);
+        options->capacity = option_card("--capacity", value).capacity;
         break;
     case 'a':
         parse_settings(options, value);
@@ -164,7 +165,7 @@ static int answer(const struct run *run, const struct options *options) {
     }
     progress_stage("replaying the run");
     struct whatif whatif =
-        whatif_ask(target.process, target.device, target.failure,
+        whatif_ask(allocator_case_of(target.process, target.device, target.failure),
                    options->has_settings ? &options->settings : NULL, options->capacity);
     g_autofree char *report =
         options->json ? whatif_json(&whatif)

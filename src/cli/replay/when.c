@@ -1,12 +1,11 @@
 #include "cli/replay/when.h"
 
 #include "base/phrase.h"
+#include "cli/duration.h"
 #include "cli/options.h"
 #include "cli/progress.h"
 
 #include <string.h>
-
-static const double longest_seconds = 1e12;
 
 static const struct {
     const char *name;
@@ -18,61 +17,6 @@ static const struct {
                  {"start", AT_TIME}};
 
 static const char *after_spaces(const char *text) { return text + strspn(text, " \t"); }
-
-/* In seconds, or 0 if the word is no unit. */
-static double unit_length(const char *word, size_t length) {
-    static const struct {
-        const char *spellings;
-        double seconds;
-    } units[] = {{" us μs usec microsecond microseconds ", 1e-6},
-                 {" ms msec millisecond milliseconds ", 1e-3},
-                 {" s sec secs second seconds ", 1},
-                 {" m min mins minute minutes ", 60},
-                 {" h hr hrs hour hours ", 3600},
-                 {" d day days ", 86400}};
-    g_autofree char *spaced = g_strdup_printf(" %.*s ", (int)length, word);
-    for (size_t i = 0; i < G_N_ELEMENTS(units); i++)
-        if (strstr(units[i].spellings, spaced))
-            return units[i].seconds;
-    return 0;
-}
-
-/* 90, 1.5 min or 1h 30m. Units must fall, and only a lone number may go without one. */
-static double seconds_with_units(const char *text) {
-    double total = 0, previous = G_MAXDOUBLE;
-    do {
-        char *end = NULL;
-        double amount = g_ascii_strtod(text, &end);
-        const char *word = after_spaces(end);
-        size_t length = strcspn(word, "0123456789. \t");
-        double unit = !*word && previous == G_MAXDOUBLE ? 1 : unit_length(word, length);
-        if (end == text || !(amount >= 0) || unit == 0 || unit >= previous)
-            return -1;
-        total += amount * unit;
-        previous = unit;
-        text = after_spaces(word + length);
-    } while (*text);
-    return total;
-}
-
-/* M:SS or H:MM:SS, as a stopwatch or a progress bar shows it. */
-static double seconds_with_colons(const char *text) {
-    if (!g_regex_match_simple("^[0-9]+(:[0-5][0-9]){1,2}(\\.[0-9]+)?$", text, G_REGEX_RAW, 0))
-        return -1;
-    g_auto(GStrv) parts = g_strsplit(text, ":", -1);
-    double total = 0;
-    for (char **part = parts; *part; part++)
-        total = total * 60 + g_ascii_strtod(*part, NULL);
-    return total;
-}
-
-static bool parse_length(const char *text, int64_t *microseconds) {
-    double seconds = strchr(text, ':') ? seconds_with_colons(text) : seconds_with_units(text);
-    if (!(seconds >= 0 && seconds < longest_seconds))
-        return false;
-    *microseconds = (int64_t)(seconds * 1e6 + 0.5);
-    return true;
-}
 
 static bool parse_share(const char *text, double *share) {
     char *end = NULL;
@@ -107,7 +51,7 @@ static bool parse_after_landmark(const char *text, struct when *when) {
     text = after_spaces(text);
     if (!*text)
         return true;
-    if (!strchr("+-", *text) || !parse_length(after_spaces(text + 1), &when->offset_us))
+    if (!strchr("+-", *text) || !parse_duration(after_spaces(text + 1), &when->offset_us))
         return false;
     when->offset_us *= *text == '-' ? -1 : 1;
     return true;
@@ -115,7 +59,7 @@ static bool parse_after_landmark(const char *text, struct when *when) {
 
 static const char *hint_about(const char *text) {
     int64_t unused = 0;
-    if (*text == '-' && parse_length(text + 1, &unused))
+    if (*text == '-' && parse_duration(text + 1, &unused))
         return phrase("To count back, write end%s or failure%s", text, text);
     if (strchr(text, ','))
         return "A comma is ambiguous: write 1.5 or 1500";
@@ -132,7 +76,7 @@ struct when option_when(const char *option, const char *value) {
             return when;
     }
     struct when when = {option, value, .landmark = AT_TIME};
-    if (!parse_length(text, &when.offset_us) && !parse_share(text, &when.share) &&
+    if (!parse_duration(text, &when.offset_us) && !parse_share(text, &when.share) &&
         !parse_date(text, &when.wall_us))
         option_reject(option, value,
                       "failure, peak, end or a time such as 90s, 1m30s, 1:30, 50% or end-10s",

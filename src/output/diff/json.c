@@ -45,6 +45,9 @@ char *diff_json(const struct difference *difference, struct report_options optio
     g_autoptr(GPtrArray) notes = diff_notes(difference);
     json_object *report = json_object_new_object();
     set(report, "schema", number(SCHEMA));
+    set(report, "simulated",
+        boolean(run_is_simulated(difference->scenes[BEFORE]->run) ||
+                run_is_simulated(difference->scenes[AFTER]->run)));
     set_side(set_object(report, "before"), difference->scenes[BEFORE]);
     set_side(set_object(report, "after"), difference->scenes[AFTER]);
     set(report, "notes", sentences(notes));

@@ -31,6 +31,8 @@ static char *line_for(const struct scene *scene, const struct process_state *sta
                       const struct allocation *allocation) {
     GString *line = g_string_new(NULL);
     struct description description = export_describe(state, allocation);
+    if (process_simulated_card(state->process))
+        add_frame(line, "simulated");
     if (scene->states->len > 1)
         add_frame(line, phrase_process(state->process));
     add_frame(line, allocation->managed ? "managed memory" : name_of_where(allocation->where));

@@ -42,6 +42,7 @@ char *whatif_json(const struct whatif *whatif) {
     const struct allocator_trial *trial = &whatif->trial;
     json_object *answer = json_object_new_object();
     set(answer, "schema", number(SCHEMA));
+    set(answer, "simulated", boolean(process_simulated_card(setup->process) != NULL));
     set(answer, "pid", number(setup->process->header.pid));
     set(answer, "device", ordinal(setup->device));
     set(answer, "failed_bytes", setup->failure ? nonzero(setup->failure->bytes) : NULL);

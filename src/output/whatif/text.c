@@ -121,6 +121,8 @@ static void put_trust(struct screen *screen, const struct whatif *whatif) {
                    " of %s, and is off by up to %s",
                    match->matched, requests,
                    phrase_bytes(MAX(match->most_under, match->most_over))));
+    if (phrase_simulated(whatif->setup.process))
+        row(screen, "Note", phrase_simulated(whatif->setup.process));
     for (unsigned doubts = whatif->trial.doubts; doubts; doubts &= doubts - 1)
         row(screen, "Note", allocator_doubt_text(doubts));
     if (whatif->trial.settings.expandable && !whatif->setup.settings.expandable &&

@@ -58,6 +58,8 @@ static void write_limit(const char *name, __rlimit_resource_t resource) {
 }
 
 bool facts_under_wsl(void) {
+    if (setting(DRY_RUN_VARIABLE)) /* the simulated card has none of WSL's habits */
+        return false;
     struct utsname system;
     uname(&system);
     return access("/dev/dxg", F_OK) == 0 || strcasestr(system.release, "microsoft");
@@ -70,6 +72,8 @@ void facts_write_process(void) {
     }
     if (setting(LAUNCH_VARIABLE))
         facts_write("launch", setting(LAUNCH_VARIABLE));
+    if (setting(DRY_RUN_VARIABLE))
+        facts_write("dry_run", setting(DRY_RUN_VARIABLE));
     write_limit("address_space_limit", RLIMIT_AS);
     write_limit("locked_memory_limit", RLIMIT_MEMLOCK);
     struct utsname system;

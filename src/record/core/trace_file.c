@@ -5,6 +5,7 @@
 #include "record/process/lock.h"
 #include "record/process/notice.h"
 #include "record/process/startup.h"
+#include "system/local_folder.h"
 #include "system/settings.h"
 
 #include <errno.h>
@@ -12,7 +13,6 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/param.h>
-#include <sys/statfs.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
@@ -26,31 +26,6 @@ enum {
     IDLE_US = 500,
     DISK_SHARE = 16, /* the rest is the program's */
 };
-
-/* Elsewhere a page fault can stall or kill the job, so a type that is not listed is not mapped. */
-static bool is_local(const char *folder) {
-    static const uint32_t types[] = {
-        0xef53 /* ext4 */,      0x58465342 /* XFS */,      0x9123683e /* Btrfs */,
-        0x01021994 /* tmpfs */, 0x794c7630 /* overlay */,  0x2fc12fc1 /* ZFS */,
-        0xf2f52010 /* F2FS */,  0xca451a4e /* bcachefs */, 0x858458f6 /* ramfs */,
-    };
-    struct statfs system;
-    if (statfs(folder, &system) != 0)
-        return false;
-    for (size_t i = 0; i < sizeof types / sizeof *types; i++)
-        if ((uint32_t)system.f_type == types[i])
-            return true;
-    return false;
-}
-
-static const char *find_local_folder(void) {
-    const char *candidates[] = {setting("TMPDIR"), "/tmp", "/var/tmp", "/dev/shm"};
-    for (size_t i = 0; i < sizeof candidates / sizeof *candidates; i++)
-        if (candidates[i] && candidates[i][0] == '/' && is_local(candidates[i]) &&
-            access(candidates[i], W_OK) == 0)
-            return candidates[i];
-    return NULL;
-}
 
 static uint64_t max_size(void) {
     const char *text = setting("OOMTRACE_MAX_SIZE");
@@ -110,10 +85,10 @@ int trace_file_create(struct trace_file *file) {
     if (error)
         return error;
     file->folder_length = strlen(file->home);
-    file->is_away = !is_local(file->home);
+    file->is_away = !folder_is_local(file->home);
     if (!file->is_away)
         return trace_writer_hold_back(&file->writer, make_file(file, NULL));
-    const char *local_folder = find_local_folder();
+    const char *local_folder = local_temporary_folder();
     return local_folder ? make_file(file, local_folder) : EREMOTE;
 }
 

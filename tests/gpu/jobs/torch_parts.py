@@ -5,10 +5,7 @@ import shutil
 import sysconfig
 
 import torch
-from libcuda import IS_SIMULATED, NO_CARD_HAS
-
-# The simulator has no cuDNN, so there PyTorch's own convolutions stand in.
-torch.backends.cudnn.enabled = not IS_SIMULATED
+from libcuda import NO_CARD_HAS
 
 
 def take(size):

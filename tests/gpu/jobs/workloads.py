@@ -6,6 +6,7 @@ Their sizes are the same on every card, so that archives can be compared.
 import importlib
 import importlib.util
 import itertools
+import os
 import sys
 
 import nets
@@ -111,7 +112,9 @@ def cnn():
 
 
 def compiled():
-    lacks = "a real card" if IS_SIMULATED else what_triton_lacks() if has("triton") else "Triton"
+    # Inductor is slow, so on the simulator only compare_fit.py asks for it.
+    is_spared = IS_SIMULATED and "SIMULATE_INDUCTOR" not in os.environ
+    lacks = "a real card" if is_spared else what_triton_lacks() if has("triton") else "Triton"
     note(model=f"aot_eager, for want of {lacks}" if lacks else "Inductor")
     model, tokens = nets.language_model(depth=1), torch.randint(1000, (4, 512)).cuda()
     step = torch.compile(model, backend="aot_eager" if lacks else "inductor", fullgraph=True)

@@ -132,7 +132,7 @@ static struct span *grant_to_control(struct replay *replay, const struct step *s
     struct cache *cache = control(replay);
     uint64_t shortfall = 0, cap = cache->cap;
     request->room = MAX(runner_room(&replay->runners[0], step), step->reserved);
-    if (replay->feed.spilled && !step->retried)
+    if ((replay->feed.spilled || replay->setup->others) && !step->retried)
         request->room = UINT64_MAX;
     struct span *span = cache_take(cache, request, &shortfall);
     bool fitted = span;
@@ -268,6 +268,7 @@ struct allocator_match allocator_replay(const struct allocator_case *setup,
         replay.runners[i] = runner_start(i ? &trials[i - 1] : &recorded, setup->ties);
 
     feed_open(&replay.feed, setup->process, setup->device, setup->failure);
+    replay.feed.fixed_others = setup->others;
     for (struct step step; feed_next(&replay.feed, &step);)
         see_step(&replay, &step);
 

@@ -17,6 +17,9 @@ struct allocator_case {
     /* If its fraction is not recorded, `settings` has the least that it can be, and it may allow
      * this many bytes more. */
     uint64_t cap_leeway;
+    /* If not 0, this stands throughout for contexts and other processes, in place of the samples.
+     */
+    uint64_t others;
 };
 
 struct allocator_case allocator_case_of(const struct process *process, int device,

@@ -12,7 +12,7 @@ void feed_open(struct feed *feed, const struct process *process, int device,
         .memory = memory_new(process, 0, 0),
         .released_lanes = {g_hash_table_new(NULL, NULL), g_hash_table_new(NULL, NULL)},
         .records = records_of(process),
-        .is_under_wsl = catalog_fact(process->catalog, "wsl"),
+        .may_spill = process_may_spill(process),
         .has_private_pools = has_private_pools(process),
         .custom_segments = g_hash_table_new(NULL, NULL),
         .growing_threads = g_hash_table_new(NULL, NULL)};
@@ -54,7 +54,9 @@ static inline bool emit(struct feed *feed, struct step *step, enum step_kind kin
     /* What the driver has granted was free, whatever an older sample says. */
     uint64_t left = bytes_less(feed->capacity, footprint(feed));
     step->others = step->retried ? feed->refusal.others : feed->others;
-    if (!feed->spilled)
+    if (feed->fixed_others)
+        step->others = feed->fixed_others;
+    else if (!feed->spilled)
         step->others = MIN(step->others, left);
     else if (!left)
         step->others = feed->others;
@@ -178,11 +180,10 @@ static void see_release(struct feed *feed, const struct trace_call *call) {
     } while (address - call->address < call->bytes);
 }
 
-/* Under WSL a spill begins where the card's free memory ends. */
+/* A spill begins where the card's free memory ends. */
 static uint64_t most_on_card(const struct feed *feed) {
-    return feed->is_under_wsl && feed->usage->most_room
-               ? MIN(feed->usage->most_room, feed->capacity)
-               : feed->capacity;
+    return feed->may_spill && feed->usage->most_room ? MIN(feed->usage->most_room, feed->capacity)
+                                                     : feed->capacity;
 }
 
 static void see_growth(struct feed *feed, const struct trace_call *call, uint32_t thread) {

@@ -41,6 +41,7 @@ struct feed {
     int device;
     unsigned pool_number; /* PyTorch's; any other is replayed as a library's memory */
     uint64_t capacity;
+    uint64_t fixed_others; /* the caller may set it, as `others` in struct allocator_case */
     struct memory *memory; /* of the driver's calls alone */
     const struct usage *usage;
     /* The lanes that gave back large memory, and small memory, since the step before. */
@@ -53,7 +54,7 @@ struct feed {
     uint64_t reserved, last_reserved, mapped_since, others, custom;
     GHashTable *custom_segments; /* the offsets of their reserved ranges */
     GHashTable *growing_threads;
-    bool has_private_pools, is_under_wsl;
+    bool has_private_pools, may_spill;
     struct {
         uint64_t stream;
         const struct private_pool *pool;

@@ -59,7 +59,7 @@ static void take_from_record(const struct allocator_case *setup,
 void verdict_on_trial(const struct allocator_case *setup, const struct allocator_match *match,
                       uint64_t size_leeway, struct allocator_trial *trial) {
     bool same_settings = has_recorded_settings(setup, trial);
-    bool same_run = same_settings && trial->capacity == setup->capacity;
+    bool same_run = same_settings && trial->capacity == setup->capacity && !setup->others;
     trial->doubts |= match->doubts | (size_leeway && !same_settings ? DOUBT_REQUEST_SIZES : 0);
     /* Smaller requests can as well make the layout worse as better. */
     size_leeway = same_settings ? 0 : size_leeway;

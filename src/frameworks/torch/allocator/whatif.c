@@ -59,9 +59,9 @@ static uint64_t smallest_card(const struct allocator_case *setup,
     return known->fits && known->certain ? MIN(bytes, round_up(known->capacity, MIB)) : bytes;
 }
 
-struct whatif whatif_ask(const struct process *process, int device, const struct refusal *failure,
-                         const struct allocator_settings *settings, uint64_t capacity) {
-    struct whatif whatif = {.setup = allocator_case_of(process, device, failure)};
+struct whatif whatif_ask(struct allocator_case recorded, const struct allocator_settings *settings,
+                         uint64_t capacity) {
+    struct whatif whatif = {.setup = recorded};
     const struct allocator_case *setup = &whatif.setup;
     struct allocator_trial *trial = &whatif.trial;
     *trial = allocator_trial_of(setup);

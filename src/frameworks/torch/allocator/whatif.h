@@ -12,5 +12,5 @@ struct whatif {
 
 /* NULL settings and a capacity of 0 mean the recorded ones. This reads the trace several times, so
  * it is not for live reports. */
-struct whatif whatif_ask(const struct process *process, int device, const struct refusal *failure,
-                         const struct allocator_settings *settings, uint64_t capacity);
+struct whatif whatif_ask(struct allocator_case recorded, const struct allocator_settings *settings,
+                         uint64_t capacity);

@@ -1,0 +1,99 @@
+#include "fit/answer.h"
+
+#include "base/phrase.h"
+#include "fit/search.h"
+
+#include <string.h>
+
+/* A convolution that is refused its workspace does without, and the segment that the workspace
+ * leaves behind can cost as much again. */
+static bool may_fit_when_refused(const struct job *job, const struct trial *trial) {
+    const struct judgement *judgement = &trial->judgement;
+    if (job->has_hard_limit || judgement->verdict != DOES_NOT_FIT || !judgement->is_whole)
+        return false;
+    FOR_EACH(const struct allowance, allowance, trial->evidence.notes->allowances)
+        if (strcmp(allowance->what, "cuDNN's workspace for a convolution") == 0)
+            return judgement->need.bytes <= job->gpu.capacity + 2 * allowance->bytes;
+    return false;
+}
+
+static struct trial *try_job(const struct job *job, const struct observer *observer,
+                             GError **error) {
+    struct trial *trial = trial_run(job, observer, error);
+    if (!trial || !may_fit_when_refused(job, trial))
+        return trial;
+    observer->show_progress("it misses by no more than cuDNN's workspace; trying a hard limit");
+    struct job limited = *job;
+    limited.has_hard_limit = true;
+    struct trial *again = trial_run(&limited, observer, NULL);
+    if (!again)
+        return trial;
+    bool fits = again->judgement.verdict == FITS;
+    trial_free(fits ? trial : again);
+    return fits ? again : trial;
+}
+
+static struct trial *try_value(const struct answer *answer, const char *value,
+                               const struct observer *observer, GError **error) {
+    struct job job = *answer->job;
+    g_autoptr(GArray) settings = job.settings = g_array_copy(job.settings);
+    struct assignment assignment = {answer->candidates->name, value};
+    g_array_append_val(settings, assignment);
+    observer->show_progress(
+        phrase("trial %u, with %s=%s", answer->trials->len + 1, assignment.name, value));
+    struct trial *trial = try_job(&job, observer, error);
+    if (trial)
+        trial->value = value;
+    return trial;
+}
+
+/* A need that is only a floor below the card's size would bend the search's line. */
+static struct probe probe_of(const struct trial *trial, uint64_t index) {
+    const struct judgement *judgement = &trial->judgement;
+    bool has_figure = judgement->is_whole || judgement->verdict == DOES_NOT_FIT;
+    return (struct probe){index, has_figure ? judgement->need.bytes : 0,
+                          judgement->verdict == FITS};
+}
+
+static bool is_better(const struct trial *trial, const struct trial *chosen) {
+    const struct judgement *new = &trial->judgement, *old = &chosen->judgement;
+    /* Whichever way the search goes, a later trial that fits has a larger value. */
+    if (new->is_usage_error || new->verdict == FITS || old->verdict == FITS)
+        return new->is_usage_error || new->verdict == FITS;
+    return new->verdict == old->verdict ? !new->error &&new->need.bytes < old->need.bytes
+                                        : new->verdict == CANNOT_TELL;
+}
+
+static bool search(struct answer *answer, const struct observer *observer, GError **error) {
+    g_autoptr(GArray) probes = g_array_new(false, false, sizeof(struct probe));
+    for (uint64_t index = 0;
+         next_candidate(answer->candidates, probes, answer->job->gpu.capacity, &index);) {
+        struct trial *trial =
+            try_value(answer, candidate_text(answer->candidates, index), observer, error);
+        if (!trial)
+            return false;
+        g_ptr_array_add(answer->trials, trial);
+        struct probe probe = probe_of(trial, index);
+        g_array_append_val(probes, probe);
+        if (!answer->chosen || is_better(trial, answer->chosen))
+            answer->chosen = trial;
+        if (!probe.fits)
+            answer->open_above = trial->judgement.verdict == CANNOT_TELL ? trial : NULL;
+        if (trial->judgement.is_usage_error || *observer->is_interrupted)
+            break;
+    }
+    return true;
+}
+
+bool answer_find(struct answer *answer, const struct observer *observer, GError **error) {
+    answer->trials = g_ptr_array_new_with_free_func((GDestroyNotify)trial_free);
+    if (answer->candidates->name)
+        return search(answer, observer, error);
+    struct trial *trial = try_job(answer->job, observer, error);
+    if (trial)
+        g_ptr_array_add(answer->trials, trial);
+    answer->chosen = trial;
+    return trial;
+}
+
+void answer_clear(struct answer *answer) { g_clear_pointer(&answer->trials, g_ptr_array_unref); }

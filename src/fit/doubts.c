@@ -1,0 +1,117 @@
+#include "fit/doubts.h"
+
+#include "base/numbers.h"
+#include "fit/settings.h"
+#include "words/phrases.h"
+
+/* Cards of one model differ by this much in their totals. */
+#define CARD_SPREAD (200 * MIB)
+
+enum gravity { SLIGHT, GRAVE };
+
+/* Each rank may give the same one. */
+static void add(GArray *doubts, enum gravity gravity, const char *kind, const char *text) {
+    struct doubt doubt = {.kind = kind, .text = intern(text), .is_grave = gravity == GRAVE};
+    FOR_EACH(const struct doubt, known, doubts)
+        if (known->text == doubt.text)
+            return;
+    g_array_append_val(doubts, doubt);
+}
+
+static void doubt_early_stop(GArray *doubts, const struct notes *notes, const struct run *run) {
+    guint before = doubts->len;
+    for (guint i = 0; run && i < run->processes->len; i++) {
+        const struct process *process = run->processes->pdata[i];
+        const struct process_notes *told = notes_of(notes, process->header.pid);
+        if (told && process->header.ending == ENDING_NONE)
+            FOR_EACH(const char, reason, told->unsettled)
+                add(doubts, GRAVE, "unsettled", reason);
+    }
+    if (doubts->len == before)
+        add(doubts, GRAVE, "unsettled", "It was stopped before its peak was seen to settle.");
+}
+
+/* A block's shape is recorded only by PyTorch's hooks. */
+static bool has_tensors(const struct process *process) {
+    return catalog_fact(process->catalog, "torch") && catalog_shape(process->catalog, 1);
+}
+
+static void doubt_traces(GArray *doubts, const struct notes *notes, const struct run *run) {
+    if (run->left_out->len)
+        add(doubts, GRAVE, "partial", "A process's trace could not be read.");
+    FOR_EACH(const struct process, process, run->processes) {
+        const struct process_notes *told = notes_of(notes, process->header.pid);
+        if (process_is_partial(process))
+            add(doubts, GRAVE, "partial", "A trace stops before its process did.");
+        if (has_tensors(process) && !(told && told->computes_values))
+            add(doubts, GRAVE, "no-values",
+                "Masks, indices and lengths were not computed, so sizes that depend on them are "
+                "wrong. That happens under python -I, -E or -S.");
+    }
+}
+
+static void doubt_guesses(GArray *doubts, const struct notes *notes, uint64_t spare) {
+    uint64_t at_stake = 0;
+    FOR_EACH(const struct doubt, doubt, notes->doubts)
+        at_stake += doubt->bytes_at_stake;
+    if (at_stake > spare)
+        add(doubts, GRAVE, "guesses",
+            phrase("Up to %s more depends on guesses, and only %s is to spare.",
+                   phrase_bytes(at_stake), phrase_bytes(spare)));
+}
+
+static void doubt_card(GArray *doubts, const struct gpu_model *gpu, const struct need *need) {
+    uint64_t distance = MAX(gpu->capacity, need->bytes) - MIN(gpu->capacity, need->bytes);
+    if (!gpu->key)
+        add(doubts, SLIGHT, "card",
+            phrase(
+                "A size stands for a card of capability %s, on which CUDA takes %s. A real one "
+                "has less than its name says, and CUDA may take 0.7 GiB: name it if it is listed.",
+                gpu->capability, phrase_bytes(gpu->context)));
+    else if (distance < CARD_SPREAD)
+        add(doubts, SLIGHT, "card",
+            phrase("It is close: cards of one model differ by up to %s, and a display takes more.",
+                   phrase_bytes(CARD_SPREAD)));
+}
+
+static int graver_first(const void *left, const void *right) {
+    const struct doubt *a = left, *b = right;
+    return b->is_grave - a->is_grave ?: descending(a->bytes_at_stake, b->bytes_at_stake);
+}
+
+GArray *doubts_about(const struct job *job, enum trial_end end, const struct notes *notes,
+                     const struct run *run, const struct need *need,
+                     const struct refusal *failure) {
+    GArray *doubts = g_array_new(false, false, sizeof(struct doubt));
+    if (end == END_OF_TIME || end == END_PAST_CARD || end == END_INTERRUPTED)
+        doubt_early_stop(doubts, notes, run);
+    if (!run || !need->bytes) {
+        add(doubts, GRAVE, "no-gpu", "The program did not use the card.");
+        return doubts;
+    }
+    doubt_traces(doubts, notes, run);
+    if (run->failures->len && !failure)
+        add(doubts, GRAVE, "survived",
+            phrase("It ran out of memory %s and went on, so it may have left work undone.",
+                   phrase_count(run->failures->len, "time")));
+    if (need->uncertainty)
+        add(doubts, GRAVE, "allocator", need->uncertainty);
+    if (need->fits)
+        doubt_guesses(doubts, notes, job->gpu.capacity - need->bytes);
+    g_array_append_vals(doubts, notes->doubts->data, notes->doubts->len);
+    if (!need->has_pool)
+        add(doubts, SLIGHT, "no-values",
+            "Kernels compute nothing here, so a size that depends on their results is wrong.");
+    FOR_EACH(const struct assignment, setting, job->settings)
+        if (uptake_of(job, notes, setting->name) == SETTING_UNSEEN)
+            add(doubts, SLIGHT, "setting",
+                phrase("%s was put in the environment, but no Python was seen to read it.",
+                       setting->name));
+    FOR_EACH(const struct allowance, allowance, notes->allowances)
+        add(doubts, SLIGHT, "allowance",
+            phrase("Up to %s is an allowance for %s.", phrase_bytes(allowance->bytes),
+                   allowance->what));
+    doubt_card(doubts, &job->gpu, need);
+    g_array_sort(doubts, graver_first);
+    return doubts;
+}

@@ -1,0 +1,144 @@
+#include "fit/need.h"
+
+#include "base/numbers.h"
+#include "frameworks/torch/allocator/whatif.h"
+#include "scene/cards.h"
+#include "words/phrases.h"
+
+static uint64_t start_of(const struct process *process) {
+    return process_wall_us(process, process->first_us);
+}
+
+/* One that was stopped has no ending, and held its memory until the trial was over. */
+static bool is_there_at(const struct process *process, uint64_t wall_us) {
+    return start_of(process) <= wall_us &&
+           (process->header.ending == ENDING_NONE || wall_us <= process_over_at_us(process));
+}
+
+/* The most that the card's other users can hold while this one lives. Each counts at its peak,
+ * with its cache, which it does not give back for another's sake. */
+static uint64_t most_beside(const struct card_user *subject, const GArray *users,
+                            uint64_t context) {
+    uint64_t most = 0;
+    FOR_EACH(const struct card_user, newcomer, users) {
+        uint64_t wall_us = start_of(newcomer->process), sum = 0;
+        if (!is_there_at(subject->process, wall_us))
+            continue;
+        FOR_EACH(const struct card_user, other, users)
+            if (other != subject && is_there_at(other->process, wall_us))
+                sum += other->device->usage->held.peak + context;
+        most = MAX(most, sum);
+    }
+    return most;
+}
+
+static const char *uncertainty_of(const struct whatif *whatif) {
+    const struct allocator_trial *trial = &whatif->trial;
+    if (whatif->match.peak_total <= trial->capacity) /* it fits with no flush, so with no model */
+        return NULL;
+    if (trial->fits && trial->doubts & DOUBT_HISTORY)
+        return allocator_doubt_text(DOUBT_HISTORY);
+    if (trial->certain)
+        return NULL;
+    return phrase("It depends on how much of its cache PyTorch can give back. %s",
+                  allocator_doubt_text(trial->doubts & ~DOUBT_SPILLED) ?: "");
+}
+
+static struct need need_of_user(const struct card_user *user, const GArray *users,
+                                const struct gpu_model *gpu, const struct refusal *failure) {
+    const struct inventory *device = user->device;
+    bool failed_here = failure && failure->process == user->process &&
+                       failure->memory == MEMORY_DEVICE && failure->origin.device == device->where;
+    uint64_t beside = most_beside(user, users, gpu->context);
+    struct allocator_case setup =
+        allocator_case_of(user->process, device->where, failed_here ? failure : NULL);
+    setup.others = MAX(gpu->context + beside, 1);
+    struct whatif whatif = whatif_ask(setup, NULL, gpu->capacity);
+    uint64_t unflushed = (whatif.match.peak_total + MIB - 1) / MIB * MIB;
+    struct need need = {.bytes = whatif.smallest_card ?: MAX(unflushed, whatif.match.least_card),
+                        .fits = !failed_here && (whatif.trial.fits || unflushed <= gpu->capacity),
+                        .uncertainty = failed_here ? NULL : uncertainty_of(&whatif),
+                        .has_pool = device->has_pool,
+                        .peak_allocated = device->usage->in_pools.peak,
+                        .peak_reserved = whatif.match.peak_reserved,
+                        .pid = user->process->header.pid,
+                        .rank = intern(process_rank(user->process)),
+                        .device = device->where,
+                        .peak = {.context = gpu->context, .other_processes = beside}};
+    /* The search allows for the model's error, and must not contradict the verdict. */
+    need.bytes = need.fits ? MIN(need.bytes, gpu->capacity) : MAX(need.bytes, gpu->capacity + MIB);
+    return need;
+}
+
+static void describe_peak(struct need *need, const struct card_user *user) {
+    const struct timeline *in_use = usage_in_use(user->device->usage);
+    struct reading reading = {
+        .process = user->process, .last_offset = in_use->peak_offset, .end_us = in_use->peak_us};
+    struct peak *peak = &need->peak;
+    peak->time_ns = user->process->header.start_monotonic_ns + in_use->peak_us * 1000;
+    if (!in_use->peak)
+        return;
+    reading_perform(&reading);
+    struct identifier *identifier = identifier_new(reading.memory, NULL, reading.names);
+    struct inventory *then = inventory_new(reading.memory, identifier, need->device);
+    uint64_t sum = peak->context + peak->other_processes;
+    FOR_EACH(const struct allocation, allocation, then->live) {
+        if (allocation->managed || allocation->outer)
+            continue;
+        if (then->has_pool && !allocation->pool)
+            peak->libraries += allocation->bytes;
+        else
+            peak->roles[identify(identifier, allocation).role] += allocation->bytes;
+        sum += allocation->bytes;
+    }
+    peak->gaps = bytes_less(need->bytes, sum);
+    const struct source_line_total *line = then->lines->len ? (void *)then->lines->data : NULL;
+    if (line && (line->place.user || line->place.library)) {
+        peak->line = phrase_place(line->place);
+        peak->line_bytes = line->bytes;
+    }
+    inventory_free(then);
+    identifier_free(identifier);
+    memory_free(reading.memory);
+}
+
+struct need need_of(const struct run *run, const struct gpu_model *gpu,
+                    const struct refusal *failure) {
+    struct scene *scene = scene_new(run, (struct moment){AT_END, 0}, failure);
+    g_autoptr(GPtrArray) cards = cards_of(scene);
+    struct need most = {0};
+    const struct card_user *fullest = NULL;
+    const char *uncertainty = NULL;
+    FOR_EACH(const GArray, users, cards) {
+        /* Beside a process that works, one that has only a context says nothing of the job. */
+        bool has_worker = false;
+        FOR_EACH(const struct card_user, user, users)
+            has_worker |= user->device->usage->held.peak > 0;
+        FOR_EACH(const struct card_user, user, users) {
+            if (has_worker && !user->device->usage->held.peak)
+                continue;
+            struct need need = need_of_user(user, users, gpu, failure);
+            uncertainty = uncertainty ?: need.uncertainty;
+            if (need.bytes > most.bytes) {
+                most = need;
+                fullest = user;
+            }
+        }
+    }
+    if (most.fits)
+        most.uncertainty = uncertainty;
+    most.cards_used = cards->len;
+    FOR_EACH(const struct process_state, state, scene->states)
+        most.pinned += state->pinned->usage->held.peak;
+    if (fullest)
+        describe_peak(&most, fullest);
+    scene_free(scene);
+    return most;
+}
+
+const struct gpu_model *smallest_model_for(const struct need *need) {
+    for (size_t i = 0; i < gpu_model_count; i++)
+        if (need->bytes - need->peak.context + gpu_models[i].context <= gpu_models[i].capacity)
+            return &gpu_models[i];
+    return NULL;
+}

@@ -1,0 +1,108 @@
+#include "fit/watch.h"
+
+#include "base/numbers.h"
+#include "base/phrase.h"
+#include "load/run.h"
+#include "scene/inventory.h"
+
+enum {
+    TICK_MS = 100,
+    LEAST_LOOK_GAP_US = G_USEC_PER_SEC,
+    LOOK_GAP_FACTOR = 20, /* so reading the traces takes a twentieth of the time at most */
+    LEAST_PROGRESS_GAP_US = 3 * G_USEC_PER_SEC,
+    PROGRESS_GAP_SHARE = 5,
+    /* For a job that is past the card to reach its whole need. */
+    LEAST_GRACE_US = 45 * G_USEC_PER_SEC,
+};
+
+/* What the traces show so far. */
+struct look {
+    uint64_t most_in_use;      /* by one process on one card, with its context */
+    unsigned working, settled; /* processes that still run, and have had memory on a card */
+};
+
+static uint64_t most_in_use_by(const struct process *process) {
+    struct memory *memory = memory_replay(process, SIZE_MAX, process->last_us);
+    uint64_t most = 0;
+    for (int device = 0; device < TRACE_MAX_DEVICES; device++) {
+        const struct usage *usage = memory_usage_if_any(memory, device);
+        most = MAX(most, usage ? usage_in_use(usage)->peak : 0);
+    }
+    memory_free(memory);
+    return most;
+}
+
+static struct look look_at(const struct job *job, const char *folder, const struct notes *notes) {
+    STRINGS_SCOPE;
+    struct look look = {0};
+    struct run *run = run_load(folder, NULL);
+    if (!run)
+        return look;
+    FOR_EACH(const struct process, process, run->processes) {
+        uint64_t in_use = most_in_use_by(process);
+        if (in_use)
+            look.most_in_use = MAX(look.most_in_use, in_use + job->gpu.context);
+        /* Its pid is the sandbox's own, so only its trace says whether it has ended. */
+        if (in_use && process->header.ending == ENDING_NONE) {
+            look.working++;
+            look.settled += has_settled(notes_of(notes, process->header.pid));
+        }
+    }
+    run_free(run);
+    return look;
+}
+
+static unsigned count_settled(const struct notes *notes) {
+    unsigned count = 0;
+    FOR_EACH(const struct process_notes, process, notes->processes)
+        count += has_settled(process);
+    return count;
+}
+
+static void show(const struct observer *observer, const struct notes *notes, struct look look,
+                 int64_t elapsed_us) {
+    STRINGS_SCOPE;
+    observer->show_progress(
+        phrase("%" PRId64 " s, %s%s", elapsed_us / G_USEC_PER_SEC,
+               notes->latest_stage
+                   ?: look.most_in_use ? "running"
+                                       : "starting",
+               look.most_in_use ? phrase(", %s so far", phrase_bytes(look.most_in_use)) : ""));
+}
+
+enum trial_end watch_trial(const struct job *job, struct sandbox *sandbox, struct notes *notes,
+                           const char *folder, const struct observer *observer) {
+    int64_t start_us = g_get_monotonic_time(), give_up_us = INT64_MAX;
+    int64_t next_look_us = LEAST_LOOK_GAP_US, next_progress_us = LEAST_PROGRESS_GAP_US;
+    struct look look = {0};
+    for (unsigned settled_before = 0;;) {
+        bool has_ended = sandbox_wait(sandbox, TICK_MS);
+        notes_catch_up(notes);
+        int64_t elapsed_us = g_get_monotonic_time() - start_us;
+        if (*observer->is_interrupted)
+            return END_INTERRUPTED;
+        if (notes->unsupported || notes->wrong_setting)
+            return END_REFUSED;
+        if (has_ended)
+            return END_OF_PROGRAM;
+        if (elapsed_us >= next_look_us || count_settled(notes) > settled_before) {
+            look = look_at(job, folder, notes);
+            if (look.working && look.settled == look.working)
+                return END_SETTLED;
+            int64_t cost_us = g_get_monotonic_time() - start_us - elapsed_us;
+            next_look_us = elapsed_us + MAX(LEAST_LOOK_GAP_US, cost_us * LOOK_GAP_FACTOR);
+        }
+        settled_before = count_settled(notes);
+        if (look.most_in_use > job->gpu.capacity)
+            give_up_us = MIN(give_up_us, elapsed_us + MAX(LEAST_GRACE_US, 2 * elapsed_us));
+        if (elapsed_us >= give_up_us)
+            return END_PAST_CARD;
+        if (elapsed_us >= job->time_limit_us)
+            return END_OF_TIME;
+        if (elapsed_us >= next_progress_us) {
+            show(observer, notes, look, elapsed_us);
+            next_progress_us =
+                elapsed_us + MAX(LEAST_PROGRESS_GAP_US, elapsed_us / PROGRESS_GAP_SHARE);
+        }
+    }
+}
