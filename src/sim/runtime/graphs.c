@@ -18,6 +18,13 @@ CUresult cudaStreamIsCapturing(CUstream stream, CUstreamCaptureStatus *status) {
     return IN_CONTEXT(DRIVER(cuStreamIsCapturing, 10000)(stream, status));
 }
 
+bool is_capturing(CUstream stream) {
+    CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
+    if (stream) /* the default stream never is */
+        DRIVER(cuStreamIsCapturing, 10000)(stream, &status);
+    return status != CU_STREAM_CAPTURE_STATUS_NONE;
+}
+
 CUresult cudaStreamGetCaptureInfo_v2(CUstream stream, CUstreamCaptureStatus *status, cuuint64_t *id,
                                      CUgraph *graph, const CUgraphNode **dependencies,
                                      size_t *count) {

@@ -2,6 +2,8 @@
 #pragma once
 
 #include <cuda.h>
+#include <stdbool.h>
 
 CUresult cudaThreadExchangeStreamCaptureMode(CUstreamCaptureMode *mode);
-CUresult cudaStreamIsCapturing(CUstream stream, CUstreamCaptureStatus *status);
+
+__attribute__((visibility("hidden"))) bool is_capturing(CUstream stream);

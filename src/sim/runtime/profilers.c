@@ -4,7 +4,7 @@
 
 #include <stddef.h>
 
-enum { CUPTI_ERROR_MAX_LIMIT_REACHED = 12 };
+enum { CUPTI_ERROR_MAX_LIMIT_REACHED = 12, OLDEST_CUPTI_OF_CUDA_12 = 18 };
 
 int cuptiSubscribe(void **subscriber) {
     static char only_one;
@@ -16,6 +16,21 @@ int cuptiActivityGetNextRecord(void) { return CUPTI_ERROR_MAX_LIMIT_REACHED; }
 
 int cuptiActivityGetNumDroppedRecords(CUcontext context, unsigned stream, size_t *count) {
     *count = 0;
+    return 0;
+}
+
+int cuptiGetVersion(unsigned *version) {
+    *version = OLDEST_CUPTI_OF_CUDA_12;
+    return 0;
+}
+
+int cuptiGetCallbackName(int domain, unsigned id, const char **name) {
+    *name = "simulated";
+    return 0;
+}
+
+int cuptiGetResultString(int result, const char **text) {
+    *text = result ? "simulated error" : "CUPTI_SUCCESS";
     return 0;
 }
 

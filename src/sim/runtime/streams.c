@@ -85,11 +85,9 @@ CUresult cudaIpcOpenEventHandle(CUevent *event, CUipcEventHandle handle) {
 
 /* All earlier work is done, so the function runs at once. A graph does not keep it. */
 CUresult cudaLaunchHostFunc(CUstream stream, CUhostFn function, void *data) {
-    CUstreamCaptureStatus capture = CU_STREAM_CAPTURE_STATUS_NONE;
-    CUresult status = cudaStreamIsCapturing(stream, &capture);
-    if (!status && capture == CU_STREAM_CAPTURE_STATUS_NONE)
+    if (!is_capturing(stream))
         function(data);
-    return status;
+    return CUDA_SUCCESS;
 }
 
 CUresult cudaStreamAddCallback(CUstream stream, CUstreamCallback callback, void *data,

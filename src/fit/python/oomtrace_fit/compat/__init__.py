@@ -1,0 +1,11 @@
+"""Refuses a PyTorch that cannot run on the simulated GPU, and adapts one that can."""
+
+from __future__ import annotations
+
+from oomtrace_fit import imports
+from oomtrace_fit.compat import builds, objects
+
+
+def install() -> None:
+    imports.after_import("torch.version", builds.check)
+    imports.after_import("torch.distributed.distributed_c10d", objects.send_whole)
