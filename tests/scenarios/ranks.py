@@ -71,7 +71,9 @@ def collectives(rank, count):
 
 
 def collectives_on_cpu(rank, count):
-    return exchanges(rank, count, lambda values, dtype=torch.int64: torch.tensor(values, dtype=dtype))
+    return exchanges(
+        rank, count, lambda values, dtype=torch.int64: torch.tensor(values, dtype=dtype)
+    )
 
 
 def one_dies(rank, count):

@@ -35,7 +35,8 @@ static __attribute__((noinline)) enum nccl_result nccl_take(void **address, size
                                                             int device) {
     if (cudaMalloc(address, bytes))
         return NCCL_CUDA_ERROR;
-    note_allowance("NCCL's kernels and buffers", bytes_taken[device] += bytes);
+    bytes_taken[device] += bytes;
+    note_allowance("NCCL's kernels and buffers", bytes_taken[device]);
     return NCCL_SUCCESS;
 }
 

@@ -18,7 +18,7 @@ _NO_LIMIT = 1 << 62
 
 def _copy_limit() -> Any:
     """The calling thread's, in the simulated driver."""
-    import ctypes  # noqa: PLC0415 (slow, for a Python that has no use for it)
+    import ctypes  # here, since most Pythons have no use for it
 
     find = ctypes.CDLL("libcuda.so.1").simgpu_copy_limit
     find.restype = ctypes.POINTER(ctypes.c_size_t)
@@ -42,3 +42,8 @@ def send_whole(c10d: Any) -> None:
     for name in _SENDERS:
         if hasattr(c10d, name):
             setattr(c10d, name, _with_real_copies(getattr(c10d, name)))
+
+
+def is_sending() -> bool:
+    """Whether this thread is passing pickles, so that its copies and messages are all real."""
+    return bool(_copy_limit().value == _NO_LIMIT)
