@@ -18,9 +18,10 @@ def install() -> None:
 def _start(torch: Any) -> None:
     if not torch.version.cuda:
         return
-    from oomtrace_fit.values import dispatch, libraries
+    from oomtrace_fit.values import dispatch, foreign, libraries
 
     dispatch.install()
+    foreign.install()
     libraries.install()
     notes.write("values")
     os.register_at_fork(after_in_child=lambda: notes.write("values"))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import weakref
 from typing import Any, Iterator
 
 import torch
@@ -21,7 +22,7 @@ _WRAPPING_KEYS = (
 )
 
 # A CUDA graph writes to these storages whenever it is replayed.
-written_by_graphs: set[int] = set()
+written_by_graphs: weakref.WeakSet[store.Record] = weakref.WeakSet()
 
 
 @contextlib.contextmanager
@@ -34,7 +35,7 @@ def on_host() -> Iterator[None]:
 def known(tensor: Any) -> tuple[Any, Trust]:
     if tensor.is_cuda:
         return store.read(tensor)
-    return (None if host.is_hollow(tensor) else tensor), host.trust_in(tensor)
+    return (None if host.is_hollow(address_of(tensor)) else tensor), host.trust_in(tensor)
 
 
 def known_or_guessed(tensor: Any) -> tuple[Any, Trust]:
@@ -50,8 +51,8 @@ def known_or_guessed(tensor: Any) -> tuple[Any, Trust]:
 
 def write(tensor: Any, value: Any, trust: Trust) -> None:
     store.write(tensor, value, trust)
-    if torch._C._cuda_isCurrentStreamCapturing():
-        written_by_graphs.add(address_of(tensor))
+    if torch._C._cuda_isCurrentStreamCapturing() and address_of(tensor) in records:
+        written_by_graphs.add(records[address_of(tensor)])
 
 
 def forget(tensors: Any) -> None:

@@ -11,7 +11,7 @@ from typing import Any, Callable
 import torch
 
 from oomtrace_fit import imports
-from oomtrace_fit.values import compute, host, rules
+from oomtrace_fit.values import compute, host, rules, sized
 from oomtrace_fit.values.operators import Call, Key, Operator
 from oomtrace_fit.values.store import address_of, records
 
@@ -64,6 +64,8 @@ def _kernel_for(name: str) -> Callable[..., Any]:
                     return result
                 if backend == _CPU:
                     return host.apply(operator, keys, args, kwargs)
+                if backend == Key.SparseCUDA and operator.name == "_coalesce":
+                    return sized.coalesce(Call(operator, keys, args, kwargs))
                 return _run_elsewhere(operator, keys, args, kwargs)
         finally:
             _set_dynamo_callback(dynamo_callback)
@@ -99,7 +101,7 @@ def _is_wanted(name: str) -> bool:
 def cover_new_operators() -> None:
     """An operator that has no CUDA kernel of its own is made of those that do."""
     names = torch._C._dispatch_get_registrations_for_dispatch_key("CUDA")
-    for name in [*names, "aten::copy_"]:
+    for name in [*names, "aten::copy_", "aten::_coalesce"]:
         if name in _seen:
             continue
         _seen.add(name)

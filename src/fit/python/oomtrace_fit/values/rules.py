@@ -8,13 +8,13 @@ from typing import Any, Callable
 
 import torch
 
-from oomtrace_fit.values import compute, guesses, host, sized, store, uses
+from oomtrace_fit.values import compute, foreign, guesses, host, sized, store, uses
 from oomtrace_fit.values.operators import Call, Operator
 from oomtrace_fit.values.store import CPU, SMALL, Trust, address_of, bytes_of, is_float, records
 
 Rule = Callable[[Call], Any]
 
-LEFT_ALONE_NAMESPACES = ("symm_mem", "prims", "inductor", "c10d")
+LEFT_ALONE_NAMESPACES = ("symm_mem", "prims", "inductor")
 
 # Scores below this were put there to rule an alternative out.
 _RULED_OUT = -1e4
@@ -201,6 +201,8 @@ _RULES: dict[str, Rule] = {
 def rule_for(operator: Operator) -> Rule | None:
     if operator.full_name == "torchvision::nms":
         return sized.nms
+    if operator.namespace == "c10d":
+        return foreign.collective
     if operator.namespace != "aten":
         return None
     if _SCALAR_ON_CARD.match(operator.full_name):

@@ -117,6 +117,34 @@ def nms(call: Call) -> Any:
         return _to_card(torch.arange(count, device=CPU), Trust.GUESS, boxes.device)
 
 
+def coalesce(call: Call) -> Any:
+    sparse = call["self"]
+    indices, values, device = sparse._indices(), sparse._values(), sparse.device
+    with compute.on_host():
+        (places, trust), (amounts, amounts_trust) = map(compute.known, (indices, values))
+        # The card's kernel makes room for every entry, and then uses the first so many.
+        new_indices, new_values = torch.empty_like(indices), torch.empty_like(values)
+        _order = torch.empty(3, indices.shape[1], dtype=torch.int64, device=device)
+        count = indices.shape[1]
+        if places is not None:
+            is_known = amounts is not None
+            shape = sparse.shape if is_known else sparse.shape[: len(places)]
+            amounts = amounts if is_known else torch.zeros(count, device=CPU)
+            merged = _sparse(places, amounts, shape).coalesce()
+            count = merged._nnz()
+            new_indices = new_indices.view(-1)[: len(places) * count].view(len(places), count)
+            compute.write(new_indices, merged._indices(), trust)
+            if is_known:
+                compute.write(new_values[:count], merged._values(), min(trust, amounts_trust))
+        return _sparse(new_indices, new_values[:count], sparse.shape)._coalesced_(True)
+
+
+def _sparse(indices: Any, values: Any, shape: Any) -> Any:
+    return torch.sparse_coo_tensor(
+        indices, values, shape, device=values.device, check_invariants=False
+    )
+
+
 def sized_by_its_kernel(call: Call) -> Any:
     """The card's kernel finds the size with other operators, which have values."""
     result = compute.apply(call)

@@ -40,6 +40,9 @@ class Record:
         self.uniform: tuple[Any, Any] | None = None  # in place of content: a type and one value
         self.true_views: dict[object, int] = {}  # the bytes of each, while the rest is a guess
 
+    def distrust(self) -> None:
+        self.trust, self.true_views = Trust.GUESS, {}
+
 
 records: dict[int, Record] = {}
 
@@ -168,7 +171,7 @@ def adopt(tensor: Any, trust: Trust) -> None:
 def distrust(address: int) -> None:
     record = records.get(address)
     if record:
-        record.trust, record.true_views = Trust.GUESS, {}
+        record.distrust()
 
 
 def forget(tensor: Any) -> None:
