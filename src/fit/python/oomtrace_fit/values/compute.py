@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import weakref
-from typing import Any, Iterator
+from typing import Any
 
 import torch
 
@@ -17,6 +17,8 @@ _PLAIN_KEYS = _KeySet(Key.BackendSelect)
 _WRAPPING_KEYS = (
     _KeySet(Key.AutocastCPU)
     | _KeySet(Key.AutogradFunctionality)
+    | _KeySet(Key.AutogradOther)
+    | _KeySet(Key.AutogradNestedTensor)
     | _KeySet(Key.ADInplaceOrView)
     | _KeySet(Key.Python)
 )
@@ -25,11 +27,9 @@ _WRAPPING_KEYS = (
 written_by_graphs: weakref.WeakSet[store.Record] = weakref.WeakSet()
 
 
-@contextlib.contextmanager
-def on_host() -> Iterator[None]:
+def on_host() -> Any:
     """Keeps the work on values from the program's modes, transforms and autocast."""
-    with torch._C._ForceDispatchKeyGuard(_PLAIN_KEYS, _WRAPPING_KEYS):
-        yield
+    return torch._C._ForceDispatchKeyGuard(_PLAIN_KEYS, _WRAPPING_KEYS)
 
 
 def known(tensor: Any) -> tuple[Any, Trust]:
@@ -69,26 +69,33 @@ def apply(call: Call) -> Any:
 
 
 def _content_of_written(call: Call) -> dict[int, tuple[Any, Trust]]:
-    """Taken first, since the card's kernel may call other operators on the same tensors."""
+    """The inputs that the call writes over, which the card's kernel may do by other operators."""
     operator = call.operator
-    names = [name for name in operator.written if name not in operator.overwritten]
-    if not names or not operator.is_computed or not all(map(_may_have_content, call.inputs())):
+    if not operator.written or not operator.is_computed:
         return {}
+    inputs = call.inputs()
+    if any(map(is_blank_float, inputs)):
+        return {}
+    written = set(map(address_of, call.outputs(None)))
     earlier = {}
-    with on_host():
-        for tensor in tensors_in([call[name] for name in names]):
-            value, trust = known(tensor)
-            earlier[id(tensor)] = (None if value is None else value.clone()), trust
+    for tensor in inputs:
+        if address_of(tensor) in written:
+            with on_host():
+                value, trust = known(tensor)
+                earlier[id(tensor)] = (None if value is None else value.clone()), trust
     return earlier
 
 
-def _may_have_content(tensor: Any) -> bool:
+def is_blank_float(value: Any) -> bool:
     return (
-        not tensor.is_cuda
-        or not is_float(tensor)
-        or address_of(tensor) in records
-        or bytes_of(tensor) == 0
+        isinstance(value, torch.Tensor)
+        and value.is_cuda
+        and value.dtype.is_floating_point
+        and address_of(value) not in records
+        and value.numel() > 0
     )
+
+
 
 
 def finish(call: Call, result: Any, earlier: dict[int, tuple[Any, Trust]]) -> None:
@@ -109,7 +116,7 @@ def _is_worth_computing(call: Call, outputs: list[Any]) -> bool:
         return False
     if any(is_float(each) and bytes_of(each) > SMALL for each in outputs):
         return False
-    return not all(map(is_float, outputs)) or all(map(_may_have_content, call.inputs()))
+    return not all(map(is_float, outputs)) or not any(map(is_blank_float, call.inputs()))
 
 
 def _is_uniform(value: Any) -> bool:

@@ -6,14 +6,15 @@ lies below autograd, autocast, dispatch modes and subclasses, so only plain tens
 
 from __future__ import annotations
 
+import warnings
 from typing import Any, Callable
 
 import torch
 
 from oomtrace_fit import imports
-from oomtrace_fit.values import compute, host, rules, sized
+from oomtrace_fit.values import compute, host, rules, sized, store
 from oomtrace_fit.values.operators import Call, Key, Operator
-from oomtrace_fit.values.store import address_of, records
+from oomtrace_fit.values.store import CPU
 
 _BELOW = torch._C._dispatch_keyset_full_after(Key.BackendSelect)
 # These change a tensor's shape or storage, and no value.
@@ -52,13 +53,14 @@ def _kernel_for(name: str) -> Callable[..., Any]:
             with _without_overrides():
                 if backend == _CUDA:
                     first = args[0] if args else None
-                    if rule or type(first) is list or not _is_blank_float(first):
+                    if rule or not compute.is_blank_float(first):
                         return (rule or compute.apply)(Call(operator, keys, args, kwargs))
                     # Most calls of a model come this way: floats with no content give the same.
                     result = operator.run(keys, args, kwargs)
                     is_one_float = type(result) is _Tensor and result.dtype.is_floating_point
+                    is_one_float = is_one_float and result.layout is torch.strided
                     if is_one_float and len(operator.written) <= 1:
-                        compute.forget(result)
+                        store.forget(result)
                     else:
                         compute.finish(Call(operator, keys, args, kwargs), result, {})
                     return result
@@ -71,16 +73,6 @@ def _kernel_for(name: str) -> Callable[..., Any]:
             _set_dynamo_callback(dynamo_callback)
 
     return kernel
-
-
-def _is_blank_float(value: Any) -> bool:
-    return (
-        isinstance(value, _Tensor)
-        and value.is_cuda
-        and value.dtype.is_floating_point
-        and address_of(value) not in records
-        and value.numel() > 0
-    )
 
 
 def _is_wanted(name: str) -> bool:
@@ -112,12 +104,33 @@ def cover_new_operators() -> None:
             _libraries[namespace].impl(name, Key.BackendSelect, _kernel_for(name), True)
 
 
+def _factory_kernel_for(name: str) -> Callable[..., Any]:
+    """Stands in for PyTorch's own kernel on this key, which picks a backend by `device`."""
+    kernel = _kernel_for(name)
+
+    def select_backend(_keys: Any, /, *args: Any, **kwargs: Any) -> Any:
+        backend = torch._C._dispatch_key_for_device((kwargs.get("device") or CPU).type)
+        return kernel(torch._C.DispatchKeySet(getattr(Key, backend)), *args, **kwargs)
+
+    return select_backend
+
+
+def _cover_factories() -> None:
+    """Other factories fill an empty tensor with an operator that is covered."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # that a kernel is replaced
+        for name in ("aten::tril_indices", "aten::triu_indices"):
+            _libraries["aten"].impl(name, Key.BackendSelect, _factory_kernel_for(name), True)
+
+
 def _hide_from_dynamo(eval_frame: Any) -> None:
-    eval_frame.skip_code(_kernel_for("").__code__)
+    for kernel in (_kernel_for(""), _factory_kernel_for("")):
+        eval_frame.skip_code(kernel.__code__)
 
 
 def install() -> None:
     cover_new_operators()
+    _cover_factories()
     imports.after_import("torch._dynamo.eval_frame", _hide_from_dynamo)
     load_library = torch._ops._Ops.load_library
 

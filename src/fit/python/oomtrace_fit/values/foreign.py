@@ -105,9 +105,10 @@ def collective(call: Call) -> Any:
             if store.read(tensor)[0] is None:  # or stale bytes would be sent, or be left
                 store.write(tensor, compute.known_or_guessed(tensor)[0].to(CPU), Trust.GUESS)
     result = call.run()
-    for tensor in [] if name == "send" else outputs:
-        is_message = name in _RECEIVERS and not is_float(tensor)
-        store.adopt(tensor, Trust.TRUE if is_message else trust)
+    with compute.on_host():
+        for tensor in [] if name == "send" else outputs:
+            is_message = name in _RECEIVERS and not is_float(tensor)
+            store.adopt(tensor, Trust.TRUE if is_message else trust)
     return result
 
 

@@ -17,6 +17,7 @@ LOWEST, TYPICAL, HIGHEST = 0.05, 0.5, 0.95
 # A choice among more than this is of a token, not of an expert.
 MOST_EXPERTS = 1024
 
+_STRIDE = 7919  # a prime, so that turns do not repeat one another
 _turns = itertools.count(1)
 
 
@@ -42,13 +43,13 @@ def content_for(tensor: Any) -> Any:
     """Zero is the one integer that will do as an index, a count and a status."""
     if not is_float(tensor):
         return torch.zeros(tensor.shape, dtype=tensor.dtype, device=CPU)
-    start = _turn() * 7919 % SMALL
+    start = _turn() * _STRIDE % SMALL
     return _noise()[start : start + tensor.numel()].view(tensor.shape).to(tensor.dtype, copy=True)
 
 
 def dealt(rows: int, picks: int, alternatives: int) -> Any:
     """For each row, `picks` different alternatives, handed out in turn so that all get as many."""
-    order = torch.arange(rows * picks, device=CPU).view(rows, picks) + _turn() * picks
+    order = torch.arange(rows * picks, device=CPU).view(rows, picks) + _turn() * _STRIDE * picks
     # Tokens that end a text lie near the ends of a vocabulary.
     first = min(alternatives // 4, 1000)
     if alternatives > MOST_EXPERTS and picks <= alternatives // 2:

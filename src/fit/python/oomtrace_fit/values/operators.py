@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import re
 import sys
 from types import FrameType
@@ -10,7 +11,13 @@ from typing import Any, Callable, Iterator
 import torch
 
 Key = torch._C.DispatchKey
-_NUMBERS = (bool, int, float, complex, torch.SymInt, torch.SymFloat, torch.SymBool)
+_NUMBERS = {
+    **dict.fromkeys((bool, torch.SymBool), torch.bool),
+    **dict.fromkeys((int, torch.SymInt), torch.int64),
+    **dict.fromkeys((float, torch.SymFloat), torch.float64),
+    complex: torch.complex128,
+}
+_has_kernel = functools.lru_cache(maxsize=None)(torch._C._dispatch_has_kernel_for_dispatch_key)
 
 # These take too long on the host, and what comes out of a model's layers is no fact anyway.
 _HEAVY = re.compile(
@@ -62,23 +69,24 @@ class Operator:
         self.overwritten = {argument.name for argument in written if argument.kwarg_only}
         if _OVERWRITES_SELF.match(self.name):
             self.overwritten.add("self")
+        if self.name in ("_cummax_helper", "_cummin_helper"):
+            self.overwritten.update(self.written)
         tags = self.function.tags
         self.is_pointwise = torch.Tag.pointwise in tags or self.name in ("copy_", "fill_", "zero_")
+        self.takes_numbers = torch._C._should_allow_numbers_as_tensors(self.name)
         self.is_random = "generator" in self.names
         self.is_computed = self.namespace == "aten" and not _HEAVY.search(self.name)
 
     def run(self, keys: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         for position in self._tensor_positions:
-            if position < len(args) and isinstance(args[position], _NUMBERS):
+            if position < len(args) and type(args[position]) in _NUMBERS:
                 return self._run_with_numbers(keys, args, kwargs)
         return self._redispatch(keys, *args, **kwargs)
 
     def _run_with_numbers(self, keys: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         """The 1 of `x + 1` is a tensor in C++. Here it is a number, which few take back."""
         key = keys.highestPriorityTypeId()
-        if torch._C._should_allow_numbers_as_tensors(
-            self.name
-        ) and torch._C._dispatch_has_kernel_for_dispatch_key(self.full_name, key):
+        if self.takes_numbers and _has_kernel(self.full_name, key):
             return self.function._op_dk(key, *args, **kwargs)
         return self._redispatch(keys, *self.numbers_as_tensors(args), **kwargs)
 
@@ -88,10 +96,11 @@ class Operator:
         changed = list(args)
         for position in operands:
             number = args[position]
-            if isinstance(number, _NUMBERS):
-                dtype = torch.result_type(tensors[-1] if tensors else number, number)
-                exact = torch.float64 if isinstance(number, float) else None
-                changed[position] = torch.tensor(number, dtype=exact, device="cpu").to(dtype)
+            if type(number) in _NUMBERS:
+                tensor = torch.scalar_tensor(number, dtype=_NUMBERS[type(number)], device="cpu")
+                if tensors and self.name != "copy_":  # a number must not widen the result
+                    tensor = tensor.to(torch.result_type(tensors[-1], number))
+                changed[position] = tensor
         return changed
 
 
@@ -123,7 +132,7 @@ class Call:
         """Calls the operator afresh with other arguments, such as tensors on the host."""
         args = tuple(named[name] for name in self.operator.names[: len(self.args)])
         kwargs = {name: named[name] for name in self.operator.names[len(args) :] if name in named}
-        if not torch._C._should_allow_numbers_as_tensors(self.operator.name):
+        if not self.operator.takes_numbers:
             args = tuple(self.operator.numbers_as_tensors(args))
         return self.operator.function(*args, **kwargs)
 

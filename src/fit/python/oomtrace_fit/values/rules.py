@@ -33,10 +33,22 @@ def _read_scalar(call: Call) -> Any:
     return number
 
 
+def _is_too_large(tensor: Any) -> bool:
+    return is_float(tensor) and bytes_of(tensor) > SMALL
+
+
+def _overwrite(call: Call) -> Any:
+    if not _is_too_large(call["self"]):
+        return compute.apply(call)
+    result = call.run()
+    store.forget(result)
+    return result
+
+
 def _copy(call: Call) -> Any:
     target, source = call["self"], call["src"]
     if target.is_cuda or not isinstance(source, torch.Tensor):
-        if is_float(target) and bytes_of(target) > SMALL:
+        if _is_too_large(target) or (is_float(target) and compute.is_blank_float(source)):
             call.run()
             store.forget(target)
             return target
@@ -180,6 +192,16 @@ def _with_scalar_on_card(call: Call) -> Any:
     return getattr(torch.ops.aten, name)(*args[: len(call.args)], **call.kwargs)
 
 
+def _mode(call: Call) -> Any:
+    """The card's kernel checks what it has found, and it finds nothing."""
+    tensor, dim = call["self"], call["dim"]
+    shaped = tensor.narrow(dim, 0, 1) if tensor.dim() else tensor
+    shape = shaped.shape if call["keepdim"] else shaped.squeeze(dim).shape
+    result = tensor.new_empty(shape), tensor.new_empty(shape, dtype=torch.int64)
+    compute.finish(call, result, {})
+    return result
+
+
 _RULES: dict[str, Rule] = {
     "_local_scalar_dense": _read_scalar,
     "copy_": _copy,
@@ -189,6 +211,7 @@ _RULES: dict[str, Rule] = {
     **dict.fromkeys(("_softmax", "_log_softmax"), _probabilities),
     **dict.fromkeys(("argmax", "argmin", "topk", "multinomial"), _choose),
     "sort": _sort,
+    "mode": _mode,
     "nonzero": sized.nonzero,
     **dict.fromkeys(("_unique", "_unique2", "unique_dim"), sized.unique),
     **dict.fromkeys(("unique_consecutive", "unique_dim_consecutive"), sized.unique),
@@ -210,5 +233,5 @@ def rule_for(operator: Operator) -> Rule | None:
     if operator.name in ("max", "min") and "dim" in operator.names:
         return _choose
     if "self" in operator.overwritten:  # what it held is no reason to skip it
-        return _RULES.get(operator.name, compute.apply)
+        return _RULES.get(operator.name, _overwrite)
     return _RULES.get(operator.name)

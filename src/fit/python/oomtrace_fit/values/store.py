@@ -38,10 +38,11 @@ class Record:
         self.trust = Trust.GUESS
         self.content: Any = None  # a storage on the host
         self.uniform: tuple[Any, Any] | None = None  # in place of content: a type and one value
-        self.true_views: dict[object, int] = {}  # the bytes of each, while the rest is a guess
+        # Where parts differ, this has the trust in each element, and `trust` a lower bound.
+        self.trusts: Any = None
 
     def distrust(self) -> None:
-        self.trust, self.true_views = Trust.GUESS, {}
+        self.trust, self.trusts = Trust.GUESS, None
 
 
 records: dict[int, Record] = {}
@@ -57,12 +58,12 @@ def bytes_of(tensor: Any) -> int:
 
 
 def can_hold(tensor: Any) -> bool:
-    size = tensor.untyped_storage().nbytes() if not is_float(tensor) else bytes_of(tensor)
+    size = tensor.untyped_storage().nbytes()
     if size <= SMALL:
-        return bool(tensor.untyped_storage().nbytes() <= SMALL)
+        return True
     record = _record_of(tensor)
     if record and record.content is not None:
-        return True
+        return not is_float(tensor)
     return bool(_large_bytes.get(tensor.dtype, LARGE) + size <= LARGE)
 
 
@@ -76,8 +77,11 @@ def _record_of(tensor: Any) -> Record | None:
     return record
 
 
-def _view_key(tensor: Any) -> object:
-    return tensor.dtype, tensor.storage_offset(), tensor.shape, tensor.stride()
+def _trusts_in(record: Record, tensor: Any) -> Any:
+    """The part of `record.trusts` for this tensor, unless its elements have another size."""
+    if record.trusts is None or len(record.trusts) * tensor.element_size() != record.extent[1]:
+        return None
+    return record.trusts.as_strided(tensor.shape, tensor.stride(), tensor.storage_offset())
 
 
 def _view(content: Any, tensor: Any) -> Any:
@@ -116,8 +120,9 @@ def read(tensor: Any) -> tuple[Any, Trust]:
         return torch.empty(tensor.shape, dtype=tensor.dtype, device=CPU), Trust.TRUE
     record = _record_of(tensor)
     if record and record.content is not None:
-        is_true = record.true_views and _view_key(tensor) in record.true_views
-        return _view(record.content, tensor), Trust.TRUE if is_true else record.trust
+        trusts = _trusts_in(record, tensor)
+        trust = record.trust if trusts is None else Trust(int(trusts.min()))
+        return _view(record.content, tensor), trust
     if record and record.uniform and record.uniform[0] == tensor.dtype:
         value = torch.full((), record.uniform[1], dtype=tensor.dtype, device=CPU)
         return value.expand(tensor.shape), record.trust
@@ -147,13 +152,15 @@ def write(tensor: Any, value: Any, trust: Trust) -> None:
 
 
 def _set_trust(record: Record, tensor: Any, trust: Trust, is_whole: bool) -> None:
-    if trust == Trust.TRUE and not is_whole and record.trust != Trust.TRUE:
-        record.true_views[_view_key(tensor)] = bytes_of(tensor)
-        if sum(record.true_views.values()) != record.extent[1]:
-            return
-        is_whole = True  # it was filled piece by piece
-    record.true_views = {}
-    record.trust = trust if is_whole else min(trust, record.trust)
+    if is_whole:
+        record.trust, record.trusts = trust, None
+    elif trust != record.trust or record.trusts is not None:
+        if _trusts_in(record, tensor) is None:
+            count = -(-record.extent[1] // tensor.element_size())
+            record.trusts = torch.full((count,), int(record.trust), dtype=torch.uint8, device=CPU)
+        shape = tensor.shape, tensor.stride(), tensor.storage_offset()
+        record.trusts.as_strided(*shape).fill_(int(trust))
+        record.trust = min(trust, record.trust)
 
 
 def adopt(tensor: Any, trust: Trust) -> None:
