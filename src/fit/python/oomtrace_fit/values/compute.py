@@ -96,8 +96,6 @@ def is_blank_float(value: Any) -> bool:
     )
 
 
-
-
 def finish(call: Call, result: Any, earlier: dict[int, tuple[Any, Trust]]) -> None:
     """Gives the outputs of a call that has run their values, or takes away those that they had."""
     outputs = call.outputs(result)

@@ -77,6 +77,14 @@ def _spans(node: ast.AST, line: int) -> bool:
     return bool(getattr(node, "lineno", line + 1) <= line <= getattr(node, "end_lineno", 0))
 
 
+def _around(node: ast.AST, line: int) -> Iterator[ast.AST]:
+    """The nodes that have the line, from the outside in. A `case` has no lines of its own."""
+    for child in ast.iter_child_nodes(node):
+        if _spans(child, line) or not hasattr(child, "lineno"):
+            yield child
+            yield from _around(child, line)
+
+
 def is_light(call: ast.Call) -> bool:
     return bool(_LIGHT.search(_dotted(call.func)) or _FACTS.match(_callee(call)))
 
@@ -122,8 +130,8 @@ class Flow:
         self.aliases: set[str] = set()  # names that hold the very value
         scope = _tree(file)
         statement = None
-        for node in ast.walk(scope) if scope else ():  # from the outside in
-            if isinstance(node, ast.stmt) and _spans(node, line):
+        for node in _around(scope, line) if scope else ():
+            if isinstance(node, ast.stmt):
                 statement = node
                 scope = node if isinstance(node, _SCOPES) else scope
         self.has_source = statement is not None
@@ -141,7 +149,7 @@ class Flow:
         if self.is_implicit:
             branches = (node for node in here if isinstance(node, (ast.If, ast.While, ast.IfExp)))
             self.reads = [branch.test for branch in branches if _spans(branch.test, line)]
-        while self._spread():
+        while self.reads and self._spread():
             pass
 
     def kind_of(self, node: ast.AST | None) -> Kind:

@@ -13,7 +13,7 @@ import torch
 from oomtrace_fit import imports
 from oomtrace_fit.values import compute, store
 from oomtrace_fit.values.operators import Call, tensors_in
-from oomtrace_fit.values.store import CPU, SMALL, Trust, address_of, is_float, records
+from oomtrace_fit.values.store import Trust, address_of, is_float, records
 
 # What these receive comes from another process, which cannot say how far it is trusted.
 _RECEIVERS = ("broadcast_", "recv_", "recv_any_source_", "scatter_")
@@ -96,14 +96,14 @@ def collective(call: Call) -> Any:
     name, named = call.operator.name, call.named
     inputs = _on_card([each for key, each in named.items() if not key.startswith("output")])
     outputs = _on_card([each for key, each in named.items() if not key.startswith("input")])
-    if any(each.untyped_storage().nbytes() > SMALL for each in inputs + outputs):
+    if not all(map(store.lies_on_card, inputs + outputs)):
         compute.forget([] if name == "send" else outputs)
         return call.run()
     with compute.on_host():
         trust = min((store.read(each)[1] for each in inputs), default=Trust.TRUE)
         for tensor in inputs + outputs:
             if store.read(tensor)[0] is None:  # or stale bytes would be sent, or be left
-                store.write(tensor, compute.known_or_guessed(tensor)[0].to(CPU), Trust.GUESS)
+                store.write(tensor, compute.known_or_guessed(tensor)[0], Trust.GUESS)
     result = call.run()
     with compute.on_host():
         for tensor in [] if name == "send" else outputs:

@@ -11,12 +11,16 @@ from typing import Any
 
 import torch
 
-# Content up to this size lies in the card's own memory, where the simulator's copies carry it.
+# Floats and bytes have content up to this size, and a guess is made up to this size.
 SMALL = 1 << 20
-# Larger content is a copy on the host. Masks and indices get one, up to this much for each type, so
-# that weights packed into int32 cannot crowd out the others.
-LARGE = 256 << 20
+# Larger masks and indices have it up to this much for each type, so that weights packed into int32
+# cannot crowd out the others.
+_LARGE = 256 << 20
 _large_bytes = {torch.bool: 0, torch.int32: 0, torch.int64: 0}
+# Floats over this size are mostly weights, of which there are many. Those last used keep theirs.
+_FEW_FLOATS = 32 << 10
+_MOST_RECENT = 64
+_recent_floats: dict[int, weakref.ref[Record]] = {}
 
 CPU = torch.device("cpu")
 address_of = torch._C._storage_address
@@ -64,7 +68,7 @@ def can_hold(tensor: Any) -> bool:
     record = _record_of(tensor)
     if record and record.content is not None:
         return not is_float(tensor)
-    return bool(_large_bytes.get(tensor.dtype, LARGE) + size <= LARGE)
+    return bool(_large_bytes.get(tensor.dtype, _LARGE) + size <= _LARGE)
 
 
 def _record_of(tensor: Any) -> Record | None:
@@ -99,13 +103,31 @@ def _count_large(dtype: Any, size: int) -> None:
     _large_bytes[dtype] += size
 
 
-def _new_content(record: Record, dtype: Any) -> Any:
+def lies_on_card(tensor: Any) -> bool:
+    """Whether content for it lies in the card's own memory, where collectives carry it."""
+    return bool(tensor.untyped_storage().nbytes() <= (_FEW_FLOATS if is_float(tensor) else SMALL))
+
+
+def _keep_as_recent(address: int, record: Record) -> None:
+    _recent_floats.pop(address, None)
+    _recent_floats[address] = weakref.ref(record)
+    if len(_recent_floats) > _MOST_RECENT:
+        oldest, *_ = _recent_floats
+        was_kept = _recent_floats.pop(oldest, lambda: None)()
+        if was_kept and records.get(oldest) is was_kept:
+            records.pop(oldest, None)
+
+
+def _new_content(record: Record, tensor: Any) -> Any:
     pointer, size = record.extent
-    if size <= SMALL:
+    if lies_on_card(tensor):
         return torch._C._construct_storage_from_data_pointer(pointer, CPU, size)
     content = torch.UntypedStorage(size, device=CPU)
-    _count_large(dtype, size)
-    weakref.finalize(content, _count_large, dtype, -size)
+    if is_float(tensor):
+        _keep_as_recent(address_of(tensor), record)
+    else:
+        _count_large(tensor.dtype, size)
+        weakref.finalize(content, _count_large, tensor.dtype, -size)
     return content
 
 
@@ -120,6 +142,8 @@ def read(tensor: Any) -> tuple[Any, Trust]:
         return torch.empty(tensor.shape, dtype=tensor.dtype, device=CPU), Trust.TRUE
     record = _record_of(tensor)
     if record and record.content is not None:
+        if address_of(tensor) in _recent_floats and not lies_on_card(tensor):
+            _keep_as_recent(address_of(tensor), record)
         trusts = _trusts_in(record, tensor)
         trust = record.trust if trusts is None else Trust(int(trusts.min()))
         return _view(record.content, tensor), trust
@@ -133,7 +157,7 @@ def write(tensor: Any, value: Any, trust: Trust) -> None:
     if not tensor.numel():
         return
     is_whole = _is_whole(tensor)
-    if is_whole and bytes_of(tensor) > SMALL and value.numel() == 1 and not is_float(tensor):
+    if is_whole and value.numel() == 1 and not lies_on_card(tensor):
         uniform = _new_record(tensor)
         uniform.uniform, uniform.trust = (tensor.dtype, value.to(tensor.dtype).item()), trust
         return
@@ -142,7 +166,7 @@ def write(tensor: Any, value: Any, trust: Trust) -> None:
         return
     record = _record_of(tensor) or _new_record(tensor)
     if record.content is None:
-        record.content = _new_content(record, tensor.dtype)
+        record.content = _new_content(record, tensor)
         if not is_whole:
             dtype, rest = record.uniform or (tensor.dtype, 0)
             torch.empty(0, dtype=dtype, device=CPU).set_(record.content).fill_(rest)
@@ -167,11 +191,8 @@ def adopt(tensor: Any, trust: Trust) -> None:
     """Takes the bytes that the simulator itself put into the tensor as its content."""
     if not tensor.numel():
         return
-    if tensor.untyped_storage().nbytes() > SMALL:
-        forget(tensor)
-        return
     record = _record_of(tensor) or _new_record(tensor)
-    record.content = _new_content(record, tensor.dtype)
+    record.content = _new_content(record, tensor)
     _set_trust(record, tensor, trust, _is_whole(tensor))
 
 
