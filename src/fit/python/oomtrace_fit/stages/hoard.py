@@ -1,0 +1,87 @@
+"""Looks after what a loop gathers or reads on the host, which skipping steps could hide."""
+
+from __future__ import annotations
+
+import ast
+import itertools
+from typing import Any, Iterator, Mapping
+
+from oomtrace_fit.stages import expressions, frames, samples, source
+
+_MOST_ITEMS = 20_000_000
+_FEWEST_SAMPLES = 32
+_SHORTEST_TEXT = 256
+"""A shorter string may well be a file's name, whose length says nothing of a tensor's."""
+
+
+def containers(names: set[str], variables: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
+    for name in sorted(names):
+        value = frames.look_up(name, variables)
+        is_on_host = hasattr(type(value), "shape") and not getattr(value, "is_cuda", False)
+        if isinstance(value, (list, tuple, dict)) or is_on_host:
+            yield name, value
+        if isinstance(value, dict):
+            entries = itertools.islice(value.items(), _FEWEST_SAMPLES)
+            yield from ((f"{name}[{key!r}]", each) for key, each in entries if type(each) is list)
+
+
+class Hoard:
+    def __init__(self, loop: source.LoopNode, variables: Mapping[str, Any]) -> None:
+        self._names = source.names_in([loop])
+        self._indexed = {
+            source.dotted(node.value)
+            for node in source.walk(loop.body)
+            if isinstance(node, ast.Subscript) and source.names_in([node.slice])
+        }
+        self._read = {*self._indexed, *source.names_in([getattr(loop, "iter", ast.Pass())])}
+        self._lengths = dict(self._measured(variables))
+        self._uneven: dict[str, bool] = {}
+
+    def _measured(self, variables: Mapping[str, Any]) -> Iterator[tuple[str, int]]:
+        for name, value in containers(self._names, variables):
+            yield name, expressions.length_of(value) or 0
+
+    def _growing(self, variables: Mapping[str, Any]) -> Iterator[tuple[str, Any, int]]:
+        for name, value in containers(self._names, variables):
+            gain = (expressions.length_of(value) or 0) - self._lengths.get(name, _MOST_ITEMS)
+            if gain > 0:
+                yield name, value, gain
+
+    def objection(
+        self, variables: Mapping[str, Any], has_loader: bool, has_end: bool
+    ) -> str | None:
+        for name, value, _ in self._growing(variables):
+            can_fill = type(value) is list and has_end
+            if name in self._indexed or not (can_fill or _has_only_numbers(value)):
+                return f"`{name}` still grows, and the program may go on to use all of it."
+        for name, value in () if has_loader else containers(self._names, variables):
+            if name in self._read and name not in self._uneven:
+                self._uneven[name] = _is_uneven(value)
+            if self._uneven.get(name):
+                return f"The items of `{name}` differ in size, and larger ones may be to come."
+        return None
+
+    def fill(self, variables: Mapping[str, Any], steps: int, skipped: int) -> None:
+        """Repeats a list's new items as often as the skipped steps would have added some."""
+        growing = {id(value): (value, gain) for _, value, gain in self._growing(variables)}
+        for value, gain in growing.values():
+            if type(value) is list:
+                count = min(round(gain * skipped / steps), _MOST_ITEMS)
+                value.extend(itertools.islice(itertools.cycle(value[-gain:]), count))
+
+
+def _has_only_numbers(items: Any) -> bool:
+    """As a log of losses has, which no program makes a large tensor of."""
+    if not isinstance(items, (list, dict)):
+        return False
+    newest = next(reversed(items.values() if isinstance(items, dict) else items))
+    return max(samples.sizes_of(newest).values(), default=0) <= 1
+
+
+def _is_uneven(items: Any) -> bool:
+    if not isinstance(items, (list, tuple)) or len(items) < _FEWEST_SAMPLES:
+        return False
+    if isinstance(items[0], str) and max(map(len, items)) < _SHORTEST_TEXT:
+        return False
+    first = samples.sizes_of(items[0])
+    return any(samples.sizes_of(item) != first for item in items)
