@@ -1,6 +1,7 @@
 #include "fit/sandbox/call_filter.h"
 
 #include "fit/sandbox/landlock.h"
+#include "fit/sandbox/referee.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -16,10 +17,6 @@ enum {
     SECCOMP = 317,
     IO_URING_SETUP = 425,
     OPENAT2 = 437,
-    FCHMODAT2 = 452,
-    SETXATTRAT = 463,
-    REMOVEXATTRAT = 466,
-    FILE_SETATTR = 469,
     FIRST_X32_CALL = 0x40000000,
 };
 enum { SET_FILTER = 1, NEW_LISTENER = 1 << 3, ASK_REFEREE = 0x7fc00000 };
@@ -66,16 +63,16 @@ static void refuse_other_call_tables(struct filter *filter) {
     on_call(filter, IO_URING_SETUP, FAIL(ENOSYS));
 }
 
-static void guard_files(struct filter *filter) {
-    /* Landlock lets these through. Every copy of a file makes some, so they must seem to work. */
-    const int attribute_calls[] = {
-        SYS_chmod,     SYS_fchmod,      SYS_fchmodat,     FCHMODAT2,        SYS_chown,
-        SYS_fchown,    SYS_lchown,      SYS_fchownat,     SYS_utime,        SYS_utimes,
-        SYS_futimesat, SYS_utimensat,   SYS_setxattr,     SYS_lsetxattr,    SYS_fsetxattr,
-        SETXATTRAT,    SYS_removexattr, SYS_lremovexattr, SYS_fremovexattr, REMOVEXATTRAT,
-        FILE_SETATTR};
-    for (size_t i = 0; i < G_N_ELEMENTS(attribute_calls); i++)
-        on_call(filter, attribute_calls[i], PRETEND);
+static void guard_attributes(struct filter *filter, bool has_referee) {
+    /* Every copy of a file sets some, so that must seem to work. But `touch` takes its success to
+     * mean that the file exists. */
+    if (!has_referee)
+        on_argument(filter, SYS_utimensat, 2, UINT32_MAX, 0, FAIL(EPERM));
+    for (const struct attribute_call *call = ATTRIBUTE_CALLS; call->number; call++)
+        on_call(filter, call->number, has_referee ? ASK_REFEREE : PRETEND);
+}
+
+static void guard_truncation(struct filter *filter) {
     if (landlock_version() >= LANDLOCK_TRUNCATION)
         return;
     on_call(filter, SYS_truncate, FAIL(EACCES));
@@ -87,8 +84,14 @@ static void guard_files(struct filter *filter) {
 static long install(const struct plan *plan, bool has_referee) {
     struct filter filter = {0};
     refuse_other_call_tables(&filter);
-    if (plan->fence == FENCE_LANDLOCK)
-        guard_files(&filter);
+    if (plan->fence == FENCE_LANDLOCK) {
+        guard_attributes(&filter, has_referee);
+        guard_truncation(&filter);
+    }
+    if (plan->fence == FENCE_LANDLOCK && has_referee) {
+        on_argument(&filter, SYS_open, 1, O_CREAT, O_CREAT, ASK_REFEREE);
+        on_argument(&filter, SYS_openat, 2, O_CREAT, O_CREAT, ASK_REFEREE);
+    }
     if (plan->fence != FENCE_OVERLAY && (has_referee || !plan->allow_network)) {
         uint32_t action = has_referee ? ASK_REFEREE : FAIL(ENETUNREACH);
         on_call(&filter, SYS_connect, action);

@@ -1,20 +1,23 @@
 #include "fit/sandbox/environment.h"
 
-#include <string.h>
+#include <stdlib.h>
 
 /* Each tracker's own way to keep a run on this machine. guards/trackers.py sees to the rest. */
 static const char *const TRACKERS_OFF[][2] = {
-    {"WANDB_MODE", "disabled"},        {"WANDB_ERROR_REPORTING", "false"},
-    {"COMET_START_ONLINE", "0"},       {"COMET_MODE", "OFFLINE"},
-    {"NEPTUNE_MODE", "debug"},         {"CLEARML_OFFLINE_MODE", "1"},
-    {"SWANLAB_MODE", "disabled"},      {"DVCLIVE_TEST", "1"},
-    {"HF_HUB_DISABLE_TELEMETRY", "1"}, {"MLFLOW_DISABLE_TELEMETRY", "true"},
-    {"DVC_NO_ANALYTICS", "1"},         {"DO_NOT_TRACK", "1"},
-};
-
-static const char *const TRACKERS_SERVERS[] = {
-    "MLFLOW_TRACKING_URI", "MLFLOW_REGISTRY_URI", "MLFLOW_RUN_ID",      "MLFLOW_EXPERIMENT_ID",
-    "TRACKIO_SPACE_ID",    "TRACKIO_DATASET_ID",  "TRACKIO_SERVER_URL", "DVC_STUDIO_TOKEN",
+    {"WANDB_MODE", "disabled"},
+    {"WANDB_ERROR_REPORTING", "false"},
+    {"COMET_START_ONLINE", "0"},
+    {"COMET_MODE", "OFFLINE"},
+    {"COMET_AUTO_LOG_ENV_DETAILS", "false"}, /* or it asks the cloud's metadata servers */
+    {"COMET_ERROR_TRACKING_ENABLE", "false"},
+    {"NEPTUNE_MODE", "debug"},
+    {"CLEARML_OFFLINE_MODE", "1"},
+    {"SWANLAB_MODE", "disabled"},
+    {"DVC_STUDIO_OFFLINE", "true"},
+    {"HF_HUB_DISABLE_TELEMETRY", "1"},
+    {"MLFLOW_DISABLE_TELEMETRY", "true"},
+    {"DVC_NO_ANALYTICS", "1"},
+    {"DO_NOT_TRACK", "1"},
 };
 
 static const char *const NETWORK_OFF[][2] = {
@@ -59,12 +62,16 @@ char *environment_hub_cache(char **environment) {
     return folder_in(environment, name, hugging_face_home(environment), "hub");
 }
 
+char *environment_torch_cache(char **environment) {
+    return folder_in(environment, "TORCH_HOME", user_cache(environment), "torch");
+}
+
 void environment_caches(char **environment, struct paths *caches) {
     char *folders[] = {
         environment_hub_cache(environment),
         folder_in(environment, "HF_DATASETS_CACHE", hugging_face_home(environment), "datasets"),
         folder_in(environment, "HF_MODULES_CACHE", hugging_face_home(environment), "modules"),
-        folder_in(environment, "TORCH_HOME", user_cache(environment), "torch"),
+        environment_torch_cache(environment),
     };
     for (size_t i = 0; i < G_N_ELEMENTS(folders); i++) {
         paths_add(caches, folders[i]);
@@ -72,12 +79,32 @@ void environment_caches(char **environment, struct paths *caches) {
     }
 }
 
-char **environment_silence(char **environment, bool allow_network) {
-    for (size_t i = 0; i < G_N_ELEMENTS(TRACKERS_OFF); i++)
-        environment = g_environ_setenv(environment, TRACKERS_OFF[i][0], TRACKERS_OFF[i][1], true);
-    for (size_t i = 0; i < G_N_ELEMENTS(TRACKERS_SERVERS); i++)
-        environment = g_environ_unsetenv(environment, TRACKERS_SERVERS[i]);
-    for (size_t i = 0; i < G_N_ELEMENTS(NETWORK_OFF) && !allow_network; i++)
-        environment = g_environ_setenv(environment, NETWORK_OFF[i][0], NETWORK_OFF[i][1], true);
+static char **set_all(char **environment, const char *const settings[][2], size_t count) {
+    for (size_t i = 0; i < count; i++)
+        environment = g_environ_setenv(environment, settings[i][0], settings[i][1], true);
     return environment;
+}
+
+/* Sends each push to a protocol that git does not have, whose name its error then shows. */
+static char **stop_git_push(char **environment) {
+    const char *remote[] = {"https://", "http://", "ssh://", "git://", "git@"};
+    const char *given = value_of(environment, "GIT_CONFIG_COUNT");
+    unsigned long count = given ? strtoul(given, NULL, 10) : 0;
+    for (size_t i = 0; i < G_N_ELEMENTS(remote); i++, count++) {
+        g_autofree char *key = g_strdup_printf("GIT_CONFIG_KEY_%lu", count);
+        g_autofree char *value = g_strdup_printf("GIT_CONFIG_VALUE_%lu", count);
+        environment =
+            g_environ_setenv(environment, key, "url.no-push-in-a-dry-run://.pushInsteadOf", true);
+        environment = g_environ_setenv(environment, value, remote[i], true);
+    }
+    g_autofree char *total = g_strdup_printf("%lu", count);
+    return g_environ_setenv(environment, "GIT_CONFIG_COUNT", total, true);
+}
+
+char **environment_silence(char **environment, bool allow_network) {
+    environment = set_all(environment, TRACKERS_OFF, G_N_ELEMENTS(TRACKERS_OFF));
+    /* So that a download is one file in its own repository's folder, as downloads.c expects. */
+    environment = g_environ_setenv(environment, "HF_HUB_DISABLE_SHARED_BLOBS", "1", true);
+    return allow_network ? stop_git_push(environment)
+                         : set_all(environment, NETWORK_OFF, G_N_ELEMENTS(NETWORK_OFF));
 }

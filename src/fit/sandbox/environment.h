@@ -5,7 +5,8 @@
 
 /* Resolved, as the libraries would work it out. */
 char *environment_hub_cache(char **environment);
-/* That and the other folders in which libraries keep downloads and caches. */
+char *environment_torch_cache(char **environment);
+/* Those and the other folders in which libraries keep downloads and caches. */
 void environment_caches(char **environment, struct paths *caches);
 /* Takes an environment and returns it changed. */
 char **environment_silence(char **environment, bool allow_network);

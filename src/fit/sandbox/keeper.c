@@ -104,6 +104,7 @@ static _Noreturn void keep(struct plan *plan) {
     while (warden > 0 && !events[0].revents && !family_reap(events[1].fd, warden, &status))
         poll(events, G_N_ELEMENTS(events), -1);
     family_end();
+    layer_release_shared_memory(&plan->layer);
     report_send(plan->channel, REPORT_CLEARED, 0, NULL);
     for (char byte; recv(plan->channel, &byte, 1, 0) > 0;)
         continue;

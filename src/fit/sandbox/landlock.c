@@ -11,7 +11,9 @@ enum { ASK_VERSION = 1, RULE_PATH_BENEATH = 1 };
 enum {
     WRITE_FILE = 1 << 1,
     READ_FILE = 1 << 2,
-    REMOVE_OR_MAKE = 0x1ff << 4,
+    REMOVE_FILE = 1 << 5,
+    MAKE_FILE = 1 << 8,
+    REMOVE_OR_MAKE = 0x1ff << 4, /* those two, and the same for every other type */
     MOVE = 1 << 13,
     TRUNCATE = 1 << 14,
 };
@@ -69,7 +71,8 @@ static void add_file_rules(int ruleset, const struct plan *plan, uint64_t all) {
     g_autofree char *errors = g_strdup_printf("/proc/self/fd/%d", plan->error_fd);
     allow(ruleset, output, all);
     allow(ruleset, errors, all);
-    allow(ruleset, "/dev/shm", landlock_opens_shared_memory() ? all : READ_FILE);
+    uint64_t plain_files = READ_FILE | WRITE_FILE | REMOVE_FILE | MAKE_FILE | (all & TRUNCATE);
+    allow(ruleset, "/dev/shm", landlock_opens_shared_memory() ? plain_files : READ_FILE);
     allow(ruleset, plan->layer.path, all);
     allow(ruleset, plan->kept_folder, all);
 }

@@ -12,6 +12,7 @@
 #define LAYER_PREFIX "oomtrace-fit-layer-"
 /* Made once the layer is locked, so that a layer with this and no lock has lost its owner. */
 #define PARTS "parts"
+#define SHARED_MEMORY "shared-memory"
 
 static bool is_on_local_disk(const char *folder) {
     enum { EXT4 = 0xef53, XFS = 0x58465342 };
@@ -75,6 +76,22 @@ bool layer_make(struct layer *layer, const char *last_resort, GError **error) {
 }
 
 void layer_remove(const struct layer *layer) { tree_remove(AT_FDCWD, layer->path); }
+
+void layer_note_shared_memory(const struct layer *layer, const char *name) {
+    g_autofree char *note = path_join(SHARED_MEMORY, name);
+    mkdirat(layer->lock, SHARED_MEMORY, 0700);
+    mkdirat(layer->lock, note, 0700);
+}
+
+void layer_release_shared_memory(const struct layer *layer) {
+    g_autofree char *folder = path_join(layer->path, SHARED_MEMORY);
+    OWNED_PATHS notes = {0};
+    folder_list(folder, SIZE_MAX, &notes);
+    FOR_EACH_PATH(note, &notes) {
+        g_autofree char *file = path_join("/dev/shm", path_within(note, folder));
+        unlink(file);
+    }
+}
 
 char *layer_add_part(const char *layer, const char *place) {
     static unsigned count;

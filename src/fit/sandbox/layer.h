@@ -14,6 +14,9 @@ struct layer {
 /* Also removes the layers that earlier runs left behind. */
 bool layer_make(struct layer *layer, const char *last_resort, GError **error);
 void layer_remove(const struct layer *layer);
+/* Has this new file in the real /dev/shm removed by layer_release_shared_memory. */
+void layer_note_shared_memory(const struct layer *layer, const char *name);
+void layer_release_shared_memory(const struct layer *layer);
 
 /* Makes a part, and returns the folder for its files. Its siblings are free for other use. */
 char *layer_add_part(const char *layer, const char *place);

@@ -73,22 +73,22 @@ static void open_way_to_all(const char *folder, const struct paths *entries, voi
         copy_foreign(overlay, entry);
 }
 
+static void prepare_places(struct overlay *overlay, const struct paths *places,
+                           size_t most_entries) {
+    FOR_EACH_PATH(place, places)
+        if (path_within(place, overlay->place)) {
+            open_way_to(overlay, place);
+            copy_foreign(overlay, place);
+            folder_walk(place, most_entries, open_way_to_all, overlay);
+        } else if (path_within(overlay->place, place) && access(overlay->place, W_OK) == 0) {
+            folder_walk(overlay->place, ENTRIES_NEAR_TOP, open_way_to_all, overlay);
+        }
+}
+
 void ownership_prepare(const struct plan *plan, const char *place, const char *upper,
                        uint64_t *copy_allowance) {
     struct overlay overlay = {place, upper, copy_allowance};
+    prepare_places(&overlay, &plan->likely_places, ENTRIES_IN_LIKELY_PLACE);
+    prepare_places(&overlay, &plan->named_places, ENTRIES_NEAR_TOP);
     folder_walk(place, ENTRIES_NEAR_TOP, open_way_to_folders, &overlay);
-    FOR_EACH_PATH(named, &plan->named_places)
-        if (path_within(named, place)) {
-            open_way_to(&overlay, named);
-            if (access(named, W_OK) == 0)
-                folder_walk(named, ENTRIES_NEAR_TOP, open_way_to_folders, &overlay);
-        }
-    FOR_EACH_PATH(likely, &plan->likely_places)
-        if (path_within(likely, place)) {
-            open_way_to(&overlay, likely);
-            copy_foreign(&overlay, likely);
-            folder_walk(likely, ENTRIES_IN_LIKELY_PLACE, open_way_to_all, &overlay);
-        } else if (path_within(place, likely) && access(place, W_OK) == 0) {
-            folder_walk(place, ENTRIES_NEAR_TOP, open_way_to_all, &overlay);
-        }
 }

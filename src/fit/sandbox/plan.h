@@ -13,6 +13,8 @@ struct plan {
     char **command, **environment;
     char *folder; /* the command starts here */
     char *kept_folder;
+    char *hub_cache, *torch_cache; /* the real ones, for downloads */
+    char *shadow;                  /* the root of the shadows, if there are any */
     int output_fd, error_fd;
     int channel; /* for reports */
     struct layer layer;

@@ -3,6 +3,7 @@
 #include "fit/sandbox/family.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <ifaddrs.h>
 #include <linux/seccomp.h>
 #include <netinet/in.h>
@@ -31,7 +32,25 @@ struct answer {
 
 #define RECEIVE_QUESTION _IOWR('!', 0, struct question)
 #define SEND_ANSWER _IOWR('!', 1, struct answer)
-enum { GO_ON = 1 };
+enum { CONTINUE_CALL = 1 };
+enum { FCHMODAT2 = 452, SETXATTRAT = 463, REMOVEXATTRAT = 466, FILE_SETATTR = 469 };
+
+/* A judgement is an errno, 0 to seem to work, or this. */
+enum { GO_ON = -1 };
+
+const struct attribute_call ATTRIBUTE_CALLS[] = {
+    {SYS_chmod, -1, 0},        {SYS_fchmod, 0, -1},
+    {SYS_fchmodat, 0, 1},      {FCHMODAT2, 0, 1},
+    {SYS_chown, -1, 0},        {SYS_fchown, 0, -1},
+    {SYS_lchown, -1, 0},       {SYS_fchownat, 0, 1},
+    {SYS_utime, -1, 0},        {SYS_utimes, -1, 0},
+    {SYS_futimesat, 0, 1},     {SYS_utimensat, 0, 1},
+    {SYS_setxattr, -1, 0},     {SYS_lsetxattr, -1, 0},
+    {SYS_fsetxattr, 0, -1},    {SETXATTRAT, 0, 1},
+    {SYS_removexattr, -1, 0},  {SYS_lremovexattr, -1, 0},
+    {SYS_fremovexattr, 0, -1}, {REMOVEXATTRAT, 0, 1},
+    {FILE_SETATTR, 0, 1},      {0},
+};
 
 union address {
     struct sockaddr any;
@@ -98,63 +117,118 @@ static bool family_listens_on(unsigned port) {
     return listens;
 }
 
-static bool may_use_socket_file(const struct plan *plan, pid_t caller, const char *name) {
-    g_autofree char *relative = g_strdup_printf("/proc/%d/cwd/%s", caller, name);
-    g_autofree char *path = path_resolve(name[0] == '/' ? name : relative);
-    const char *places[] = {plan->layer.path, plan->kept_folder, USER_NAME_SERVICES};
-    for (size_t i = 0; i < G_N_ELEMENTS(places); i++)
-        if (path_within(path, places[i]))
-            return true;
-    return false;
+/* Where a path of the caller's leads. */
+static char *resolve_for(pid_t caller, int folder, const char *name) {
+    g_autofree char *start = folder == AT_FDCWD ? g_strdup_printf("/proc/%d/cwd", caller)
+                                                : g_strdup_printf("/proc/%d/fd/%d", caller, folder);
+    g_autofree char *path = path_join(name[0] == '/' ? "/" : start, name);
+    /* These lead through /proc/self, which would be us. */
+    bool is_callers_own = path_within(name, "/proc") || path_within(name, "/dev");
+    return is_callers_own ? g_strdup(name) : path_resolve(path);
 }
 
-/* These two return the errno for the call, or 0 to let it go on. */
+static bool is_trials_own(const struct plan *plan, const char *path) {
+    return path_within(path, plan->layer.path) || path_within(path, plan->kept_folder);
+}
+
+static bool may_use_socket_file(const struct plan *plan, pid_t caller, const char *name) {
+    g_autofree char *path = resolve_for(caller, AT_FDCWD, name);
+    const char *services[] = {USER_NAME_SERVICES};
+    for (size_t i = 0; i < G_N_ELEMENTS(services); i++)
+        if (path_within(path, services[i]))
+            return true;
+    return is_trials_own(plan, path);
+}
+
+static bool read_memory(pid_t caller, uint64_t pointer, void *copy, size_t size) {
+    struct iovec ours = {copy, size}, theirs = {(void *)pointer, size};
+    return process_vm_readv(caller, &ours, 1, &theirs, 1, 0) >= 0;
+}
+
 static int judge_address(const struct plan *plan, pid_t caller, uint64_t pointer, uint32_t length) {
     union address address = {.room = {0}};
-    struct iovec ours = {&address, MIN(length, sizeof address.local)};
-    struct iovec theirs = {(void *)pointer, ours.iov_len};
-    if (process_vm_readv(caller, &ours, 1, &theirs, 1, 0) < 0)
-        return plan->allow_network ? 0 : ENETUNREACH;
+    if (!read_memory(caller, pointer, &address, MIN(length, sizeof address.local)))
+        return plan->allow_network ? GO_ON : ENETUNREACH;
     switch (address.any.sa_family) {
     case AF_UNIX:
         return !address.local.sun_path[0] ||
                        may_use_socket_file(plan, caller, address.local.sun_path)
-                   ? 0
+                   ? GO_ON
                    : ECONNREFUSED;
     case AF_INET:
     case AF_INET6:
         if (plan->allow_network)
-            return 0;
+            return GO_ON;
         if (!is_this_machine(plan, host_of(&address)))
             return ENETUNREACH;
-        return family_listens_on(ntohs(address.v4.sin_port)) ? 0 : ECONNREFUSED;
+        return family_listens_on(ntohs(address.v4.sin_port)) ? GO_ON : ECONNREFUSED;
     default:
-        return 0;
+        return GO_ON;
     }
 }
 
 static int judge_signal(pid_t target) {
-    /* A group is the trial's if it is in one of the trial's sessions, so if any member is. */
+    if (target == 0 || family_has(target))
+        return GO_ON;
+    if (target > 0)
+        return getpgid(target) < 0 ? ESRCH : EPERM;
+    /* A group lies within one session, so it is the trial's if any of its members is. */
     OWNED_PATHS members = {0};
-    if (target >= 0)
-        return target == 0 || family_has(target) ? 0 : getpgid(target) < 0 ? ESRCH : EPERM;
     family_list(&members);
     FOR_EACH_PATH(member, &members)
         if (target != -1 && getpgid((pid_t)strtol(strrchr(member, '/') + 1, NULL, 10)) == -target)
-            return 0;
+            return GO_ON;
     return ESRCH;
+}
+
+/* /dev/shm is the one real folder that the trial shares, so what it makes there must be removed. */
+static int note_new_file(const struct plan *plan, pid_t caller, uint64_t pointer) {
+    char path[sizeof "/dev/shm/" + NAME_MAX] = "";
+    read_memory(caller, pointer, path, sizeof path - 1);
+    const char *name = path_within(path, "/dev/shm");
+    if (name && *name && !strchr(name, '/') && access(path, F_OK) != 0 && errno == ENOENT)
+        layer_note_shared_memory(&plan->layer, name);
+    return GO_ON;
+}
+
+static int judge_attributes(const struct plan *plan, pid_t caller,
+                            const struct attribute_call *call, const __u64 *arguments) {
+    char name[PATH_MAX] = "";
+    if (call->path >= 0 && arguments[call->path] &&
+        !read_memory(caller, arguments[call->path], name, sizeof name - 1))
+        return 0;
+    int folder = call->descriptor < 0 ? AT_FDCWD : (int)arguments[call->descriptor];
+    g_autofree char *path = resolve_for(caller, folder, name);
+    if (is_trials_own(plan, path))
+        return GO_ON;
+    return *name && access(path, F_OK) != 0 ? errno : 0;
+}
+
+static int judge(const struct plan *plan, pid_t caller, const struct seccomp_data *call) {
+    for (const struct attribute_call *known = ATTRIBUTE_CALLS; known->number; known++)
+        if (known->number == call->nr)
+            return judge_attributes(plan, caller, known, call->args);
+    switch (call->nr) {
+    case SYS_connect:
+        return judge_address(plan, caller, call->args[1], call->args[2]);
+    case SYS_sendto:
+        return judge_address(plan, caller, call->args[4], call->args[5]);
+    case SYS_open:
+        return note_new_file(plan, caller, call->args[0]);
+    case SYS_openat:
+        return note_new_file(plan, caller, call->args[1]);
+    default:
+        return judge_signal((pid_t)call->args[0]);
+    }
 }
 
 void referee_answer(int questions, const struct plan *plan) {
     struct question question = {0};
     if (ioctl(questions, RECEIVE_QUESTION, &question) != 0)
         return;
-    const __u64 *arguments = question.call.args;
-    pid_t caller = (pid_t)question.pid;
-    int error =
-        question.call.nr == SYS_connect  ? judge_address(plan, caller, arguments[1], arguments[2])
-        : question.call.nr == SYS_sendto ? judge_address(plan, caller, arguments[4], arguments[5])
-                                         : judge_signal((pid_t)arguments[0]);
-    struct answer answer = {.id = question.id, .error = -error, .flags = error ? 0 : GO_ON};
+    int judgement = judge(plan, (pid_t)question.pid, &question.call);
+    struct answer answer = {.id = question.id,
+                            .error = -MAX(judgement, 0),
+                            .flags = judgement == GO_ON ? CONTINUE_CALL : 0};
     ioctl(questions, SEND_ANSWER, &answer);
 }

@@ -5,6 +5,7 @@
 #include "fit/sandbox/landlock.h"
 #include "fit/sandbox/loopback.h"
 #include "fit/sandbox/places.h"
+#include "fit/sandbox/remarks.h"
 #include "fit/sandbox/reports.h"
 #include "fit/sandbox/shadow.h"
 
@@ -99,7 +100,11 @@ static void sandbox_free(struct sandbox *sandbox) {
     g_strfreev(plan->command);
     g_strfreev(plan->environment);
     g_free(plan->folder);
+    journal_remove(plan);
     g_free(plan->kept_folder);
+    g_free(plan->hub_cache);
+    g_free(plan->torch_cache);
+    g_free(plan->shadow);
     g_free(plan->layer.path);
     g_free(plan->hosts);
     paths_clear(&plan->mounts);
@@ -128,9 +133,12 @@ static bool make_plan(struct plan *plan, const struct sandbox_request *request,
         .kept_folder = path_resolve(request->kept_folder),
         .output_fd = request->output_fd,
         .error_fd = request->error_fd ? request->error_fd : request->output_fd,
+        .hub_cache = environment_hub_cache(request->environment),
+        .torch_cache = environment_torch_cache(request->environment),
         .hosts = loopback_hosts(),
     };
     plan->environment = g_environ_setenv(plan->environment, WARDEN_VARIABLE, "", true);
+    journal_open(plan);
     if (getifaddrs(&plan->addresses) != 0)
         plan->addresses = NULL;
     if (!plan->folder)
@@ -210,18 +218,33 @@ void sandbox_stop(struct sandbox *sandbox) {
         take_report(sandbox);
 }
 
+static struct downloads keep_downloads(const struct sandbox *sandbox,
+                                       const struct journal *journal) {
+    const struct plan *plan = &sandbox->plan;
+    if (!plan->allow_network || plan->fence == FENCE_NONE)
+        return (struct downloads){0};
+    /* By its own path where it has one, so that files can be linked and need no copying. */
+    g_autofree char *held = g_strdup_printf("/proc/self/fd/%d", sandbox->layer);
+    return downloads_keep(plan, plan->layer.takes_overlay ? plan->layer.path : held, journal);
+}
+
 struct sandbox_outcome sandbox_finish(struct sandbox *sandbox) {
     sandbox_stop(sandbox);
+    struct aftermath aftermath = {
+        .has_failed = sandbox->has_ended && sandbox->wait_status != 0,
+        .layer_was_full = sandbox->layer_was_full,
+        .read_only = &sandbox->read_only,
+        .journal = journal_read(&sandbox->plan),
+    };
+    aftermath.downloads = keep_downloads(sandbox, &aftermath.journal);
     struct sandbox_outcome outcome = {
         .wait_status = sandbox->wait_status,
         .was_stopped =
             sandbox->was_asked_to_stop && !sandbox->has_ended && !sandbox->layer_was_full,
         .files_are_safe = sandbox->plan.fence != FENCE_NONE,
-        .remarks = g_ptr_array_new_with_free_func(g_free),
+        .remarks = remarks_on(&sandbox->plan, &aftermath),
     };
-    if (sandbox->layer_was_full)
-        g_ptr_array_add(outcome.remarks, g_strdup("The trial was stopped before its files filled "
-                                                  "the disk. Name one with more room in TMPDIR."));
+    g_hash_table_unref(aftermath.journal.downloads);
     sandbox_free(sandbox);
     return outcome;
 }

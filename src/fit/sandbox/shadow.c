@@ -16,7 +16,8 @@ static void add_entry(struct shadow *shadow, const char *entry) {
     g_autofree char *stand_in = path_join(shadow->root, entry);
     /* Python finds a script's modules through the link, and a report quotes the real files. */
     bool is_source = g_str_has_suffix(entry, ".py") || g_str_has_suffix(entry, ".pyc");
-    if (is_source || !file_copy_if_small(entry, stand_in, &shadow->copy_allowance))
+    if (!link_copy(entry, stand_in) &&
+        (is_source || !file_copy_if_small(entry, stand_in, &shadow->copy_allowance)))
         (void)!symlink(entry, stand_in);
 }
 
@@ -57,7 +58,7 @@ static void set(struct plan *plan, const char *name, const char *folder, const c
 }
 
 void shadow_make(struct plan *plan) {
-    g_autofree char *root = layer_add_part(plan->layer.path, "/");
+    char *root = plan->shadow = layer_add_part(plan->layer.path, "/");
     if (!root)
         return;
     struct shadow shadow = {root, COPY_ALLOWANCE};

@@ -109,10 +109,11 @@ _Noreturn void warden_run(const struct plan *plan) {
 
     struct pollfd events[] = {{family_watch(), POLLIN, 0}, {questions, POLLIN, 0}};
     int status;
-    while (!family_reap(events[0].fd, command, &status)) {
+    for (bool has_ended = false; !has_ended;) {
         poll(events, G_N_ELEMENTS(events), DISK_CHECK_MS);
         if (events[1].revents & POLLIN)
             referee_answer(questions, plan);
+        has_ended = family_reap(events[0].fd, command, &status);
         if (free_bytes(layer) < reserve) {
             report_send(plan->channel, REPORT_LAYER_FULL, 0, NULL);
             _exit(1);
