@@ -1,8 +1,10 @@
 # The simulated GPU. Its libraries have a folder of their own, so that no loader finds them unasked.
 
 STAND_INS := $(BUILD)/lib/oomtrace/sim
-STAND_IN_LIBRARIES := $(addprefix $(STAND_INS)/,libcuda.so.1 libruntime.so libnvidia-ml.so.1)
-all: $(STAND_IN_LIBRARIES) $(STAND_INS)/libcuda.so
+STAND_IN_LIBRARIES := $(addprefix $(STAND_INS)/,libcuda.so.1 libcuda.so libruntime.so \
+	libnvidia-ml.so.1)
+STAND_IN_PROGRAMS := $(STAND_INS)/nvidia-smi
+all: $(STAND_IN_LIBRARIES) $(STAND_IN_PROGRAMS)
 
 simulator_objects = $(patsubst %,$(BUILD)/obj/simulator/%.o,$(filter $1,$(SOURCES)))
 
@@ -31,12 +33,15 @@ $(STAND_INS)/libruntime.so: $(STAND_INS_SHARE) src/sim/runtime/versions.map \
 	$(call simulator_objects,src/sim/runtime/% src/sim/libraries/%) $(UNMODELLED)/cuda_runtime_api.o
 $(STAND_INS)/libruntime.so: private STAND_IN_FLAGS = -Wl,--version-script=src/sim/runtime/versions.map
 $(STAND_INS)/libnvidia-ml.so.1: $(call simulator_objects,src/sim/nvml/%) $(STAND_INS)/libcuda.so.1
+# Triton links with -lcuda, and some programs load the driver by that name. A wheel cannot hold a
+# link, and a copy would be a second driver, so this is an empty library that needs the driver.
+$(STAND_INS)/libcuda.so: $(STAND_INS)/libcuda.so.1
+$(STAND_INS)/libcuda.so: private STAND_IN_FLAGS = -Wl,--no-as-needed
 $(STAND_IN_LIBRARIES):
-	@mkdir -p $(@D)
+	@mkdir -p $(@D) && rm -f $@
 	$(CC) -shared $(LDFLAGS) $(STAND_IN_FLAGS) -Wl,-soname,$(@F) $(filter-out %.map,$^) -ldl -pthread -o $@
 
-# Triton links with -lcuda, and some programs load the driver by this name.
-$(STAND_INS)/libcuda.so: $(STAND_INS)/libcuda.so.1
-	ln -sf $(<F) $@
+$(STAND_INS)/nvidia-smi: $(call simulator_objects,src/sim/smi/%) $(STAND_INS)/libnvidia-ml.so.1
+	$(CC) $(LDFLAGS) $^ -Wl,-rpath-link,$(@D) -o $@
 
 -include $(patsubst %.o,%.d,$(call simulator_objects,src/sim/%))

@@ -1,96 +1,16 @@
-/* As much of NVML as PyTorch and the recorder use. A CUDA install may lack nvml.h. A device's
- * handle is the number of its physical card, plus one, plus SIMGPU_INSTANCE for a MIG instance. */
+/* The simulated NVML's lists of the processes on a card. */
+#include "sim/aliases.h"
 #include "sim/driver/cards.h"
+#include "sim/nvml/cards.h"
 
-#include <cuda.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-
-enum {
-    NVML_SUCCESS = 0,
-    NVML_ERROR_INVALID_ARGUMENT = 2,
-    NVML_ERROR_NOT_SUPPORTED = 3,
-    NVML_ERROR_NO_PERMISSION = 4,
-    NVML_ERROR_NOT_FOUND = 6,
-    NVML_ERROR_INSUFFICIENT_SIZE = 7,
-};
 
 struct process {
     unsigned pid;
     unsigned long long bytes;
     unsigned gpu_instance, compute_instance;
 };
-
-struct memory {
-    unsigned long long total, free, used;
-};
-
-/* nvml.h: in MIG mode a whole card answers only a privileged caller, and an instance anyone. */
-static int open_card(void *device, int *card) {
-    uintptr_t number = (uintptr_t)device & ~(uintptr_t)SIMGPU_INSTANCE;
-    if (number < 1 || number > (uintptr_t)simgpu_card_count())
-        return NVML_ERROR_INVALID_ARGUMENT;
-    *card = (int)number - 1;
-    return simgpu_is_mig() && number == (uintptr_t)device ? NVML_ERROR_NO_PERMISSION : NVML_SUCCESS;
-}
-
-int nvmlInit(void) { return NVML_SUCCESS; }
-int nvmlInit_v2(void) { return NVML_SUCCESS; }
-int nvmlShutdown(void) { return NVML_SUCCESS; }
-int nvmlSystemGetCudaDriverVersion_v2(int *version) { return (int)cuDriverGetVersion(version); }
-
-int nvmlDeviceGetCount_v2(int *count) {
-    *count = simgpu_card_count();
-    return NVML_SUCCESS;
-}
-
-/* The cards have no bus addresses, so this gives the first. */
-int nvmlDeviceGetHandleByPciBusId_v2(const char *bus, void **device) {
-    *device = (void *)1;
-    return NVML_SUCCESS;
-}
-
-static bool is_uuid(const char *uuid, const char *kind, unsigned byte) {
-    char own[64];
-    unsigned pair = 0x0101U * byte;
-    (void)snprintf(own, sizeof own, "%s-%04x%04x-%04x-%04x-%04x-%04x%04x%04x", kind, pair, pair,
-                   pair, pair, pair, pair, pair, pair);
-    return strcmp(own, uuid) == 0;
-}
-
-/* nvml.h: this takes an instance's UUID too, which is written with MIG- in front. */
-int nvmlDeviceGetHandleByUUID(const char *uuid, void **device) {
-    if (getenv("SIMGPU_SHOW_LOOK_UPS"))
-        (void)fprintf(stderr, "NVML looks up %s\n", uuid);
-    for (unsigned number = 1; number <= (unsigned)simgpu_card_count(); number++) {
-        bool is_instance = simgpu_is_mig() && is_uuid(uuid, "MIG", number + SIMGPU_INSTANCE);
-        if (is_instance || is_uuid(uuid, "GPU", number)) {
-            *device = (void *)(uintptr_t)(number + (is_instance ? SIMGPU_INSTANCE : 0));
-            return NVML_SUCCESS;
-        }
-    }
-    return NVML_ERROR_NOT_FOUND;
-}
-
-int nvmlDeviceGetMemoryInfo(void *device, struct memory *memory) {
-    int card = 0, error = open_card(device, &card);
-    if (error)
-        return error;
-    uint64_t total = simgpu_card_capacity(card), left = simgpu_card_free(card);
-    *memory = (struct memory){total, left, total - left};
-    return NVML_SUCCESS;
-}
-
-int nvmlDeviceGetName(void *device, char *name, unsigned size) {
-    return (int)cuDeviceGetName(name, (int)size, 0);
-}
-
-int nvmlDeviceGetCudaComputeCapability(void *device, int *major, int *minor) {
-    cuDeviceGetAttribute(major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, 0);
-    cuDeviceGetAttribute(minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, 0);
-    return NVML_SUCCESS;
-}
 
 static bool is_set_to(const char *setting, const char *value) {
     return strcmp(getenv(setting) ?: "", value) == 0;
@@ -168,6 +88,6 @@ int nvmlDeviceGetComputeRunningProcesses(void *device, unsigned *count, void *pr
     return open_card(device, &(int){0});
 }
 
-int nvmlDeviceGetGpuFabricInfoV(void) { return NVML_SUCCESS; }
-int nvmlDeviceGetNvLinkRemoteDeviceType(void) { return NVML_ERROR_NOT_SUPPORTED; }
-int nvmlDeviceGetNvLinkRemotePciInfo_v2(void) { return NVML_ERROR_NOT_SUPPORTED; }
+ALIAS(nvmlDeviceGetComputeRunningProcesses_v2, nvmlDeviceGetComputeRunningProcesses_v3);
+ALIAS(nvmlDeviceGetGraphicsRunningProcesses_v2, nvmlDeviceGetGraphicsRunningProcesses_v3);
+ALIAS(nvmlDeviceGetMPSComputeRunningProcesses_v2, nvmlDeviceGetMPSComputeRunningProcesses_v3);
