@@ -11,6 +11,7 @@ enum {
     LOOK_GAP_FACTOR = 20, /* so reading the traces takes a twentieth of the time at most */
     LEAST_PROGRESS_GAP_US = 3 * G_USEC_PER_SEC,
     PROGRESS_GAP_SHARE = 5,
+    IDLE_GAP_FACTOR = 4,
     /* For a job that is past the card to reach its whole need. */
     LEAST_GRACE_US = 45 * G_USEC_PER_SEC,
 };
@@ -59,21 +60,32 @@ static unsigned count_settled(const struct notes *notes) {
     return count;
 }
 
-static void show(const struct observer *observer, const struct notes *notes, struct look look,
-                 int64_t elapsed_us) {
+struct shown_progress {
+    const char *stage;
+    uint64_t bytes;
+    int64_t elapsed_us;
+};
+
+/* The lines come further apart as the run goes on, and further still while nothing changes. */
+static void show_if_due(const struct observer *observer, struct shown_progress *last,
+                        struct shown_progress now) {
+    bool is_same = now.stage == last->stage && now.bytes == last->bytes;
+    int64_t gap_us = MAX(LEAST_PROGRESS_GAP_US, last->elapsed_us / PROGRESS_GAP_SHARE);
+    if (now.elapsed_us < last->elapsed_us + gap_us * (is_same ? IDLE_GAP_FACTOR : 1))
+        return;
     STRINGS_SCOPE;
-    observer->show_progress(
-        phrase("%" PRId64 " s, %s%s", elapsed_us / G_USEC_PER_SEC,
-               notes->latest_stage
-                   ?: look.most_in_use ? "running"
-                                       : "starting",
-               look.most_in_use ? phrase(", %s so far", phrase_bytes(look.most_in_use)) : ""));
+    const char *doing = now.bytes ? "running" : "starting";
+    observer->show_progress(phrase("%" PRId64 " s, %s%s", now.elapsed_us / G_USEC_PER_SEC,
+                                   now.stage ?: doing,
+                                   now.bytes ? phrase(", %s so far", phrase_bytes(now.bytes)) : ""));
+    *last = now;
 }
 
 enum trial_end watch_trial(const struct job *job, struct sandbox *sandbox, struct notes *notes,
                            const char *folder, const struct observer *observer) {
     int64_t start_us = g_get_monotonic_time(), give_up_us = INT64_MAX;
-    int64_t next_look_us = LEAST_LOOK_GAP_US, next_progress_us = LEAST_PROGRESS_GAP_US;
+    int64_t next_look_us = LEAST_LOOK_GAP_US;
+    struct shown_progress shown = {0};
     struct look look = {0};
     for (unsigned settled_before = 0;;) {
         bool has_ended = sandbox_wait(sandbox, TICK_MS);
@@ -99,10 +111,7 @@ enum trial_end watch_trial(const struct job *job, struct sandbox *sandbox, struc
             return END_PAST_CARD;
         if (elapsed_us >= job->time_limit_us)
             return END_OF_TIME;
-        if (elapsed_us >= next_progress_us) {
-            show(observer, notes, look, elapsed_us);
-            next_progress_us =
-                elapsed_us + MAX(LEAST_PROGRESS_GAP_US, elapsed_us / PROGRESS_GAP_SHARE);
-        }
+        show_if_due(observer, &shown,
+                    (struct shown_progress){notes->latest_stage, look.most_in_use, elapsed_us});
     }
 }
