@@ -75,9 +75,9 @@ static void show_if_due(const struct observer *observer, struct shown_progress *
         return;
     STRINGS_SCOPE;
     const char *doing = now.bytes ? "running" : "starting";
-    observer->show_progress(phrase("%" PRId64 " s, %s%s", now.elapsed_us / G_USEC_PER_SEC,
-                                   now.stage ?: doing,
-                                   now.bytes ? phrase(", %s so far", phrase_bytes(now.bytes)) : ""));
+    observer->show_progress(
+        phrase("%" PRId64 " s, %s%s", now.elapsed_us / G_USEC_PER_SEC, now.stage ?: doing,
+               now.bytes ? phrase(", %s so far", phrase_bytes(now.bytes)) : ""));
     *last = now;
 }
 

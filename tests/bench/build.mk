@@ -49,9 +49,13 @@ bench-whatif:
 bench-symbols:
 	$(BENCH_PYTHON) tests/bench/saving_symbols.py
 
+.PHONY: bench-fit
+bench-fit: all
+	$(BENCH_PYTHON) tests/bench/fit.py $(BENCH_JOBS)
+
 # One at a time, even under -j. Left out are bench-bound, which takes minutes, and bench-profile,
 # which needs perf.
-BENCHMARKS ?= recorder replay exports html whatif naming symbols
+BENCHMARKS ?= recorder replay exports html whatif naming symbols fit
 .PHONY: bench
 bench:
 	@scripts/setup.sh test

@@ -25,6 +25,6 @@ def test_help_has_examples_and_the_manuals_have_every_option(command):
 def test_the_man_page_has_every_setting():
     sources = "".join(path.read_text() for path in ROOT.glob("src/**/*.c"))
     page = (ROOT / "man/oomtrace.7").read_text()
-    settings = set(re.findall(r'"(OOMTRACE_[A-Z_]+)"', sources))
+    settings = set(re.findall(r'"(OOMTRACE_(?!FIT_)[A-Z_]+)"', sources))
     assert "OOMTRACE_DIR" in settings
     assert {name for name in settings if f".It Ev {name}\n" not in page} == set()

@@ -11,11 +11,12 @@ import zipfile
 from pathlib import Path
 
 import pytest
+from fitting import user_environment
 from gpu import archive, check, schedule
 from gpu.checks import CHECKS, driver, frameworks, last, runtime, sharing
 from gpu.machine import Check, Machine, NotHereError
 from gpu.sabotages import SABOTAGES
-from harness import BUILD, MIB, PROGRAMS, ROOT, TESTS, environment, execute, replay_json
+from harness import BUILD, FIT, MIB, PROGRAMS, ROOT, TESTS, environment, execute, replay_json
 
 NAMES = [one.name for one in CHECKS]
 NEED_PYTORCH = {"the_rank_that_failed_is_found", "a_triton_kernel_is_undisturbed"}
@@ -87,11 +88,19 @@ def test_the_archive_has_the_figures_that_the_simulator_was_given(quick):
 
 
 @pytest.mark.torch
-def test_a_workloads_trace_can_be_read_from_the_archive(tmp_path):
+def test_a_workloads_trace_can_be_read_from_the_archive_and_compared_with_a_dry_run(tmp_path):
     assert_all_pass(*check_gpu(tmp_path, ["the_trace_of_a_cnn"]), ["the_trace_of_a_cnn"])
     report = replay_json(tmp_path / "unpacked/the_trace_of_a_cnn/cnn/out")
     assert report["failure"]["stack"][0]["function"] == "take"
     assert report["processes"][0]["devices"][0]["roles"]["parameter"]["count"] > 20
+
+    (zipped,) = (tmp_path / "out").iterdir()
+    command = [sys.executable, TESTS / "gpu/compare_fit.py", FIT, zipped]
+    result = execute(command, tmp_path, user_environment(tmp_path))
+    assert (result.returncode, result.stderr) == (0, "")
+    assert "SIMULATED" in result.stdout
+    rows = [line.split() for line in result.stdout.splitlines() if line.startswith("cnn, ")]
+    assert [(row[1], row[-1]) for row in rows] == [("allocated", "+0.00%"), ("reserved", "+0.00%")]
 
 
 def test_under_wsl_the_card_is_not_filled_and_a_spill_is_found(tmp_path):

@@ -1,0 +1,35 @@
+"""Small training jobs for oomtrace-fit. The argument names one, and each prints PyTorch's peaks."""
+
+import sys
+
+import torch
+from torch import nn
+
+
+def train(model, batches):
+    optimizer = torch.optim.AdamW(model.parameters())
+    for batch in batches:
+        model(batch).float().square().mean().backward()
+        optimizer.step()
+        optimizer.zero_grad()
+
+
+def varied_lengths():
+    """Each length leaves segments that the next cannot use, so the cache far exceeds the need."""
+    with torch.device("cuda"):
+        layers = [nn.TransformerEncoderLayer(1024, 16, 4096, batch_first=True) for _ in range(4)]
+        lengths = (500, 900, 700, 1300, 1100, 1500)
+        train(nn.Sequential(*layers), (torch.randn(16, length, 1024) for length in lengths))
+
+
+def convolutions():
+    with torch.device("cuda"):
+        stages = [
+            nn.Sequential(nn.Conv2d(64, 64, 3, padding=1), nn.BatchNorm2d(64), nn.ReLU())
+            for _ in range(12)
+        ]
+        train(nn.Sequential(*stages), (torch.randn(32, 64, 128, 128) for _ in range(3)))
+
+
+globals()[sys.argv[1]]()
+print(torch.cuda.max_memory_allocated(), torch.cuda.max_memory_reserved())
