@@ -18,6 +18,7 @@ install: all
 	install -D -t $(TARGET)/lib $(LIBRARY)
 	rm -rf $(TARGET)/lib/oomtrace/sim $(TARGET)/lib/oomtrace/python
 	for file in $(DRY_RUN_FILES); do install -D -m 644 $(BUILD)/$$file $(TARGET)/$$file || exit; done
+	install -t $(TARGET)/lib/oomtrace/sim $(STAND_IN_PROGRAMS)
 	install -D -m 644 -t $(TARGET)/include include/oomtrace.h
 	install -D -m 644 -t $(TARGET)/share/man/man1 man/*.1
 	install -D -m 644 -t $(TARGET)/share/man/man7 man/*.7

@@ -87,6 +87,7 @@ GArray *doubts_about(const struct job *job, enum trial_end end, const struct not
         doubt_early_stop(doubts, notes, run);
     if (!run || !need->bytes) {
         add(doubts, GRAVE, "no-gpu", "The program did not use the card.");
+        g_array_append_vals(doubts, notes->doubts->data, notes->doubts->len);
         return doubts;
     }
     doubt_traces(doubts, notes, run);

@@ -47,6 +47,8 @@ static bool set_libraries(char ***environment, GError **error) {
     if (by_name)
         put_first(environment, "LD_LIBRARY_PATH", libraries);
     put_first(environment, "LD_LIBRARY_PATH", phrase("%s/oomtrace/sim", libraries));
+    set_default(environment, "PATH", "/bin:/usr/bin");
+    put_first(environment, "PATH", phrase("%s/oomtrace/sim", libraries)); /* for its nvidia-smi */
     put_first(environment, "PYTHONPATH", phrase("%s/oomtrace/python", libraries));
     set(environment, "OOMTRACE_FIT_PYTHON", phrase("%s/oomtrace/python", libraries));
     return true;

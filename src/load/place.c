@@ -64,7 +64,7 @@ static enum frame_owner native_owner(const struct frame *frame) {
             return OWNER_FRAMEWORK;
     }
     if (!*binary || has_any_prefix(binary, system_binaries) || strcmp(function, "_start") == 0 ||
-        g_str_has_prefix(function, "oomtrace_") ||
+        g_str_has_prefix(function, "oomtrace_") || strstr(frame->binary, "/oomtrace/sim/") ||
         (frame->file && strstr(frame->file, "/include/c++/")))
         return OWNER_FRAMEWORK;
     bool is_library = has_any_prefix(binary, library_binaries) || installed_path(frame->binary);

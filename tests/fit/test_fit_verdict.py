@@ -149,6 +149,11 @@ def test_a_script_that_replaces_the_paths_stays_on_the_simulated_card(tmp_path):
     assert answer_to(tmp_path, *CARD, "sh", "-c", script)["needs"] == 356 * MIB
 
 
+def test_a_launch_script_counts_the_simulated_cards(tmp_path):
+    result = fit(tmp_path, "--gpu", "8xH100", "sh", "-c", "nvidia-smi -L | grep -c H100")
+    assert result.stdout.startswith("8\n")
+
+
 def test_an_interruption_gives_what_is_known_and_ends_by_the_signal(tmp_path):
     with subprocess.Popen(
         [FIT, "--gpu", "8G", *driver_job("take=1024", "progress=It grows.", "describe", FOR_EVER)],

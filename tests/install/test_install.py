@@ -22,6 +22,8 @@ INSTALLED = {
     "bin/oomtrace-run",
     "include/oomtrace.h",
     "lib/liboomtrace.so",
+    "lib/oomtrace/sim/nvidia-smi",
+    "lib/oomtrace/sim/libcuda.so",
     "lib/oomtrace/sim/libcuda.so.1",
     "lib/oomtrace/sim/libnvidia-ml.so.1",
     "lib/oomtrace/sim/libruntime.so",
