@@ -86,8 +86,11 @@ def check_what_is_to_come_is_run(cases):
         "long_caption": "470",
         "inference_gathered_on_the_host": "20000",
         "lifetimes": "after",
+        "endless_with_a_sequel": "after",
     }.items():
         assert event in cases[name].ends_soon().events, name
+    for name in ("sweep", "size_by_epoch"):
+        assert "99" in cases[name].ends_soon(29).events, name
     assert "evaluation" not in cases["evaluation_past_the_end"].ends_soon().events
     assert {"rare", "late epoch", "after"} <= set(
         cases["accumulation_and_epochs"].ends_soon(29).events
@@ -101,7 +104,9 @@ def check_the_unknown_is_not_settled(cases):
         "more_after_an_endless_loop": "has more work to do",
         "evaluation_by_a_hidden_counter": "`evaluate`",
         "evaluation_by_the_clock": "`evaluate`",
-        "long_caption_in_a_list": "differ in size",
+        "long_caption_in_a_list": "`data` differ",
+        "long_caption_in_a_stream": "still vary",
+        "period_from_a_function": "singles out later steps",
         "varied_stream": "still vary",
         "leak": "still grows",
         "leak_among_varied_shapes": "still grows",
@@ -128,6 +133,7 @@ def test_trainer(tmp_path):
     cases = cases_of(tmp_path, "fit_trainer")
     assert "after" in cases["steady"].ends_soon(3).events
     assert cases["short"].events["step"] == 12
+    assert cases["long_accumulation"].ends_soon(3).events["train (2, 16)"] == 3 * 4
     both = cases["evaluation_and_saving"].ends_soon(4)
     assert {"training step 1", "optimizer step 1", "evaluation", "saving"} <= set(both.stages)
     assert both.events["evaluate (8, 16)"] < FEW

@@ -273,6 +273,50 @@ def varied_stream():
 
 
 @case
+def long_caption_in_a_stream():
+    class Stream(IterableDataset):
+        def __iter__(self):
+            return iter([torch.empty(8, 64)] * 900 + [torch.empty(470, 64)])
+
+    job = Job()
+    for batch in DataLoader(Stream()):
+        job.train(batch)
+
+
+@case
+def sweep():
+    job = Job()
+    for size in [8, 8, 8, 8, 8, 99, 8]:
+        for _ in range(LONG):
+            note(len(job.train(torch.empty(size, 64))))
+
+
+@case
+def size_by_epoch():
+    job, sizes = Job(), [8, 8, 8, 8, 8, 99, 8]
+    for epoch in range(len(sizes)):
+        for _ in range(LONG):
+            note(len(job.train(torch.empty(sizes[epoch], 64))))
+
+
+@case
+def period_from_a_function():
+    job = Job()
+    for step in range(1, LONG):
+        job.train()
+        if step % abs(5000) == 0:
+            job.evaluate()
+
+
+@case
+def endless_with_a_sequel():
+    job = Job()
+    while job.train().dim():
+        pass
+    mark("after")
+
+
+@case
 def leak():
     job, kept = Job(), []
     for _ in range(LONG):

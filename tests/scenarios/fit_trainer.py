@@ -60,6 +60,10 @@ def steady():
     train(gradient_accumulation_steps=2)
 
 
+def long_accumulation():
+    train(gradient_accumulation_steps=32)
+
+
 def short():
     pace.SOON_SECONDS = 1e9
     train(max_steps=12)
@@ -120,6 +124,7 @@ if __name__ == "__main__":
     run_cases(
         [
             steady,
+            long_accumulation,
             short,
             evaluation_and_saving,
             evaluation_each_epoch,

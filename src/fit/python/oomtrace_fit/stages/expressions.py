@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import copy
+import sys
 from typing import Any, Callable, Mapping
 
 from oomtrace_fit.stages import frames, source
@@ -11,6 +12,7 @@ from oomtrace_fit.stages import frames, source
 _FUNCTIONS: dict[str, Any] = {"int": int, "max": max, "min": min, "range": range, "trange": range}
 _OPERATIONS = (ast.BinOp, ast.BoolOp, ast.Compare, ast.UnaryOp, ast.List, ast.Set, ast.Tuple)
 _SCALARS = (int, float, str)
+_COLLECTIONS = (list, tuple, set, dict)
 
 
 class UnknownError(Exception):
@@ -20,18 +22,27 @@ class UnknownError(Exception):
 def length_of(value: Any) -> int | None:
     try:
         return len(value)
-    except (TypeError, NotImplementedError, OverflowError):
+    except Exception:  # a class that has no length may say so with any error
         return None
 
 
 def thing(node: Any, variables: Mapping[str, Any]) -> Any:
     """What a name, or an entry such as `config["steps"]`, refers to; else None."""
-    if not isinstance(node, ast.Subscript):
+    owner: Any
+    keys: Any
+    if isinstance(node, ast.Subscript):
+        owner, keys = (
+            node.value,
+            [node.slice if sys.version_info >= (3, 9) else getattr(node.slice, "value", None)],
+        )
+    elif isinstance(node, ast.Call) and source.callee(node) == "get" and node.args:
+        owner, keys = getattr(node.func, "value", None), node.args
+    else:
         return frames.look_up(source.dotted(node), variables)
-    owner = thing(node.value, variables)
-    key = node.slice if isinstance(node.slice, ast.Constant) else getattr(node.slice, "value", None)
-    is_entry = isinstance(owner, Mapping) and isinstance(key, ast.Constant)
-    return owner.get(key.value) if is_entry and key else None
+    mapping = thing(owner, variables)
+    if isinstance(mapping, Mapping) and all(isinstance(key, ast.Constant) for key in keys):
+        return mapping.get(*map(ast.literal_eval, keys))
+    return None
 
 
 def function_of(
@@ -41,7 +52,7 @@ def function_of(
     known = dict(_FUNCTIONS)
 
     def bound(value: Any) -> ast.expr:
-        items: Any = value if isinstance(value, (list, tuple, set)) else [value]
+        items: Any = value if isinstance(value, _COLLECTIONS) else [value]
         if not all(isinstance(item, _SCALARS) for item in items):
             raise UnknownError
         known[f"v{len(known)}"] = value
@@ -88,6 +99,6 @@ def whole_numbers_in(node: ast.expr, variables: Mapping[str, Any]) -> set[int]:
     numbers: set[int] = set()
     for part in ast.walk(node):
         value = value_of(part, variables) if isinstance(part, ast.expr) else None
-        items: Any = value if isinstance(value, (list, tuple, set)) else [value]
+        items: Any = value if isinstance(value, _COLLECTIONS) else [value]
         numbers.update(int(item) for item in items if type(item) in (int, float) and item < 2**62)
     return numbers

@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import collections
+import contextlib
 import itertools
 import time
 import weakref
 from typing import Any, Callable, Iterator
+
+from torch.utils.data._utils.fetch import _IterableDatasetFetcher
 
 from oomtrace_fit import notes
 from oomtrace_fit.stages import expressions, hooks, samples
@@ -45,7 +48,9 @@ class Feed:
 
     def __init__(self) -> None:
         self.asked = 0
-        self.is_stream = False
+        self.is_uneven = False
+        """Whether batches of other shapes are known to come, and cannot be brought forward."""
+        self._is_stream = False
         self.length: int | None = None
         self.lag = 1
         """How many batches may lie between the sampler and the program's step."""
@@ -70,7 +75,7 @@ class Feed:
         if not current or current.indices is not iterator._sampler_iter:
             current = iterator._oomtrace_pass = _Pass(iterator)
             self.length = expressions.length_of(iterator._index_sampler)
-            self.is_stream = iterator._dataset_kind != 0
+            self._is_stream = iterator._dataset_kind != 0
             self.lag = 1 + iterator._num_workers * (getattr(iterator, "_prefetch_factor", 0) or 0)
         self._pass = weakref.ref(current)
         indices = current.take()
@@ -101,12 +106,12 @@ class Feed:
         self._stand_ins = None
 
     def _survey(self, current: _Pass, horizon: int | None) -> list[Any]:
-        if self.is_stream:
-            progress.doubt("The rest of a streamed data set was taken to be like its start.")
-            return []
         stage = progress.stage
         progress.enter("measuring the data set")
         try:
+            if self._is_stream:
+                self.is_uneven = _stream_is_uneven(current.iterator(), horizon)
+                return []
             ranking = self._rank(current, horizon)
         except Exception as error:  # some data sets work only in a worker
             progress.doubt(f"The data set's samples could not be measured: {error!r}.")
@@ -147,6 +152,26 @@ class Feed:
         has_one_size = getattr(sampler, "batch_size", None)
         if has_one_size and isinstance(last, list) and first != sorted(first):
             yield last + first[len(last) :]
+
+
+def _stream_is_uneven(iterator: Any, horizon: int | None) -> bool:
+    """Reads the stream anew, beside the program's own pass."""
+    fetcher = _IterableDatasetFetcher(
+        iterator._dataset, iterator._auto_collation, iterator._collate_fn, drop_last=True
+    )
+    indices = next(iter(iterator._index_sampler))
+    deadline, shapes = time.monotonic() + SURVEY_SECONDS, set()
+    with contextlib.suppress(StopIteration):
+        for count in itertools.islice(itertools.count(1), horizon):
+            shapes.add(tuple(samples.shapes_in(fetcher.fetch(indices))))
+            if len(shapes) > 1:
+                return True
+            if time.monotonic() > deadline:
+                progress.doubt(
+                    f"A stream's batches past the first {count:,} were taken to be alike."
+                )
+                break
+    return False
 
 
 def _makes_varied_batches(iterator: Any, ranking: samples.Ranking) -> bool:

@@ -26,13 +26,13 @@ class Opening(NamedTuple):
     """How many later values it stands for."""
 
 
-def _remainders(node: ast.AST) -> list[ast.BinOp]:
+def remainders(node: ast.AST) -> list[ast.BinOp]:
     parts = ast.walk(node)
     return [part for part in parts if isinstance(part, ast.BinOp) and isinstance(part.op, ast.Mod)]
 
 
 def _tests_in(node: ast.AST) -> Iterator[ast.expr]:
-    if isinstance(node, ast.Compare) or (isinstance(node, ast.BinOp) and node in _remainders(node)):
+    if isinstance(node, ast.Compare) or (isinstance(node, ast.BinOp) and node in remainders(node)):
         yield node
     elif not isinstance(node, (ast.FunctionDef, ast.Lambda, ast.Assert)) and not (
         isinstance(node, ast.If) and source.only_reports(node) and not _leaves(node)
@@ -53,7 +53,7 @@ def gates_of(loop: source.LoopNode) -> list[Gate]:
     exits = {test: False for node in own_test for test in _tests_in(node)}
     for end in ends:
         exits.update(dict.fromkeys(_tests_in(end.test), bool(source.working_calls(end.body))))
-    exits = {test: has_work for test, has_work in exits.items() if not _remainders(test)}
+    exits = {test: has_work for test, has_work in exits.items() if not remainders(test)}
     tests = (test for node in (*own_test, *loop.body) for test in _tests_in(node))
     return [Gate(test, test in exits, exits.get(test, False)) for test in tests]
 
@@ -64,17 +64,17 @@ def lines_reading(counter: str, node: ast.AST) -> set[int]:
 
 def openings(
     test: ast.expr, variables: Mapping[str, Any], counter: str, now: int, last: int
-) -> list[Opening]:
-    """The values of the counter, above `now` and up to `last`, that the test singles out."""
+) -> list[Opening] | None:
+    """The values above `now` and up to `last` that the test singles out, if it can be read."""
     with contextlib.suppress(expressions.UnknownError):
         function = expressions.function_of(test, variables, counter)
         numbers = expressions.whole_numbers_in(test, variables)
-        for remainder in _remainders(test):
+        for remainder in remainders(test):
             period = expressions.value_of(remainder.right, variables)
             if isinstance(period, (int, float)) and period >= 2:
                 return _periodic(function, int(period), numbers, now, last)
         return _first_changes(function, numbers, now, last)
-    return []
+    return None
 
 
 def _periodic(

@@ -6,6 +6,8 @@ import ast
 import itertools
 from typing import Any, Iterator, Mapping
 
+import torch
+
 from oomtrace_fit.stages import expressions, frames, samples, source
 
 _MOST_ITEMS = 20_000_000
@@ -26,20 +28,20 @@ def containers(names: set[str], variables: Mapping[str, Any]) -> Iterator[tuple[
 
 
 class Hoard:
-    def __init__(self, loop: source.LoopNode, variables: Mapping[str, Any]) -> None:
+    def __init__(self, loop: source.LoopNode) -> None:
         self._names = source.names_in([loop])
-        self._indexed = {
-            source.dotted(node.value)
-            for node in source.walk(loop.body)
-            if isinstance(node, ast.Subscript) and source.names_in([node.slice])
-        }
-        self._read = {*self._indexed, *source.names_in([getattr(loop, "iter", ast.Pass())])}
-        self._lengths = dict(self._measured(variables))
+        targets = source.names_in([getattr(loop, "target", ast.Pass())])
+        entries = [node for node in source.walk(loop.body) if isinstance(node, ast.Subscript)]
+        keys = [(source.dotted(node.value), source.names_in([node.slice])) for node in entries]
+        self._indexed = {name for name, key in keys if name and key}
+        self._walked = {name for name, key in keys if name and key & targets}
+        self._walked |= source.names_in([getattr(loop, "iter", ast.Pass())])
+        self._lengths: dict[str, int] = {}
         self._uneven: dict[str, bool] = {}
 
-    def _measured(self, variables: Mapping[str, Any]) -> Iterator[tuple[str, int]]:
+    def take_stock(self, variables: Mapping[str, Any]) -> None:
         for name, value in containers(self._names, variables):
-            yield name, expressions.length_of(value) or 0
+            self._lengths[name] = expressions.length_of(value) or 0
 
     def _growing(self, variables: Mapping[str, Any]) -> Iterator[tuple[str, Any, int]]:
         for name, value in containers(self._names, variables):
@@ -47,18 +49,23 @@ class Hoard:
             if gain > 0:
                 yield name, value, gain
 
-    def objection(
-        self, variables: Mapping[str, Any], has_loader: bool, has_end: bool
-    ) -> str | None:
+    def growth(self, variables: Mapping[str, Any], has_end: bool) -> str | None:
+        """A sentence about a container that grows, and that `fill` cannot make up for."""
         for name, value, _ in self._growing(variables):
             can_fill = type(value) is list and has_end
             if name in self._indexed or not (can_fill or _has_only_numbers(value)):
                 return f"`{name}` still grows, and the program may go on to use all of it."
-        for name, value in () if has_loader else containers(self._names, variables):
-            if name in self._read and name not in self._uneven:
-                self._uneven[name] = _is_uneven(value)
-            if self._uneven.get(name):
-                return f"The items of `{name}` differ in size, and larger ones may be to come."
+        return None
+
+    def variety(self, variables: Mapping[str, Any], has_loader: bool) -> str | None:
+        """A sentence about a list that the loop draws on, and whose items are not all alike."""
+        for name in () if has_loader else sorted(self._walked | self._indexed):
+            if name not in self._uneven:
+                items = frames.look_up(name, variables)
+                is_data = (expressions.length_of(items) or 0) >= _FEWEST_SAMPLES
+                self._uneven[name] = (is_data or name in self._walked) and _is_uneven(items)
+            if self._uneven[name]:
+                return f"The items of `{name}` differ, and larger ones may be to come."
         return None
 
     def fill(self, variables: Mapping[str, Any], steps: int, skipped: int) -> None:
@@ -79,9 +86,14 @@ def _has_only_numbers(items: Any) -> bool:
 
 
 def _is_uneven(items: Any) -> bool:
-    if not isinstance(items, (list, tuple)) or len(items) < _FEWEST_SAMPLES:
+    """Numbers may be sizes, and a model's layers are each their own."""
+    if isinstance(items, (torch.nn.ModuleList, torch.nn.Sequential)):
+        return True
+    if not isinstance(items, (list, tuple)) or not items:
         return False
-    if isinstance(items[0], str) and max(map(len, items)) < _SHORTEST_TEXT:
+    if all(isinstance(item, (int, float, torch.nn.Module)) for item in items):
+        return len(set(items)) > 1
+    if all(isinstance(item, str) and len(item) < _SHORTEST_TEXT for item in items):
         return False
     first = samples.sizes_of(items[0])
     return any(samples.sizes_of(item) != first for item in items)

@@ -165,7 +165,7 @@ class Pace:
         growth = self._growth()
         if growth and growth * self._all_steps_left(outlook) > TOLERATED_GROWTH:
             return _MEMORY_GROWS
-        if self._shapes_vary():
+        if self._shapes_vary() or any(feed.is_uneven for feed in self.feeds):
             return _SHAPES_VARY
         earlier = self._readings[-1 - self._window()]
         rise = max(self.last.peak - earlier.peak, self.last.reserved - earlier.reserved)

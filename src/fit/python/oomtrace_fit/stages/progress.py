@@ -108,7 +108,9 @@ class Progress:
             self.doubt(text, grave=True)
         if self.has_skipped_training and self.unrun_loaders:
             text = "A DataLoader never ran, and the steps that were skipped may have used it."
-            self.doubt(text, True, **next(iter(self.unrun_loaders.values())))
+            self.doubt(
+                text, not self.counts["evaluation"], **next(iter(self.unrun_loaders.values()))
+            )
         self.write()
 
 

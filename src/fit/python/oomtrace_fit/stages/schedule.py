@@ -33,12 +33,12 @@ class Training:
                 return Order.GO_ON
             self._evaluation = Occasion(evaluations_left)
         if self._evaluation.is_due(self.pace):
-            progress.remarks["evaluation"] = "evaluation ahead of its turn"
+            progress.remarks["evaluation"] = "a step after an early evaluation"
             return Order.EVALUATE
         self.is_cut = True
         self.pace.cut()
-        left = plural(outlook.steps_left, "step") if outlook.steps_left else "steps"
-        progress.remarks["training"] = f"the end of training, with {left} skipped"
+        left = plural(outlook.steps_left, "step") if outlook.steps_left else "the rest"
+        progress.remarks["training"] = f"the end of training ({left} skipped)"
         progress.hold(self, None)
         return Order.STOP
 
@@ -57,7 +57,7 @@ class Evaluation:
         if not self._is_cut and self._pace.may_skip(outlook) and self._pace.feeds:
             self._is_cut = True
             self._pace.cut()
-            progress.remarks["batches"] = "the end of evaluation, with steady batches skipped"
+            progress.remarks["batches"] = "a shortened evaluation"
             for feed in self._pace.feeds:
                 feed.end_pass()
 

@@ -80,7 +80,7 @@ def dotted(node: ast.AST) -> str | None:
 
 def first_name(node: Any) -> str | None:
     """The `a` of `a.b(c)[d]`."""
-    while isinstance(node, (ast.Call, ast.Attribute, ast.Subscript)):
+    while isinstance(node, (ast.Call, ast.Attribute, ast.Subscript, ast.NamedExpr)):
         node = node.func if isinstance(node, ast.Call) else node.value
     return node.id if isinstance(node, ast.Name) else None
 

@@ -6,21 +6,12 @@ import ast
 import dataclasses
 import math
 from types import FrameType
-from typing import Any, Mapping, NamedTuple
+from typing import Any, Mapping
 
 from oomtrace_fit.stages import frames, gates, source
+from oomtrace_fit.stages.course import Counter
 from oomtrace_fit.stages.pace import Occasion, Pace
 from oomtrace_fit.stages.progress import progress
-
-
-class Counter(NamedTuple):
-    name: str
-    now: int
-    last: int
-    rate: float
-    """How much it rises in a step."""
-    values: range | None
-    """All that it takes, if the `for` itself sets it."""
 
 
 @dataclasses.dataclass
@@ -41,7 +32,7 @@ class Tour:
         visits = [visit for each in counters for visit in _visits(loop, each, variables)]
         self._visits = sorted(visits, key=lambda visit: visit.value / max(1, visit.counter.last))
         if any(visit.lines for visit in visits):
-            progress.remarks["rare"] = "a loop's rare steps ahead of their turn"
+            progress.remarks["rare"] = "the rare steps of a loop"
         self._exit_lines = {gate.test.lineno for gate in gates.gates_of(loop) if gate.is_exit}
         self._tries_left = 0
         self._has_reached_goal = False
@@ -93,13 +84,27 @@ class Tour:
             self._own_value = None
 
 
+def unreadable_period(
+    loop: source.LoopNode, counters: list[Counter], variables: Mapping[str, Any]
+) -> str | None:
+    for gate in gates.gates_of(loop):
+        for name, now, last, *_ in counters:
+            is_periodic = any(
+                gates.lines_reading(name, each) for each in gates.remainders(gate.test)
+            )
+            if is_periodic and gates.openings(gate.test, variables, name, now, last) is None:
+                return f"Line {gate.test.lineno} singles out later steps, and which is not known."
+    return None
+
+
 def _visits(loop: source.LoopNode, counter: Counter, variables: Mapping[str, Any]) -> list[_Visit]:
     name, now, last = counter[:3]
     found: list[tuple[gates.Opening, set[int]]] = []
     for gate in gates.gates_of(loop):
         lines = gates.lines_reading(name, gate.test)
         if lines and not gate.is_exit:
-            found += [(each, lines) for each in gates.openings(gate.test, variables, *counter[:3])]
+            openings = gates.openings(gate.test, variables, name, now, last) or ()
+            found += [(opening, lines) for opening in openings]
     # What a function does with the counter is not known, but periods tend to be round.
     for call in source.working_calls(loop.body):
         passed = ast.Tuple([*call.args, *(keyword.value for keyword in call.keywords)], ast.Load())

@@ -7,12 +7,14 @@ import math
 from typing import Any, Iterator
 
 from oomtrace_fit.stages import expressions, hooks, loops, schedule, source
+from oomtrace_fit.stages.accumulation import Accumulation
 from oomtrace_fit.stages.pace import Outlook
 from oomtrace_fit.stages.progress import progress
 
 _LARGEST_CHECKPOINT = 512 << 20
 """Of trained weights. Writing more takes long, and no GPU memory unless they are sharded."""
 _PATIENCE_WITH_METRICS = 6
+_SHORT_ACCUMULATION = 4
 _STEP_METHODS = (
     "on_step_begin on_step_end on_substep_end on_pre_optimizer_step on_optimizer_step on_log "
     "on_epoch_begin on_epoch_end training_step compute_loss"
@@ -27,8 +29,14 @@ class _Train:
         self._training = schedule.Training("Trainer.train")
         self._milestones: list[int] | None = None
         self._has_saved = False
+        self._own_step = vars(trainer).get("training_step")
+        if trainer.args.gradient_accumulation_steps > _SHORT_ACCUMULATION:
+            trainer.training_step = Accumulation(trainer)
 
     def close(self) -> None:
+        vars(self._trainer).pop("training_step", None)
+        if self._own_step:
+            self._trainer.training_step = self._own_step
         self._training.close()
 
     def on_train_begin(self, *_: Any) -> None:
@@ -90,18 +98,17 @@ def _evaluations_left(args: Any, state: Any) -> int:
     return math.ceil(float(state.num_train_epochs - state.epoch)) if strategy == "epoch" else 0
 
 
-def _own_methods(trainer: Any, names: str) -> list[Any]:
+def _own_methods(trainer: Any, names: str) -> list[tuple[Any, Any]]:
     """Those that the program wrote, in its callbacks or in its subclass of Trainer."""
     owners = [trainer, *trainer.callback_handler.callbacks]
-    methods = [getattr(owner, name, None) for owner in owners for name in names.split()]
-    return [method for method in methods if source.is_programs_own(method)]
+    found = [(each, getattr(type(each), name, None)) for each in owners for name in names.split()]
+    return [(owner, method) for owner, method in found if source.is_programs_own(method)]
 
 
 def _milestones(trainer: Any, state: Any) -> list[int]:
     """The later steps at which the program's own code may act, from the numbers that it tests."""
     steps: set[int] = set()
-    for method in _own_methods(trainer, _STEP_METHODS):
-        owner = getattr(method, "__self__", None)
+    for owner, method in _own_methods(trainer, _STEP_METHODS):
         variables = {**method.__globals__, "self": owner, "args": trainer.args}
         for test in source.progress_tests(method):
             numbers = expressions.whole_numbers_in(test, variables) - {0, state.global_step}
