@@ -16,11 +16,11 @@ import torch.nn.functional as F
 from torch import nn
 from torch.utils.checkpoint import checkpoint
 
-CASES = {}
+CASES = []
 
 
 def case(function):
-    CASES[function.__name__] = function
+    CASES.append(function)
     return function
 
 
@@ -266,17 +266,18 @@ def a_replayed_graph_gives_no_facts():
     return len(raised.nonzero()) == 8  # doubt
 
 
+def resident_bytes():
+    with open("/proc/self/statm") as file:
+        return int(file.read().split()[1]) * 4096
+
+
 @case
 def large_weights_on_the_host_take_no_ram():
-    def resident():
-        with open("/proc/self/statm") as file:
-            return int(file.read().split()[1]) * 4096
-
-    before = resident()
+    before = resident_bytes()
     model = nn.Sequential(nn.Embedding(65536, 1024), nn.Linear(16384, 16384)).half()
-    on_host = resident()
+    on_host = resident_bytes()
     model = model.cuda().cpu()
-    return max(on_host, resident()) - before < 50 << 20
+    return max(on_host, resident_bytes()) - before < 50 << 20
 
 
 @case
@@ -299,5 +300,9 @@ def result_of(function):
         return [traceback.format_exc(), None]
 
 
+def print_results(*cases):
+    print(json.dumps({function.__name__: result_of(function) for function in cases}))
+
+
 if __name__ == "__main__":
-    print(json.dumps({name: result_of(function) for name, function in CASES.items()}))
+    print_results(*CASES)

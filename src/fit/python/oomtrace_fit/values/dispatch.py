@@ -6,6 +6,12 @@ lies below autograd, autocast, dispatch modes and subclasses, so only plain tens
 
 from __future__ import annotations
 
+import atexit
+import contextlib
+import glob
+import re
+import threading
+import time
 import warnings
 from typing import Any, Callable
 
@@ -28,13 +34,15 @@ _libraries: dict[str, Any] = {}
 _seen: set[str] = set()
 
 
-def _run_elsewhere(operator: Operator, keys: Any, args: Any, kwargs: Any) -> Any:
-    """While torch.compile traces, Python's own kernels come before those of C++."""
-    if torch._C._dispatch_tls_is_dispatch_key_included(Key.PythonDispatcher):
-        handler = operator.function._get_dispatch(keys.highestPriorityTypeId())
-        if callable(handler):
-            return handler(*args, **kwargs)
-    return operator.run(keys, args, kwargs)
+def _run_while_tracing(operator: Operator, keys: Any, args: Any, kwargs: Any) -> Any:
+    """Does what PyTorch's Python dispatcher would, which leaves symbolic numbers as they are."""
+    function, key = operator.function, keys.remove(Key.PythonDispatcher).highestPriorityTypeId()
+    handler = function._dispatch_cache.get(key) or function._get_dispatch(key)
+    if callable(handler):
+        return handler(*args, **kwargs)
+    if not operator.takes_numbers:
+        args = operator.numbers_as_tensors(args)
+    return function._op_dk(handler, *args, **kwargs)
 
 
 def _kernel_for(name: str) -> Callable[..., Any]:
@@ -68,7 +76,9 @@ def _kernel_for(name: str) -> Callable[..., Any]:
                     return host.apply(operator, keys, args, kwargs)
                 if backend == Key.SparseCUDA and operator.name == "_coalesce":
                     return sized.coalesce(Call(operator, keys, args, kwargs))
-                return _run_elsewhere(operator, keys, args, kwargs)
+                if backend == Key.PythonDispatcher:
+                    return _run_while_tracing(operator, keys, args, kwargs)
+                return operator.run(keys, args, kwargs)
         finally:
             _set_dynamo_callback(dynamo_callback)
 
@@ -128,7 +138,28 @@ def _hide_from_dynamo(eval_frame: Any) -> None:
         eval_frame.skip_code(kernel.__code__)
 
 
+def _is_any_torch_thread_running() -> bool:
+    for status in glob.glob("/proc/self/task/*/stat"):
+        with contextlib.suppress(OSError), open(status, errors="replace") as file:
+            match = re.match(r"(\d+) \(pt_.*\) R", file.read())
+            if match and int(match[1]) != threading.get_native_id():
+                return True
+    return False
+
+
+def _let_threads_finish() -> None:
+    """A tensor that has passed through Python needs the GIL to be freed. Autograd's thread frees
+    some after `backward` has returned, and aborts the process if Python is ending by then."""
+    quiet_spells = 0
+    for _ in range(1000):
+        time.sleep(0.002)
+        quiet_spells = 0 if _is_any_torch_thread_running() else quiet_spells + 1
+        if quiet_spells == 3:
+            return
+
+
 def install() -> None:
+    atexit.register(_let_threads_finish)
     cover_new_operators()
     _cover_factories()
     imports.after_import("torch._dynamo.eval_frame", _hide_from_dynamo)

@@ -6,17 +6,26 @@ A tensor that one of these may have written must not pass for true.
 from __future__ import annotations
 
 import functools
+import threading
 from typing import Any
 
 import torch
 
 from oomtrace_fit import imports
+from oomtrace_fit.compat import objects
 from oomtrace_fit.values import compute, store
 from oomtrace_fit.values.operators import Call, tensors_in
 from oomtrace_fit.values.store import Trust, address_of, is_float, records
 
 # What these receive comes from another process, which cannot say how far it is trusted.
 _RECEIVERS = ("broadcast_", "recv_", "recv_any_source_", "scatter_")
+
+
+class _Thread(threading.local):
+    is_in_collective = False
+
+
+_thread = _Thread()
 
 
 def _on_card(value: Any) -> list[Any]:
@@ -91,12 +100,21 @@ def _watch_replicas() -> None:
     torch._C._broadcast_coalesced = broadcast_with_values
 
 
+def _is_pickle(tensors: list[Any]) -> bool:
+    return all(each.dtype == torch.uint8 for each in tensors) and objects.is_sending()
+
+
+def is_part_of_a_message(target: Any, source: Any) -> bool:
+    """Whether this copy's bytes come from a collective, so that no guess may replace them."""
+    return (_thread.is_in_collective and target.is_cuda and source.is_cuda) or _is_pickle([target])
+
+
 def collective(call: Call) -> Any:
     """The simulator moves and reduces the bytes of small tensors, which are their content."""
     name, named = call.operator.name, call.named
     inputs = _on_card([each for key, each in named.items() if not key.startswith("output")])
     outputs = _on_card([each for key, each in named.items() if not key.startswith("input")])
-    if not all(map(store.lies_on_card, inputs + outputs)):
+    if _is_pickle(inputs + outputs) or not all(map(store.lies_on_card, inputs + outputs)):
         compute.forget([] if name == "send" else outputs)
         return call.run()
     with compute.on_host():
@@ -104,7 +122,11 @@ def collective(call: Call) -> Any:
         for tensor in inputs + outputs:
             if store.read(tensor)[0] is None:  # or stale bytes would be sent, or be left
                 store.write(tensor, compute.known_or_guessed(tensor)[0], Trust.GUESS)
-    result = call.run()
+    _thread.is_in_collective = True
+    try:
+        result = call.run()
+    finally:
+        _thread.is_in_collective = False
     with compute.on_host():
         for tensor in [] if name == "send" else outputs:
             is_message = name in _RECEIVERS and not is_float(tensor)

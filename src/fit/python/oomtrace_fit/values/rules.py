@@ -47,7 +47,10 @@ def _overwrite(call: Call) -> Any:
 
 def _copy(call: Call) -> Any:
     target, source = call["self"], call["src"]
-    if target.is_cuda or not isinstance(source, torch.Tensor):
+    is_number = not isinstance(source, torch.Tensor)
+    if not is_number and foreign.is_part_of_a_message(target, source):
+        return call.run()
+    if target.is_cuda or is_number:
         if _is_too_large(target) or (is_float(target) and compute.is_blank_float(source)):
             call.run()
             store.forget(target)
