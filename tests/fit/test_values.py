@@ -57,3 +57,16 @@ def test_a_doubt_about_a_mask_has_the_bytes_at_stake(cases):
 
 def test_the_process_says_that_it_computes_values(cases):
     assert len(notes_in(cases.folder, "values")) == 1
+
+
+def test_models_generate_route_and_load(tmp_path):
+    cases = Cases(tmp_path, "fit_values_models")
+    cases.check_results()
+    cases.check_doubts()
+
+
+@pytest.mark.long
+def test_kernels_that_are_not_pytorchs(tmp_path):
+    cases = Cases(tmp_path, "fit_values_compiled")
+    cases.check_results()
+    cases.check_doubts()

@@ -60,7 +60,7 @@ def known_boxes_are_suppressed(device):
 
 
 def made_up_boxes_are_all_kept():
-    return len(torchvision.ops.nms(layer_output(50, 4), torch.ones(50).cuda(), 0.5)) == 50  # doubt
+    return len(torchvision.ops.nms(layer_output(50, 4), torch.ones(50).cuda(), 0.5)) == 50
 
 
 def quantised_layers_train():

@@ -125,7 +125,7 @@ class Flow:
     """Where the value goes that `line` reads, or else gets from a call of `callee`."""
 
     def __init__(self, file: str, line: int, kind: Kind, callee: str | None) -> None:
-        self._kind = kind
+        self._kind, self._line = kind, line
         self._names: dict[str, Kind] = {}
         self.aliases: set[str] = set()  # names that hold the very value
         scope = _tree(file)
@@ -212,8 +212,7 @@ class Flow:
     def size_line(self) -> int | None:
         """The line at which the value sets a size, or is a count that other code is handed."""
         if self.is_implicit and not self.reads and self._kind == Kind.COUNT:
-            users = [node for node in self._here if self._may_read_a_size(node)]
-            return getattr(users[0], "lineno", None) if users else None
+            return self._line if self._reads_a_size() else None
         for node in self._nodes:
             sizes = _sizes_in(node) if isinstance(node, ast.Call) else []
             if isinstance(node, ast.Subscript) and not self.kind_of(node.value):
@@ -224,11 +223,16 @@ class Flow:
                 return getattr(node, "lineno", None)
         return None
 
-    @staticmethod
-    def _may_read_a_size(node: ast.AST) -> bool:
-        if isinstance(node, ast.Subscript):
-            return any(map(_sizes_in, ast.walk(node.slice)))
-        return isinstance(node, ast.Call) and not is_light(node)
+    def _reads_a_size(self) -> bool:
+        """For an integer that was read unasked: as a size, an index, or by an extension."""
+        calls = [node for node in self._here if isinstance(node, ast.Call)]
+        indices = [node.slice for node in self._here if isinstance(node, ast.Subscript)]
+        slices = [node for index in indices for node in ast.walk(index)]
+        sizes = (size for node in [*calls, *slices] for size in _sizes_in(node))
+        if any(isinstance(node, ast.Name) for size in sizes for node in ast.walk(size)):
+            return True
+        is_index = any(isinstance(node, ast.Name) for node in slices)
+        return not is_index and not all(map(is_light, calls))
 
     def _hands_on_a_count(self, call: ast.Call) -> bool:
         return not is_light(call) and Kind.COUNT in map(self.kind_of, _arguments(call))
