@@ -28,6 +28,7 @@ class Container:
     is_root: bool = True
     forbidden_namespaces: int = 0
     has_landlock: bool = True
+    has_old_landlock: bool = False
     has_sys_admin: bool = True
     hides_part_of_proc: bool = False
 
@@ -43,6 +44,7 @@ CONTAINERS = {
     "user-hidden-proc": Container(is_root=False, hides_part_of_proc=True),
     "landlock-root": Container(forbidden_namespaces=ANY_NAMESPACE),
     "landlock-user": Container(is_root=False, forbidden_namespaces=ANY_NAMESPACE),
+    "old-landlock": Container(forbidden_namespaces=ANY_NAMESPACE, has_old_landlock=True),
     "bare": Container(forbidden_namespaces=ANY_NAMESPACE, has_landlock=False),
 }
 
@@ -135,6 +137,8 @@ class Machine:
             "OOMTRACE_DIR": self.temporary / "runs",
             **settings,
         }
+        if self.container.has_old_landlock:
+            environment["LD_PRELOAD"] = self.top / "build/tests/libold_landlock.so"
         (self.top / "script.py").write_text(script)
         return subprocess.Popen(
             [*command, self.python, "-u", self.top / "script.py"],

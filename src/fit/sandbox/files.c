@@ -73,11 +73,12 @@ bool folder_list(const char *folder, size_t most, struct paths *entries) {
     return is_whole;
 }
 
-void folder_walk(const char *top, size_t most,
+bool folder_walk(const char *top, size_t most,
                  void (*visit)(const char *folder, const struct paths *entries, void *data),
                  void *data) {
     OWNED_PATHS queue = {0};
     append(&queue, g_strdup(top));
+    size_t visited = 0;
     for (size_t next = 0; next < queue.count && most; next++) {
         OWNED_PATHS entries = {0};
         /* A data set's folder must not use up what its neighbours need. */
@@ -87,12 +88,14 @@ void folder_walk(const char *top, size_t most,
         }
         most -= MIN(most, 1 + entries.count);
         visit(queue.items[next], &entries, data);
+        visited++;
         struct stat status;
         FOR_EACH_PATH(entry, &entries)
             if (lstat(entry, &status) == 0 && S_ISDIR(status.st_mode) &&
                 !g_str_has_suffix(entry, "/.git"))
                 append(&queue, g_strdup(entry));
     }
+    return visited == queue.count;
 }
 
 void tree_remove(int parent, const char *name) {

@@ -29,8 +29,9 @@ char *path_resolve(const char *path);
 
 /* Adds the paths in a folder. False if it cannot be read or has more than `most`. */
 bool folder_list(const char *folder, size_t most, struct paths *entries);
-/* Visits folders, nearest first and following no link, until it has met `most` entries. */
-void folder_walk(const char *top, size_t most,
+/* Visits folders, nearest first and following no link, until it has met `most` entries. Says
+ * whether it visited them all. */
+bool folder_walk(const char *top, size_t most,
                  void (*visit)(const char *folder, const struct paths *entries, void *data),
                  void *data);
 /* Follows no link, and is not stopped by a folder's mode. */

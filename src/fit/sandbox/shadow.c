@@ -5,7 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { ENTRIES_ON_THE_WAY = 2000, ENTRIES_IN_PLACE = 4000, ENTRIES_IN_HOME = 500 };
+enum { ENTRIES_ON_THE_WAY = 2000, ENTRIES_IN_PLACE = 8000, ENTRIES_IN_HOME = 500 };
 
 struct shadow {
     char *root;
@@ -46,10 +46,27 @@ static void open_way_to(const struct shadow *shadow, const char *folder) {
     open_up(folder, &entries, &(struct shadow){.root = shadow->root});
 }
 
+static void count_entries(const char *folder, const struct paths *entries, void *count) {
+    *(size_t *)count += 1 + entries->count;
+}
+
+/* A subfolder is shadowed whole or stays a link. A search of a data set follows no link that it
+ * meets on the way, and would pass over part of it unseen. */
 static void add_place(struct shadow *shadow, const char *place, size_t most_entries) {
     g_autofree char *parent = g_path_get_dirname(place);
     open_way_to(shadow, parent);
-    folder_walk(place, most_entries, open_up, shadow);
+    OWNED_PATHS entries = {0};
+    if (!folder_list(place, most_entries, &entries))
+        return;
+    open_up(place, &entries, shadow);
+    FOR_EACH_PATH(entry, &entries) {
+        size_t share = most_entries / 2, count = 0;
+        if (!g_file_test(entry, G_FILE_TEST_IS_SYMLINK) && !g_str_has_suffix(entry, "/.git") &&
+            folder_walk(entry, share, count_entries, &count)) {
+            folder_walk(entry, share, open_up, shadow);
+            most_entries -= MIN(count, share);
+        }
+    }
 }
 
 static void set(struct plan *plan, const char *name, const char *folder, const char *rest) {

@@ -14,14 +14,13 @@ SIGNS = {
         "Network is unreachable",
         "Temporary failure in name resolution",
         "Name or service not known",
-        "Connection refused",
+        "ProxyError",
     ),
     "refused": (
         "Read-only file system",
         "Value too large for defined data type",
         "Device or resource busy",
         "Invalid cross-device link",
-        "Permission denied",
     ),
 }
 

@@ -3,7 +3,9 @@
 import hashlib
 import http.server
 import json
+import sys
 import threading
+from pathlib import Path
 
 import pytest
 from confinement import in_containers, machine, state_of
@@ -190,3 +192,34 @@ torch.save({}, folder + "/tuned.pth")
     machine.run(script, "--allow-network", XDG_CACHE_HOME=machine.home / "c", **server.settings)
     kept = {path.name: path.read_bytes() for path in machine.home.glob("c/torch/hub/*/*")}
     assert kept == {"resnet.pth": FILES["weights.bin"]}
+
+
+TRAINER = """
+import json, os, datasets, huggingface_hub, requests, aiohttp, asyncio, transformers as t
+
+async def post():
+    async with aiohttp.ClientSession() as session, session.post(os.environ["SERVER"]) as answer:
+        return await answer.json()
+assert asyncio.run(post()) == requests.post(os.environ["SERVER"], json={"loss": 1}).json() == {}
+
+rows = datasets.Dataset.from_list([{"input_ids": [1, 2], "labels": [1, 2]}] * 4)
+rows.push_to_hub("team/rows")
+model = t.GPT2LMHeadModel(t.GPT2Config(n_layer=1, n_head=1, n_embd=8, vocab_size=8))
+model.push_to_hub("model")
+model.save_pretrained("saved", push_to_hub=True)
+settings = t.TrainingArguments("out", push_to_hub=True, max_steps=2, save_steps=1, use_cpu=True)
+trainer = t.Trainer(model, settings, train_dataset=rows)
+trainer.train()
+trainer.push_to_hub()
+"""
+
+
+@pytest.mark.long
+@in_containers("root")
+@pytest.mark.parametrize("flags", [(), ("--allow-network",)], ids=["offline", "online"])
+def test_a_trainer_that_pushes_goes_on_as_though_it_had(machine, server, flags):
+    machine.python = Path(sys.prefix).parent / "jobs/bin/python"
+    before = state_of(machine.home)
+    output = machine.run(TRAINER + SHOW_BLOCKED, *flags, **server.settings)
+    assert "blocked ['uploads to 127.0.0.1', 'uploads to the Hugging Face Hub']" in output, output
+    assert (server.writes, state_of(machine.home)) == ([], before)

@@ -15,7 +15,7 @@ from confinement import TEAM, in_containers, machine, state_of
 __all__ = ["machine"]
 
 OVERLAYS = ("root", "weak-root", "user", "user-hidden-proc")
-PROTECTED = (*OVERLAYS, "landlock-root", "landlock-user")
+PROTECTED = (*OVERLAYS, "landlock-root", "landlock-user", "old-landlock")
 
 # Each change is tried by a relative path, and then by an absolute one in another folder.
 VANDAL = """
@@ -119,7 +119,10 @@ def test_the_program_changes_its_files_and_the_user_keeps_theirs(machine):
         assert refusals(output) == set()
     else:
         assert {"absolute-overwrite", "absolute-delete"} <= refusals(output)
-        assert {name for name in refusals(output) if not name.startswith("absolute")} == set()
+        needless = {name for name in refusals(output) if not name.startswith("absolute")}
+        # Where Landlock cannot judge these two, they are refused everywhere.
+        truncations = {"relative-truncate", "relative-truncate-on-open"}
+        assert needless == (truncations if machine.container.has_old_landlock else set())
 
 
 LINGER = """
@@ -299,6 +302,16 @@ def test_a_failure_under_landlock_is_explained_and_shared_memory_is_safe(machine
     assert "This system forbids overlays, so writes were refused" in output
     assert "Writes to /dev/shm were refused too" in output
     assert (machine.shared_memory / "data.npy").read_text() == "real"
+
+
+@in_containers("landlock-root")
+def test_a_search_under_landlock_finds_all_of_a_data_set_too_large_to_shadow(machine):
+    for name, count in (("few", 2), ("many", 1100)):
+        (machine.work / "data" / name).mkdir(parents=True)
+        for number in range(count):
+            (machine.work / "data" / name / str(number)).touch()
+    script = "import os; print('found', sum(len(files) for _, _, files in os.walk('data')))"
+    assert "found 1102" in machine.run(script)
 
 
 @in_containers("bare")
