@@ -12,12 +12,17 @@ static int larger_first(const void *left, const void *right) {
 }
 
 GArray *parts_of(const struct need *need) {
-    static const char *const role_words[ROLE_COUNT] = {
-        [ROLE_UNKNOWN] = "other tensors", [ROLE_PARAMETER] = "weights",
-        [ROLE_GRADIENT] = "gradients",    [ROLE_OPTIMIZER] = "optimizer",
-        [ROLE_BUFFER] = "buffers",        [ROLE_ACTIVATION] = "activations",
-        [ROLE_TEMPORARY] = "temporaries", [ROLE_INPUT] = "inputs",
-        [ROLE_WORKSPACE] = "workspaces",  [ROLE_COMMUNICATION] = "communication"};
+    static const char *const role_words[ROLE_COUNT] = {[ROLE_UNKNOWN] = "other tensors",
+                                                       [ROLE_PARAMETER] = "weights",
+                                                       [ROLE_GRADIENT] =
+                                                           "gradients, of weights or activations",
+                                                       [ROLE_OPTIMIZER] = "optimizer",
+                                                       [ROLE_BUFFER] = "buffers",
+                                                       [ROLE_ACTIVATION] = "activations",
+                                                       [ROLE_TEMPORARY] = "temporaries",
+                                                       [ROLE_INPUT] = "inputs",
+                                                       [ROLE_WORKSPACE] = "workspaces",
+                                                       [ROLE_COMMUNICATION] = "communication"};
     const struct peak *peak = &need->peak;
     GArray *parts = g_array_new(false, false, sizeof(struct part));
     for (enum role role = 0; role < ROLE_COUNT; role++) {

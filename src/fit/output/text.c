@@ -154,15 +154,24 @@ static void put_what_ran(struct screen *screen, const struct trial *trial,
         row(screen, "", phrase("It never reached %s.", joined(told->missed, " or ")));
 }
 
+/* A library's file keeps its package's name. */
+static const char *short_path(const char *path) {
+    const char *packages = g_strrstr(path, "-packages/"), *slash = strrchr(path, '/');
+    if (packages)
+        return packages + strlen("-packages/");
+    return slash ? slash + 1 : path;
+}
+
 static void put_doubts(struct screen *screen, const GArray *doubts, bool grave, const char *label) {
     guint shown = 0, left = 0;
     FOR_EACH(const struct doubt, doubt, doubts) {
         if (doubt->is_grave != grave)
             continue;
-        left += shown == MOST_DOUBTS;
-        if (left)
+        if (shown == MOST_DOUBTS) {
+            left++;
             continue;
-        g_autofree char *file = doubt->file ? g_path_get_basename(doubt->file) : NULL;
+        }
+        const char *file = doubt->file ? short_path(doubt->file) : NULL;
         row(screen, shown++ ? "" : label,
             file ? phrase("%s:%u: %s", file, doubt->line, doubt->text) : doubt->text);
     }
