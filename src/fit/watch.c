@@ -43,7 +43,7 @@ static struct look look_at(const struct job *job, const char *folder, const stru
         uint64_t in_use = most_in_use_by(process);
         if (in_use)
             look.most_in_use = MAX(look.most_in_use, in_use + job->gpu.context);
-        /* Its pid is the sandbox's own, so only its trace says whether it has ended. */
+        /* One that was killed counts too, which at worst lets the program run to its end. */
         if (in_use && process->header.ending == ENDING_NONE) {
             look.working++;
             look.settled += has_settled(notes_of(notes, process->header.pid));

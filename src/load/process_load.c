@@ -4,10 +4,30 @@
 #include "load/refusal_tracker.h"
 #include "system/process_stat.h"
 
-static bool is_alive(const struct process *process) {
+static bool has_identity_of(pid_t pid, const struct process *process) {
     char identity[PROCESS_IDENTITY_SIZE];
-    return process_identity((pid_t)process->header.pid, identity) &&
+    return process_identity(pid, identity) &&
            g_strcmp0(identity, catalog_fact(process->catalog, "identity")) == 0;
+}
+
+/* A dry run's pids are those of its own namespace, which end the line NSpid. */
+static bool is_alive_in_sandbox(const struct process *process) {
+    g_autoptr(GDir) entries = g_dir_open("/proc", 0, NULL);
+    g_autofree char *line = g_strdup_printf("^NSpid:.*\t%u$", process->header.pid);
+    for (const char *name = NULL; entries && (name = g_dir_read_name(entries));) {
+        char status[4096];
+        pid_t pid = (pid_t)g_ascii_strtoll(name, NULL, 10);
+        if (pid && has_identity_of(pid, process) &&
+            process_file_read(pid, "status", status, sizeof status) &&
+            g_regex_match_simple(line, status, G_REGEX_MULTILINE | G_REGEX_RAW, 0))
+            return true;
+    }
+    return false;
+}
+
+static bool is_alive(const struct process *process) {
+    return has_identity_of((pid_t)process->header.pid, process) ||
+           (process_simulated_card(process) && is_alive_in_sandbox(process));
 }
 
 static void note_surroundings(struct process *process, const struct trace_record *record) {

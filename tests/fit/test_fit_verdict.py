@@ -163,6 +163,7 @@ def test_an_interruption_gives_what_is_known_and_ends_by_the_signal(tmp_path):
         text=True,
     ) as process:
         assert process.stdout.readline() == f"1 x Simulated GPU, {8 * GIB // MIB} MiB\n"
+        assert "the run is still going" in replay(folder=tmp_path).stdout
         process.send_signal(signal.SIGINT)
         answer = squeezed(process.stdout.read())
     assert "cannot tell whether it fits a card of 8.00 GiB: what ran needs 1.25 GiB" in answer
