@@ -33,8 +33,8 @@ $(STAND_INS)/libruntime.so: $(STAND_INS_SHARE) src/sim/runtime/versions.map \
 	$(call simulator_objects,src/sim/runtime/% src/sim/libraries/%) $(UNMODELLED)/cuda_runtime_api.o
 $(STAND_INS)/libruntime.so: private STAND_IN_FLAGS = -Wl,--version-script=src/sim/runtime/versions.map
 $(STAND_INS)/libnvidia-ml.so.1: $(call simulator_objects,src/sim/nvml/%) $(STAND_INS)/libcuda.so.1
-# Triton links with -lcuda, and some programs load the driver by that name. A wheel cannot hold a
-# link, and a copy would be a second driver, so this is an empty library that needs the driver.
+# Some programs load the driver by its short name. A wheel cannot hold a link, and a copy would be a
+# second driver, so this is an empty library that needs the driver.
 $(STAND_INS)/libcuda.so: $(STAND_INS)/libcuda.so.1
 $(STAND_INS)/libcuda.so: private STAND_IN_FLAGS = -Wl,--no-as-needed
 $(STAND_IN_LIBRARIES):
