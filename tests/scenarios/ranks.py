@@ -1,4 +1,4 @@
-"""Ranks that use NCCL, each a forked child: ranks.py CASE COUNT"""
+"""Ranks that use NCCL, each a forked child: ranks.py COUNT CASE..."""
 
 import json
 import os
@@ -134,15 +134,15 @@ def run_rank(case, rank, count):
         torch.cuda.set_device(rank)
         # With a device, new groups come from ncclCommSplit.
         options = {"backend": "nccl", "device_id": torch.device("cuda", rank)}
-    store = f"file://{os.getcwd()}/store"
+    store = f"file://{os.getcwd()}/{case.__name__}.store"
     dist.init_process_group(init_method=store, rank=rank, world_size=count, **options)
-    with open(f"rank{rank}.json", "w") as file:
+    with open(f"{case.__name__}-{rank}.json", "w") as file:
         json.dump(case(rank, count), file)
     if case is not one_dies:
         dist.destroy_process_group()
 
 
-def main(case, count):
+def run_case(case, count):
     for rank in range(count):
         if not os.fork():
             try:
@@ -151,8 +151,11 @@ def main(case, count):
                 traceback.print_exc()
                 os._exit(1)
             os._exit(0)
-    sys.exit(any([os.wait()[1] for _ in range(count)]))  # noqa: C419 (waits for all)
+    statuses = [os.wait()[1] for _ in range(count)]
+    if any(statuses):
+        sys.exit(f"{case.__name__} failed")
 
 
 if __name__ == "__main__":
-    main(globals()[sys.argv[1]], int(sys.argv[2]))
+    for name in sys.argv[2:]:
+        run_case(globals()[name], int(sys.argv[1]))

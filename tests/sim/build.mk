@@ -15,3 +15,10 @@ $(BUILD)/tests/libtensorflow_framework.so.2: tests/programs/library.c $(SIM_DRIV
 	@mkdir -p $(@D)
 	$(CC) $(PROGRAM_FLAGS) -shared -fPIC $^ -o $@
 TEST_PROGRAMS += $(BUILD)/tests/libtensorflow_framework.so.2
+
+# Linked with NVIDIA's runtime, so that it asks the stand-in for that release's version of each name.
+WHEEL_RUNTIME = $(CUDA_WHEELS)/lib/libcudart.so.13
+$(BUILD)/tests/properties: tests/programs/properties.c
+	@mkdir -p $(@D)
+	$(CC) $(WHEEL_FLAGS) $< $(WHEEL_RUNTIME) -Wl,-rpath,$(dir $(WHEEL_RUNTIME)) -o $@
+TEST_PROGRAMS += $(BUILD)/tests/properties
