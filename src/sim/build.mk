@@ -15,14 +15,13 @@ $(BUILD)/obj/simulator/%.o: % Makefile | have-headers
 	@mkdir -p $(@D)
 	$(SIMULATOR_CC) -MMD -MP -c $< -o $@
 
-# A stub for each function in one of CUDA's headers: see src/sim/unmodelled.h. Those that need no
-# driver are left to NVIDIA's runtime.
+# A stub for each function in one of CUDA's headers: see src/sim/unmodelled.h. The one that needs no
+# driver is left to NVIDIA's runtime.
 UNMODELLED := $(BUILD)/obj/simulator/unmodelled
 $(UNMODELLED)/%.o: src/sim/list_functions.sed src/sim/unmodelled.h | have-headers
 	@mkdir -p $(@D)
 	sed -n -E -f $< $(CUDA_INCLUDE)/$*.h >$(@:.o=.names)
-	sort -u $(@:.o=.names) | grep -vxE 'cuda(RuntimeGetVersion|GetErrorName|CreateChannelDesc)' | \
-		sed 's/.*/UNMODELLED(&)/' >$(@:.o=.c)
+	sort -u $(@:.o=.names) | grep -vx cudaCreateChannelDesc | sed 's/.*/UNMODELLED(&)/' >$(@:.o=.c)
 	$(SIMULATOR_CC) -g0 -include sim/unmodelled.h -c $(@:.o=.c) -o $@
 
 STAND_INS_SHARE := $(call simulator_objects,$(wildcard src/sim/*.c))

@@ -91,7 +91,8 @@ def test_a_program_with_a_static_runtime_is_refused(tmp_path):
 def test_a_library_with_its_own_runtime_ends_a_run_only_if_the_program_fails(tmp_path, status):
     runtime = f"{sys.prefix}/../cuda/nvidia/cu13/lib/libcudart.so.13"
     probe = f"from ctypes import *; CDLL('{runtime}').cudaGetDeviceCount(byref(c_int()))"
-    run_dry(tmp_path, sys.executable, "-S", "-c", f"{probe}; raise SystemExit({status})")
+    result = run_dry(tmp_path, sys.executable, "-S", "-c", f"{probe}; raise SystemExit({status})")
+    assert result.status == status
     (doubt,) = notes_in(tmp_path, "doubt")
     assert (doubt["text"].split()[0], doubt["grave"]) == ("libcudart.so.13", False)
     assert len(notes_in(tmp_path, "unsupported")) == status
@@ -111,6 +112,7 @@ def test_a_library_with_its_own_runtime_ends_a_run_only_if_the_program_fails(tmp
 def test_a_build_of_pytorch_that_cannot_be_simulated_is_named(tmp_path, release, cuda, hip, fault):
     (tmp_path / "torch").mkdir()
     (tmp_path / "torch/version.py").write_text(f"__version__, cuda, hip = {release, cuda, hip}")
+    (tmp_path / "torch/__init__.py").touch()
     run_dry(tmp_path, sys.executable, "-c", "__import__('torch.version')")
     texts = [note["text"].partition(". A dry run")[0] for note in notes_in(tmp_path, "unsupported")]
     assert texts == ([f"PyTorch {release}, in {sys.prefix}, {fault}"] if fault else [])

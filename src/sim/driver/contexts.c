@@ -13,6 +13,9 @@ enum { MAX_PRIVATE = 256, MAX_DEPTH = 32 };
 static struct CUctx_st primaries[MAX_CARDS], privates[MAX_PRIVATE];
 static __thread CUcontext stack[MAX_DEPTH];
 static __thread int depth;
+static _Atomic bool has_made_one;
+
+bool has_made_context(void) { return has_made_one; }
 
 CUcontext current_context(void) { return depth ? stack[depth - 1] : NULL; }
 
@@ -40,6 +43,7 @@ static CUresult activate(CUcontext context, CUdevice device) {
         return CUDA_ERROR_OUT_OF_MEMORY;
     context->device = device;
     context->active = true;
+    has_made_one = true;
     return CUDA_SUCCESS;
 }
 

@@ -17,5 +17,6 @@ CUresult context_error(void);
 /* The same for this one, which may be null. */
 CUresult error_of_context(CUcontext context);
 CUcontext current_context(void);
+bool has_made_context(void);
 
 #pragma GCC visibility pop

@@ -4,6 +4,7 @@
 #include "sim/driver/refusals.h"
 #include "sim/driver/streams.h"
 
+#include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
 
@@ -58,8 +59,8 @@ CUresult cuFuncGetAttribute(int *value, CUfunction_attribute attribute, CUfuncti
         break;
     case CU_FUNC_ATTRIBUTE_PTX_VERSION:
     case CU_FUNC_ATTRIBUTE_BINARY_VERSION:
-        *value = 10 * model_attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
-                 model_attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
+        /* CUB refuses an architecture that its binary was not compiled for. */
+        *value = (int)strtol(getenv("SIMGPU_KERNEL_ARCHITECTURE") ?: "86", NULL, 10);
         break;
     default:
         *value = 0;

@@ -1,5 +1,6 @@
 /* NVIDIA's runtime, and libraries that have a copy of it inside, ask the driver for tables that are
  * not public. They are refused, and so take it that there is no GPU. */
+#include "sim/driver/contexts.h"
 #include "sim/driver/entry.h"
 #include "sim/notes.h"
 
@@ -24,17 +25,20 @@ static bool is_harmless(const char *library) {
 static char asker[201];
 static pid_t askers_process;
 
-static void blame_for_failure(int status, void *unused) {
-    if (status && getpid() == askers_process)
-        note_unsupported(OWN_RUNTIME ", and the program then failed.", asker);
+static void explain_failure(int status, void *unused) {
+    if (status && getpid() == askers_process && !has_made_context())
+        note_unsupported(
+            "The program failed without using the card. " OWN_RUNTIME ", and found no GPU.", asker);
 }
 
-/* A library may only be looking for a GPU, so it ends a dry run only if the program then fails. */
+/* A library may only be looking for a GPU, so it ends a dry run only if the program then fails, and
+ * nothing else has used the card. */
 static void note_library(const char *library) {
     if (strncmp(library, asker, sizeof asker - 1) == 0)
         return;
-    if (!askers_process)
-        on_exit(blame_for_failure, NULL);
+    /* The runtime unloads a driver that it cannot use. */
+    if (!askers_process && dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE))
+        on_exit(explain_failure, NULL);
     askers_process = getpid();
     (void)snprintf(asker, sizeof asker, "%s", library);
     note_doubt(OWN_RUNTIME ". It found no GPU, so memory that it would take is not counted.",

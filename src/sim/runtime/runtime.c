@@ -85,6 +85,31 @@ const char *cudaGetErrorString(CUresult error) {
     return text;
 }
 
+const char *cudaGetErrorName(CUresult error) {
+    switch (error) {
+    case CUDA_SUCCESS:
+        return "cudaSuccess";
+    case CUDA_ERROR_INVALID_VALUE:
+        return "cudaErrorInvalidValue";
+    case CUDA_ERROR_OUT_OF_MEMORY:
+        return "cudaErrorMemoryAllocation";
+    case CUDA_ERROR_NO_DEVICE:
+        return "cudaErrorNoDevice";
+    case CUDA_ERROR_INVALID_DEVICE:
+        return "cudaErrorInvalidDevice";
+    case CUDA_ERROR_NOT_READY:
+        return "cudaErrorNotReady";
+    case CUDA_ERROR_ILLEGAL_ADDRESS:
+        return "cudaErrorIllegalAddress";
+    case CUDA_ERROR_ASSERT:
+        return "cudaErrorAssert";
+    case CUDA_ERROR_NOT_SUPPORTED:
+        return "cudaErrorNotSupported";
+    default:
+        return "cudaErrorUnknown";
+    }
+}
+
 CUresult cudaGetDevice(int *ordinal) {
     *ordinal = device;
     return CUDA_SUCCESS;

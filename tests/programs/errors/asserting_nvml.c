@@ -3,7 +3,7 @@
 #include "throw.h"
 
 #define nvmlDeviceGetComputeRunningProcesses replaced
-#include "sim/nvml/nvml.c" /* NOLINT(bugprone-suspicious-include) */
+#include "sim/nvml/processes.c" /* NOLINT(bugprone-suspicious-include) */
 #undef nvmlDeviceGetComputeRunningProcesses
 
 int nvmlDeviceGetComputeRunningProcesses(void *device, unsigned *count, void *processes) {

@@ -6,8 +6,9 @@ $(ERRORS)/libfailing_allocator.so: tests/programs/errors/failing_allocator.c tes
 	@mkdir -p $(@D)
 	$(CC) $(PROGRAM_FLAGS) -shared -fPIC $(filter-out %.h,$^) -ldl -o $@
 
-$(ERRORS)/libnvidia-ml.so.1: tests/programs/errors/asserting_nvml.c tests/programs/errors/throw.h src/sim/nvml/nvml.c $(SIM_DRIVER)
+$(ERRORS)/libnvidia-ml.so.1: tests/programs/errors/asserting_nvml.c tests/programs/errors/throw.h \
+		$(wildcard src/sim/nvml/*) $(SIM_DRIVER)
 	@mkdir -p $(@D)
-	$(CC) $(PROGRAM_FLAGS) -shared -fPIC -Wl,-soname,$(@F) $< $(SIM_DRIVER) -ldl -o $@
+	$(CC) $(PROGRAM_FLAGS) -shared -fPIC -Wl,-soname,$(@F) $< src/sim/nvml/cards.c $(SIM_DRIVER) -ldl -o $@
 
 TEST_PROGRAMS += $(ERRORS)/libfailing_allocator.so $(ERRORS)/libnvidia-ml.so.1

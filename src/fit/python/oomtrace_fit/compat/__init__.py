@@ -8,4 +8,5 @@ from oomtrace_fit.compat import builds, objects
 
 def install() -> None:
     imports.after_import("torch.version", builds.check)
+    imports.after_import("torch", builds.choose_architecture_as_cuda_starts)
     imports.after_import("torch.distributed.distributed_c10d", objects.send_whole)
