@@ -10,10 +10,12 @@ FILES = [
     "tensors/test_names_of_variables.py",
     "tensors/test_names_of_models.py",
     "causes/test_private_pool.py",
+    "sim/test_simulated_card.py",
 ]
 
 # These use another Python or no PyTorch, and so would only repeat `make test`.
 UNRELATED = r"on_every_python|without_names|a_fault_|a_bad_setting|borrows|jupyter|\[3\.10|headers"
+UNRELATED += r"|test_simulated_card.py::(?!test_properties)"
 
 # Its limit on reports holds only if PyTorch raises 12,000 errors in half a minute.
 TOO_SLOW = r"thousands"
