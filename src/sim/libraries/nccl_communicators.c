@@ -10,7 +10,7 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { MIB = 1 << 20, MOST_DEVICES = 16 };
+enum { MIB = 1 << 20, MOST_DEVICES = 16, NO_COLOUR = -1 };
 
 /* docs/internals/simulator.md gives the sources of these. */
 enum { KERNELS_MIB = 742, NVLINK_BUFFERS_MIB = 742, PCIE_BUFFERS_MIB = 128 };
@@ -140,20 +140,29 @@ enum nccl_result ncclCommSplit(struct communicator *parent, int colour, int key,
     }
     uint64_t id = mixed(mixed(mailbox->communicator, ++parent->splits), (uint64_t)colour);
     *made = NULL;
-    return result || colour < 0 ? result : join(made, id, rank, rank_count, parent->device);
+    return result || colour == NO_COLOUR ? result
+                                         : join(made, id, rank, rank_count, parent->device);
 }
 
+/* PyTorch 2.4 asks these of the null communicator that a split gives a rank with no colour. */
+
 enum nccl_result ncclCommCount(const struct communicator *communicator, int *count) {
+    if (!communicator)
+        return NCCL_INVALID_ARGUMENT;
     *count = communicator->mailbox.rank_count;
     return NCCL_SUCCESS;
 }
 
 enum nccl_result ncclCommUserRank(const struct communicator *communicator, int *rank) {
+    if (!communicator)
+        return NCCL_INVALID_ARGUMENT;
     *rank = communicator->mailbox.rank;
     return NCCL_SUCCESS;
 }
 
 enum nccl_result ncclCommCuDevice(const struct communicator *communicator, int *device) {
+    if (!communicator)
+        return NCCL_INVALID_ARGUMENT;
     *device = communicator->device;
     return NCCL_SUCCESS;
 }
