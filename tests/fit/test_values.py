@@ -2,10 +2,13 @@
 
 import json
 import sys
+from pathlib import Path
 
 import pytest
 from dry_run import notes_in, trial_environment
 from harness import TESTS, environment, execute
+
+JOBS_PYTHON = Path(sys.prefix).parent / "jobs/bin/python"
 
 
 class Cases:
@@ -67,6 +70,18 @@ def test_models_generate_route_and_load(tmp_path):
 
 @pytest.mark.long
 def test_kernels_that_are_not_pytorchs(tmp_path):
-    cases = Cases(tmp_path, "fit_values_compiled")
+    cases = Cases(tmp_path, "fit_values_compiled", JOBS_PYTHON)
     cases.check_results()
     cases.check_doubts()
+
+
+@pytest.mark.long
+def test_values_leave_a_dense_models_allocations_unchanged(tmp_path):
+    script, trial = TESTS / "scenarios/fit_values_dense.py", trial_environment(tmp_path)
+    with_agent, without = (
+        execute([sys.executable, script], tmp_path, environment(tmp_path) | trial | change)
+        for change in ({}, {"PYTHONPATH": ""})
+    )
+    assert (with_agent.returncode, without.returncode) == (0, 0), with_agent.stderr
+    assert len(notes_in(tmp_path, "values")) == 1
+    assert json.loads(with_agent.stdout) == json.loads(without.stdout)

@@ -84,6 +84,12 @@ def sparse_entries_merge(device):
 
 
 @case
+def a_sparse_tensor_gives_no_facts():
+    dense = torch.eye(3).to_sparse().cuda().to_dense()
+    return len(dense.nonzero()) == 9  # doubt
+
+
+@case
 def large_masks(device):
     padding = torch.ones(64, 8000, dtype=torch.long)
     padding[1:, :100] = 0
@@ -278,6 +284,14 @@ def large_weights_on_the_host_take_no_ram():
     on_host = resident_bytes()
     model = model.cuda().cpu()
     return max(on_host, resident_bytes()) - before < 50 << 20
+
+
+@case
+def many_small_weights_take_no_ram():
+    before = resident_bytes()
+    weights = [torch.empty(1 << 18, device="cuda").uniform_() for _ in range(200)]
+    states = [torch.zeros_like(weight) for weight in weights]
+    return resident_bytes() - before < 100 << 20 and states[0].sum().item() == 0
 
 
 @case

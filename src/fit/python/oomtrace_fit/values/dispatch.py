@@ -26,8 +26,7 @@ _BELOW = torch._C._dispatch_keyset_full_after(Key.BackendSelect)
 # These change a tensor's shape or storage, and no value.
 _LEFT_ALONE = ("set_", "resize_", "resize_as_", "record_stream", "is_set_to", "is_pinned")
 
-_Tensor, _CUDA, _CPU = torch.Tensor, Key.CUDA, Key.CPU
-_without_overrides = torch._C.DisableTorchFunction
+_CUDA, _CPU = Key.CUDA, Key.CPU
 _set_dynamo_callback = torch._C._dynamo.eval_frame.set_eval_frame
 
 _libraries: dict[str, Any] = {}
@@ -45,6 +44,28 @@ def _run_while_tracing(operator: Operator, keys: Any, args: Any, kwargs: Any) ->
     return function._op_dk(handler, *args, **kwargs)
 
 
+def _run_on_card(operator: Operator, rule: Any, keys: Any, args: Any, kwargs: Any) -> Any:
+    if rule or not (args and compute.is_blank_float(args[0])):
+        return (rule or compute.apply)(Call(operator, keys, args, kwargs))
+    # Most of a model's calls come this way: floats with no content give the same.
+    result = operator.run(keys, args, kwargs)
+    is_one_float = type(result) is torch.Tensor and result.dtype.is_floating_point
+    if is_one_float and result.layout is torch.strided and len(operator.written) <= 1:
+        store.forget(result)
+    else:
+        compute.finish(Call(operator, keys, args, kwargs), result, {})
+    return result
+
+
+def _run_with_other_layout(call: Call) -> Any:
+    """Nothing is computed from sparse, nested or quantised tensors."""
+    if call.operator.name == "_coalesce":
+        return sized.coalesce(call)
+    result = call.run()
+    compute.forget(call.outputs(result))
+    return result
+
+
 def _kernel_for(name: str) -> Callable[..., Any]:
     operator: Any = None  # most are never called, so the schema is read at the first call
     rule: Any = None
@@ -58,26 +79,15 @@ def _kernel_for(name: str) -> Callable[..., Any]:
                 rule, operator = rules.rule_for(described), described
             keys = keys & _BELOW
             backend = keys.highestPriorityTypeId()
-            with _without_overrides():
+            with torch._C.DisableTorchFunction():
                 if backend == _CUDA:
-                    first = args[0] if args else None
-                    if rule or not compute.is_blank_float(first):
-                        return (rule or compute.apply)(Call(operator, keys, args, kwargs))
-                    # Most calls of a model come this way: floats with no content give the same.
-                    result = operator.run(keys, args, kwargs)
-                    is_one_float = type(result) is _Tensor and result.dtype.is_floating_point
-                    is_one_float = is_one_float and result.layout is torch.strided
-                    if is_one_float and len(operator.written) <= 1:
-                        store.forget(result)
-                    else:
-                        compute.finish(Call(operator, keys, args, kwargs), result, {})
-                    return result
+                    return _run_on_card(operator, rule, keys, args, kwargs)
                 if backend == _CPU:
                     return host.apply(operator, keys, args, kwargs)
-                if backend == Key.SparseCUDA and operator.name == "_coalesce":
-                    return sized.coalesce(Call(operator, keys, args, kwargs))
                 if backend == Key.PythonDispatcher:
                     return _run_while_tracing(operator, keys, args, kwargs)
+                if backend.name.endswith("CUDA"):
+                    return _run_with_other_layout(Call(operator, keys, args, kwargs))
                 return operator.run(keys, args, kwargs)
         finally:
             _set_dynamo_callback(dynamo_callback)

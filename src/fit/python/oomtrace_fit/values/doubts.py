@@ -24,7 +24,8 @@ def write(
 ) -> None:
     place = place or notes.place()
     key = *place.values(), grave
-    if key in _written or _is_printing():
+    # A backward pass has no place, and repeats what the forward pass was doubted for.
+    if key in _written or not (place or grave) or _is_printing():
         return
     _written.add(key)
     notes.write("doubt", text=text, grave=grave, **place, **{"bytes": at_stake} if at_stake else {})

@@ -65,8 +65,11 @@ def _watch_triton(jit: Any) -> None:
             if address_of(tensor) in records and tensor.numel():
                 with compute.on_host():
                     value, _ = store.read(tensor)
-                    if value is not None and value.min() == value.max():
-                        store.distrust(address_of(tensor))
+                    if value is None or not (value == value[(0,) * value.dim()]).all():
+                        continue
+                store.distrust(address_of(tensor))
+                if is_float(tensor):  # a loss of zero is not plausible
+                    store.forget(tensor)
         return run(self, *args, **kwargs)
 
     jit.JITFunction.run = run_and_distrust

@@ -52,6 +52,8 @@ def _is_whole(tensor: Any) -> bool:
 
 def mark(tensor: Any, trust: Trust, hollow: bool = False) -> None:
     address = address_of(tensor)
+    if trust == Trust.TRUE and address not in _marks:
+        return
     if not _is_whole(tensor):
         trust, hollow = min(trust, trust_in(tensor)), is_hollow(address)
     if trust == Trust.TRUE:

@@ -104,12 +104,12 @@ class Operator:
         return changed
 
 
-def calls_in_progress() -> Iterator[Operator]:
-    """The operators whose kernels this thread is inside, innermost first."""
+def calls_in_progress() -> Iterator[tuple[Operator, Any]]:
+    """The operators whose kernels this thread is inside, innermost first, with their arguments."""
     frame: FrameType | None = sys._getframe()
     while frame:
         if frame.f_code is Operator.run.__code__:
-            yield frame.f_locals["self"]
+            yield frame.f_locals["self"], frame.f_locals["args"]
         frame = frame.f_back
 
 

@@ -219,8 +219,6 @@ _RULES: dict[str, Rule] = {
     **dict.fromkeys(("_unique", "_unique2", "unique_dim"), sized.unique),
     **dict.fromkeys(("unique_consecutive", "unique_dim_consecutive"), sized.unique),
     **dict.fromkeys(("bincount", "repeat_interleave"), sized.sized_by_its_kernel),
-    # These call `nonzero`, which looks for their call to say how much is at stake.
-    **dict.fromkeys(("index", "masked_select"), compute.apply),
 }
 
 

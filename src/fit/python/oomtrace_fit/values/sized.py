@@ -6,14 +6,12 @@ on the host alone.
 
 from __future__ import annotations
 
-import sys
-from types import FrameType
 from typing import Any
 
 import torch
 
 from oomtrace_fit.values import compute, doubts, store
-from oomtrace_fit.values.operators import Call, tensors_in
+from oomtrace_fit.values.operators import Call, calls_in_progress, tensors_in
 from oomtrace_fit.values.store import CPU, Trust, bytes_of
 
 _WORST = "Made-up values decide how many elements {} gives, so the most that it can was taken."
@@ -27,20 +25,11 @@ def _to_card(value: Any, trust: Trust, device: Any) -> Any:
     return tensor
 
 
-def _outer_call() -> Call | None:
-    """The call whose kernel has called `nonzero`, as `x[mask]` does."""
-    frame: FrameType | None = sys._getframe()
-    while frame:
-        operator = frame.f_locals.get("self") if frame.f_code.co_name == "run" else None
-        if isinstance(operator, Call):
-            return operator
-        frame = frame.f_back
-    return None
-
-
 def _bytes_for_each_selected(mask: Any) -> int:
-    outer = _outer_call()
-    selected = bytes_of(outer["self"]) // max(mask.numel(), 1) if outer else 0
+    """An index, and a part of `x` if it is the kernel of `x[mask]` that asks."""
+    outer, args = next(calls_in_progress(), (None, ()))
+    is_selecting = outer and outer.name in ("index", "masked_select")
+    selected = bytes_of(args[0]) // max(mask.numel(), 1) if is_selecting else 0
     return int(8 * mask.dim() + selected)
 
 
@@ -69,7 +58,7 @@ def nonzero(call: Call) -> Any:
         if found is None:
             store.forget(result)
         else:
-            compute.write(result, found, trust)
+            compute.write(result, found, max(trust, Trust.CHOICE))  # the worst case is settled
         return result
 
 

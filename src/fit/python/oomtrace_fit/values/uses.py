@@ -87,7 +87,7 @@ def _kind_of(tensor: Any) -> Kind:
 def note_read(tensor: Any, trust: Trust, value: Any = None) -> None:
     """`value` is the number that the program gets, if it is one number."""
     kind = _kind_of(tensor)
-    outer = next(calls_in_progress(), None)
+    outer, _ = next(calls_in_progress(), (None, ()))
     if outer:  # PyTorch's own kernels that size an output this way have their rules
         if outer.namespace != "aten" and kind == Kind.COUNT:
             doubts.write(_SIZE, grave=True)
