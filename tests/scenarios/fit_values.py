@@ -263,6 +263,26 @@ def the_best_so_far_is_a_slight_doubt():
 
 
 @case
+def an_arm_that_has_run_hides_nothing():
+    best, model = math.inf, nn.Linear(2, 2)
+    for step in range(2):
+        loss = layer_output(2, 2).mean().softmax(0) + step
+        if loss < best:
+            best, model = loss, copy.deepcopy(model)
+    return best.item() == 1
+
+
+def loss_and_length():
+    return layer_output(2, 2).mean().item(), 5
+
+
+@case
+def a_loss_does_not_taint_what_is_returned_with_it():
+    _, length = loss_and_length()
+    return len(torch.zeros(length, device="cuda")) == 5
+
+
+@case
 def a_replayed_graph_gives_no_facts():
     flags, graph = torch.zeros(8, dtype=torch.long, device="cuda"), torch.cuda.CUDAGraph()
     with torch.cuda.graph(graph):
@@ -289,9 +309,9 @@ def large_weights_on_the_host_take_no_ram():
 @case
 def many_small_weights_take_no_ram():
     before = resident_bytes()
-    weights = [torch.empty(1 << 18, device="cuda").uniform_() for _ in range(200)]
+    weights = [torch.empty(1 << 18, device="cuda").uniform_() for _ in range(300)]
     states = [torch.zeros_like(weight) for weight in weights]
-    return resident_bytes() - before < 100 << 20 and states[0].sum().item() == 0
+    return resident_bytes() - before < 150 << 20 and states[0].sum().item() == 0
 
 
 @case

@@ -1,4 +1,4 @@
-"""Trains a dense model, and prints every figure that PyTorch's allocator keeps."""
+"""Trains a dense model, and prints its peaks and its number of allocations."""
 
 import json
 
@@ -20,4 +20,5 @@ for _ in range(2):
     torch.nn.utils.clip_grad_norm_(model.parameters(), 1)
     optimizer.step()
     optimizer.zero_grad()
-print(json.dumps(torch.cuda.memory_stats()))
+figures = ("allocated_bytes.all.peak", "reserved_bytes.all.peak", "allocation.all.allocated")
+print(json.dumps({name: torch.cuda.memory_stats()[name] for name in figures}))

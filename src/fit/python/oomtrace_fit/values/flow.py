@@ -11,7 +11,7 @@ import enum
 import functools
 import linecache
 import re
-from typing import Any, Iterator
+from typing import Any, Iterator, NamedTuple
 
 
 class Kind(enum.IntEnum):
@@ -19,6 +19,11 @@ class Kind(enum.IntEnum):
     AMOUNT = 1  # a float, or many values
     COUNT = 2  # one integer
     DECISION = 3
+
+
+class Value(NamedTuple):
+    kind: Kind
+    parts: tuple[Kind, ...] = ()  # the kind of each, if it is a tuple
 
 
 _READS = ("item", "tolist", "cpu", "numpy", "to", "int", "float", "bool")
@@ -124,8 +129,8 @@ def _tree(file: str) -> ast.AST | None:
 class Flow:
     """Where the value goes that `line` reads, or else gets from a call of `callee`."""
 
-    def __init__(self, file: str, line: int, kind: Kind, callee: str | None) -> None:
-        self._kind, self._line = kind, line
+    def __init__(self, file: str, line: int, value: Value, callee: str | None) -> None:
+        (self._kind, self._parts), self._line = value, line
         self._names: dict[str, Kind] = {}
         self.aliases: set[str] = set()  # names that hold the very value
         scope = _tree(file)
@@ -195,18 +200,24 @@ class Flow:
             elif isinstance(node, ast.Call) and _callee(node) in _COLLECT:
                 yield getattr(node.func, "value", node), ast.Tuple(elts=node.args)
 
+    def _parts_of(self, node: ast.AST | None) -> tuple[Kind, ...]:
+        if isinstance(node, ast.Tuple):
+            return tuple(map(self.kind_of, node.elts))
+        return self._parts if node in self.reads else ()
+
     def _spread(self) -> bool:
         before = dict(self._names)
         for target, value in self._assignments():
-            kind = self.kind_of(value)
+            names, kinds = [_dotted(target)], [self.kind_of(value)]
             if isinstance(target, (ast.Tuple, ast.List)):
-                names, kind = [_dotted(each) for each in target.elts], min(kind, Kind.AMOUNT)
-            else:
-                names = [_dotted(target)]
-                if value in self.reads:
-                    self.aliases.update(names)
-            for name in filter(None, names if kind else ()):
-                self._names[name] = max(kind, self._names.get(name, Kind.NONE))
+                names, parts = [_dotted(each) for each in target.elts], self._parts_of(value)
+                unknown = [min(kinds[0], Kind.AMOUNT)] * len(names)
+                kinds = list(parts) if len(parts) == len(names) else unknown
+            elif value in self.reads:
+                self.aliases.update(names)
+            for name, kind in zip(names, kinds):
+                if name and kind:
+                    self._names[name] = max(kind, self._names.get(name, Kind.NONE))
         return self._names != before
 
     def size_line(self) -> int | None:
@@ -252,6 +263,8 @@ class Flow:
             for node in ast.walk(test)
         )
 
-    def returned(self) -> Kind:
-        returns = (node.value for node in self._nodes if isinstance(node, ast.Return))
-        return max(map(self.kind_of, returns), default=Kind.NONE)
+    def returned(self) -> Value:
+        returns = [node.value for node in self._nodes if isinstance(node, ast.Return)]
+        values = {Value(self.kind_of(each), self._parts_of(each)) for each in returns}
+        carriers = [value for value in values if value.kind] or [Value(Kind.NONE)]
+        return carriers[0] if len(carriers) == 1 else Value(max(carriers).kind)

@@ -27,9 +27,10 @@ def _to_card(value: Any, trust: Trust, device: Any) -> Any:
 
 def _bytes_for_each_selected(mask: Any) -> int:
     """An index, and a part of `x` if it is the kernel of `x[mask]` that asks."""
-    outer, args = next(calls_in_progress(), (None, ()))
-    is_selecting = outer and outer.name in ("index", "masked_select")
-    selected = bytes_of(args[0]) // max(mask.numel(), 1) if is_selecting else 0
+    selected = 0
+    for outer, args in calls_in_progress():
+        if outer.name in ("index", "masked_select"):
+            selected = bytes_of(args[0]) // max(mask.numel(), 1)
     return int(8 * mask.dim() + selected)
 
 

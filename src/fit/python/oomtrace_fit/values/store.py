@@ -5,7 +5,9 @@ A storage with no record has no content, whatever bytes its memory holds.
 
 from __future__ import annotations
 
+import ctypes
 import enum
+import itertools
 import weakref
 from typing import Any
 
@@ -21,6 +23,8 @@ _large_bytes = {torch.bool: 0, torch.int32: 0, torch.int64: 0}
 _FEW_FLOATS = 32 << 10
 _MOST_RECENT = 64
 _recent_floats: dict[int, weakref.ref[Record]] = {}
+_evictions = itertools.count()
+_libc = ctypes.CDLL(None)
 
 CPU = torch.device("cpu")
 address_of = torch._C._storage_address
@@ -116,6 +120,9 @@ def _keep_as_recent(address: int, record: Record) -> None:
         was_kept = _recent_floats.pop(oldest, lambda: None)()
         if was_kept and records.get(oldest) is was_kept:
             records.pop(oldest, None)
+        # glibc seldom reuses the hole that an aligned block leaves, and keeps its pages.
+        if next(_evictions) % 16 == 0:
+            _libc.malloc_trim(0)
 
 
 def _new_content(record: Record, tensor: Any) -> Any:

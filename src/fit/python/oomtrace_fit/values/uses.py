@@ -13,7 +13,7 @@ from typing import Any, Callable, NamedTuple
 import torch
 
 from oomtrace_fit.values import doubts
-from oomtrace_fit.values.flow import Flow, Kind, does_work, leaves
+from oomtrace_fit.values.flow import Flow, Kind, Value, does_work, leaves
 from oomtrace_fit.values.operators import calls_in_progress
 from oomtrace_fit.values.store import Trust
 
@@ -44,16 +44,19 @@ _COMPARISONS: dict[type, Callable[[Any, Any], Any]] = {
 }
 
 
+_outcomes_seen: dict[tuple[str, int], set[bool | None]] = {}
+
+
 class _Uses(NamedTuple):
     flow: Flow
     size_line: int | None
     branches: list[Any]
-    returned: Kind
+    returned: Value
 
 
 @functools.lru_cache(maxsize=None)
-def _uses_at(file: str, line: int, kind: Kind, callee: str | None) -> _Uses:
-    flow = Flow(file, line, kind, callee)
+def _uses_at(file: str, line: int, followed: Value, callee: str | None) -> _Uses:
+    flow = Flow(file, line, followed, callee)
     return _Uses(flow, flow.size_line(), flow.branches(), flow.returned())
 
 
@@ -92,13 +95,13 @@ def note_read(tensor: Any, trust: Trust, value: Any = None) -> None:
         if outer.namespace != "aten" and kind == Kind.COUNT:
             doubts.write(_SIZE, grave=True)
         return
-    frame, callee = _reader(), None
+    frame, callee, followed = _reader(), None, Value(kind)
     for _ in range(_MOST_CALLERS):
-        if not (frame and kind) or _SETTLED in frame.f_code.co_filename:
+        if not (frame and followed.kind) or _SETTLED in frame.f_code.co_filename:
             return
-        uses = _uses_at(frame.f_code.co_filename, frame.f_lineno, kind, callee)
-        _judge(uses, frame, kind, trust, value)
-        callee, kind, value = frame.f_code.co_name, uses.returned, None
+        uses = _uses_at(frame.f_code.co_filename, frame.f_lineno, followed, callee)
+        _judge(uses, frame, followed.kind, trust, value)
+        callee, followed, value = frame.f_code.co_name, uses.returned, None
         frame = _caller_of(frame)
 
 
@@ -111,7 +114,9 @@ def _judge(uses: _Uses, frame: FrameType, kind: Kind, trust: Trust, value: Any) 
         doubts.write(_SIZE if is_guess else _EVEN_SIZE, grave=is_guess, place=place)
     for branch in uses.branches:
         outcome = _outcome(branch.test, uses.flow, frame, value)
-        skips_work, leaves_early = _effects(branch, outcome)
+        seen = _outcomes_seen.setdefault((file, branch.lineno), set())
+        seen.add(outcome)
+        skips_work, leaves_early = _effects(branch, outcome, seen)
         if skips_work or leaves_early:
             # Libraries are full of checks and shortcuts that hide nothing of any size.
             is_routine = "-packages/" in file or uses.flow.compares_with_itself(branch.test)
@@ -120,12 +125,12 @@ def _judge(uses: _Uses, frame: FrameType, kind: Kind, trust: Trust, value: Any) 
             doubts.write(_BRANCH, grave, place={"file": file, "line": branch.lineno})
 
 
-def _effects(branch: Any, outcome: bool | None) -> tuple[bool, bool]:
-    """Whether an arm that may be skipped does work, and whether one that may be taken leaves."""
+def _effects(branch: Any, outcome: bool | None, seen: set[bool | None]) -> tuple[bool, bool]:
+    """Whether an arm that may not have run does work, and whether one that may be taken leaves."""
     arms = {True: branch.body, False: branch.orelse}
     if isinstance(branch, ast.IfExp):
         arms = {side: [arm] for side, arm in arms.items()}
-    skipped = [arm for side, arm in arms.items() if side is not outcome]
+    skipped = [arm for side, arm in arms.items() if side not in seen]
     taken = [arm for side, arm in arms.items() if outcome in (side, None)]
     return any(map(does_work, skipped)), any(map(leaves, taken))
 
