@@ -91,6 +91,18 @@ def data_parallel():
     }
 
 
+def running_total():
+    return torch.ones(1, 1024, device="cuda").long().cumsum(-1)[0, -1].item()
+
+
+def pretrained():
+    from transformers import GPT2Config, GPT2Model
+
+    GPT2Model(GPT2Config(n_layer=1, n_embd=96, vocab_size=100)).save_pretrained("model")
+    model = GPT2Model.from_pretrained("model").cuda().train()
+    return list(model(torch.ones(2, 8, dtype=torch.long).cuda()).last_hidden_state.shape)
+
+
 def compiled():
     def forward(x):
         return (x * 2).sin().cos().sum(1)

@@ -1,5 +1,6 @@
 """PyTorch on the stand-in runtime."""
 
+import importlib.metadata
 import json
 import sys
 
@@ -17,11 +18,12 @@ CARDS = {
 }
 
 
-def results_of(folder, cases, **settings):
+def results_of(folder, cases, doubts=(), **settings):
     settings = trial_environment(folder) | CARDS | {"SIMGPU_STATE": folder / "cards"} | settings
     result = run(folder, sys.executable, SCENARIO, *cases, **settings)
     assert result.status == 0, result.stderr
-    assert notes_in(folder, "unsupported") + notes_in(folder, "doubt") == []
+    assert notes_in(folder, "unsupported") == []
+    assert [note["text"].partition(",")[0] for note in notes_in(folder, "doubt")] == list(doubts)
     return json.loads(result.stdout)
 
 
@@ -78,3 +80,19 @@ def test_one_thread_drives_nccl_on_two_cards(seen):
 def test_a_compiled_function_needs_no_memory_for_what_it_fuses(tmp_path):
     caches = {"TORCHINDUCTOR_CACHE_DIR": tmp_path / "inductor", "TMPDIR": tmp_path}
     assert results_of(tmp_path, ["compiled"], **caches) == {"compiled": [3, 1]}
+
+
+@pytest.mark.long
+@pytest.mark.parametrize(("capability", "is_served"), [("8.9", True), ("7.0", False)])
+def test_cub_runs_on_a_card_that_pytorch_was_not_compiled_for(tmp_path, capability, is_served):
+    release = importlib.metadata.version("torch")
+    doubts = [] if is_served else [f"PyTorch {release} has no kernels for compute capability 7.0"]
+    seen = results_of(tmp_path, ["running_total"], doubts, SIMGPU_CAPABILITY=capability)
+    assert seen == {"running_total": 1024}
+
+
+@pytest.mark.long
+def test_a_model_runs_without_its_kernels_from_the_hub(tmp_path):
+    doubts = ["Kernels from the Hugging Face Hub are not on this machine"]
+    seen = results_of(tmp_path, ["pretrained"], doubts, HF_HUB_OFFLINE=1, SIMGPU_CAPABILITY="8.9")
+    assert seen == {"pretrained": [2, 8, 96]}

@@ -10,12 +10,14 @@
 
 /* For functions of which only running out of memory is simulated. */
 #define ONLY_REFUSES(name)                                                                         \
-    static CUresult refuse_##name(void) {                                                          \
+    CUresult refuse_##name(void) __asm__(#name);                                                   \
+    CUresult refuse_##name(void) {                                                                 \
         LOCKED;                                                                                    \
         return own_use_error() ?: (CUresult)unmodelled_call(#name);                                \
     }
 ONLY_REFUSES(cuCtxEnablePeerAccess)
 ONLY_REFUSES(cuGraphInstantiate)
+ONLY_REFUSES(cuGraphInstantiate_v2)
 ONLY_REFUSES(cuGraphInstantiateWithParams)
 ONLY_REFUSES(cuMulticastBindMem)
 
@@ -30,8 +32,11 @@ static CUresult ignore_log_callback(void) { return CUDA_SUCCESS; }
     { #name, #name #suffix, since, false, (void *)name##suffix }
 #define TWIN(name, suffix, since)                                                                  \
     { #name, #name #suffix, since, true, (void *)name##suffix }
-#define SERVED_BY(name, function, since)                                                           \
-    { #name, #name, since, false, (void *)(function) }
+#define SERVED_BY(function, name, suffix, since)                                                   \
+    { #name, #name #suffix, since, false, (void *)(function) }
+/* The recorder's hooks rely on the right variant for each version, even of what is not modelled. */
+#define STUB(name, suffix, since, per_thread)                                                      \
+    { #name, #name #suffix, since, per_thread, NULL }
 #pragma GCC diagnostic ignored "-Wdeprecated-declarations" /* programs still call those */
 static const struct {
     const char *name, *symbol;
@@ -68,6 +73,7 @@ static const struct {
 #if CUDA_VERSION >= 12050
     SUFFIXED(cuCtxCreate, _v4, 12050),
 #endif
+    STUB(cuCtxDestroy, , 2000, false),
     SUFFIXED(cuCtxDestroy, _v2, 4000),
     SUFFIXED(cuCtxPushCurrent, _v2, 4000),
     SUFFIXED(cuCtxPopCurrent, _v2, 4000),
@@ -234,12 +240,28 @@ static const struct {
     BARE(cuLaunchCooperativeKernel, 9000),
     TWIN(cuLaunchCooperativeKernel, _ptsz, 9000),
 
-    SERVED_BY(cuCtxEnablePeerAccess, refuse_cuCtxEnablePeerAccess, 4000),
-    SERVED_BY(cuGraphInstantiate, refuse_cuGraphInstantiate, 10000),
-    SERVED_BY(cuGraphInstantiateWithParams, refuse_cuGraphInstantiateWithParams, 12000),
-    SERVED_BY(cuMulticastBindMem, refuse_cuMulticastBindMem, 12010),
-    SERVED_BY(cuLogsRegisterCallback, ignore_log_callback, 12080),
-    SERVED_BY(cuLogsUnregisterCallback, ignore_log_callback, 12080),
+    SERVED_BY(ignore_log_callback, cuLogsRegisterCallback, , 12080),
+    SERVED_BY(ignore_log_callback, cuLogsUnregisterCallback, , 12080),
+    SERVED_BY(refuse_cuCtxEnablePeerAccess, cuCtxEnablePeerAccess, , 4000),
+    SERVED_BY(refuse_cuGraphInstantiate, cuGraphInstantiate, , 10000),
+    SERVED_BY(refuse_cuGraphInstantiate_v2, cuGraphInstantiate, _v2, 11000),
+    SERVED_BY(refuse_cuGraphInstantiateWithParams, cuGraphInstantiateWithParams, , 12000),
+    STUB(cuGraphInstantiateWithParams, _ptsz, 12000, true),
+    SERVED_BY(refuse_cuMulticastBindMem, cuMulticastBindMem, , 12010),
+    STUB(cuMulticastBindMem, _v2, 13010, false),
+    STUB(cuMulticastBindAddr, , 12010, false),
+    STUB(cuMulticastBindAddr, _v2, 13010, false),
+    STUB(cuMulticastCreate, , 12010, false),
+    STUB(cuMulticastAddDevice, , 12010, false),
+    STUB(cuCtxDetach, , 2000, false),
+    STUB(cuModuleGetGlobal, _v2, 3020, false),
+    STUB(cuLibraryGetGlobal, , 12000, false),
+    STUB(cuFuncLoad, , 12040, false),
+    STUB(cuGreenCtxCreate, , 12040, false),
+    STUB(cuGreenCtxStreamCreate, , 12050, false),
+    STUB(cuMemPoolImportPointer, , 11020, false),
+    STUB(cuGraphCreate, , 10000, false),
+    STUB(cuGraphClone, , 10000, false),
 };
 enum { FUNCTION_COUNT = sizeof functions / sizeof *functions };
 
@@ -259,7 +281,7 @@ CUresult cuGetProcAddress_v2(const char *name, void **function, int version, cuu
             continue;
         otherwise = CU_GET_PROC_ADDRESS_VERSION_NOT_SUFFICIENT;
         if (functions[i].since <= version && (per_thread || !functions[i].per_thread))
-            *function = functions[i].function;
+            *function = functions[i].function ?: unmodelled_function(functions[i].symbol);
     }
     if (!is_listed)
         *function = unmodelled_function(name);

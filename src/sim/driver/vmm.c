@@ -6,8 +6,10 @@
 #include "sim/driver/entry.h"
 #include "sim/driver/refusals.h"
 
+#include <linux/memfd.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 enum { GRANULARITY = 2 << 20 };
@@ -126,7 +128,7 @@ CUresult cuMemExportToShareableHandle(void *shared, CUmemGenericAllocationHandle
         return CUDA_ERROR_NOT_SUPPORTED;
     if (!physical->exportable)
         return CUDA_ERROR_INVALID_VALUE;
-    int fd = memfd_create("simgpu", MFD_CLOEXEC);
+    int fd = (int)syscall(SYS_memfd_create, "simgpu", MFD_CLOEXEC); /* glibc 2.17 has no wrapper */
     if (fd < 0)
         return CUDA_ERROR_OPERATING_SYSTEM;
     if (write(fd, physical, sizeof *physical) != sizeof *physical) {
