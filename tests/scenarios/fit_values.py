@@ -247,6 +247,8 @@ def bookkeeping_is_no_doubt():
         if loss.item() < best:
             best = loss.item()
             torch.save(logits, "best.pt")
+        if logits.cpu().data_ptr() == 0:
+            return layer_output(1, 1)
         if math.isnan(loss.item()) or loss > 1e4:
             break
     return len(history) == 3

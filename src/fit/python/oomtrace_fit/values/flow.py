@@ -28,7 +28,10 @@ class Value(NamedTuple):
 
 _READS = ("item", "tolist", "cpu", "numpy", "to", "int", "float", "bool")
 # What these give does not depend on the values.
-_FACTS = re.compile(r"(len|size|shape|n?dim|numel|dtype|device|type|hasattr|is_?[a-z_]+)$")
+_FACTS = re.compile(
+    r"(len|size|shape|n?dim|numel|nelement|stride|data_ptr|nbytes|itemsize|element_size"
+    r"|dtype|device|layout|requires_grad|type|hasattr|is_?[a-z_]+)$"
+)
 _KEEP_KIND = ("max", "min", "abs", "any", "all", "bool", "item")
 _MAKE_COUNT = ("int", "ceil", "floor")
 _COLLECT = ("append", "extend", "add", "update")
