@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
-from dry_run import notes_in, trial_environment
-from harness import MIB, TESTS, environment, execute
+from dry_run import AGENT, notes_in, trial_environment
+from harness import MIB, PYTHONS, TESTS, environment, execute
 
 CACHE = Path(sys.prefix).parent
 FEW = 10
@@ -70,6 +70,7 @@ def check_stages_are_named(cases):
     assert cases["periodic_evaluation"].progress[-1]["missed"] == []
     assert "training step 13" in cases["late_peak_among_many_notes"].stages
     assert cases["short"].events["step"] == 25
+    assert "inference" in cases["inference_gathered_on_the_host"].stages
     assert cases["endless"].outcome == "settled"
 
 
@@ -84,19 +85,19 @@ def check_what_is_to_come_is_run(cases):
         "counted_while": "rare",
         "curriculum": "107",
         "long_caption": "470",
-        "inference_gathered_on_the_host": "20000",
+        "inference_gathered_on_the_host": "20003",
         "lifetimes": "after",
         "endless_with_a_sequel": "after",
     }.items():
         assert event in cases[name].ends_soon().events, name
     for name in ("sweep", "size_by_epoch"):
-        assert "99" in cases[name].ends_soon(29).events, name
+        assert "99" in cases[name].ends_soon(34).events, name
     assert "evaluation" not in cases["evaluation_past_the_end"].ends_soon().events
     assert {"rare", "late epoch", "after"} <= set(
-        cases["accumulation_and_epochs"].ends_soon(29).events
+        cases["accumulation_and_epochs"].ends_soon(34).events
     )
-    assert cases["larger_evaluation_after_an_epoch"].ends_soon(15).events["512"] < 30
-    assert cases["leak_at_each_evaluation"].ends_soon(29).peak >= 20 * 200 * MIB
+    assert cases["larger_evaluation_after_an_epoch"].ends_soon(20).events["512"] < 30
+    assert cases["leak_at_each_evaluation"].ends_soon(34).peak >= 20 * 200 * MIB
 
 
 def check_the_unknown_is_not_settled(cases):
@@ -160,3 +161,19 @@ def test_lightning(tmp_path):
 def test_ranks_stop_at_the_same_step(tmp_path):
     first, second = map(int, run_scenario(tmp_path, "fit_ranks").split())
     assert 4 < first == second < 100
+
+
+@pytest.mark.parametrize("version", ["3.8", "3.9", "3.10", "3.11", "3.12", "3.13", "3.14", "3.15"])
+def test_each_python_lets_a_loop_be_moved_and_ended(tmp_path, version):
+    env = environment(tmp_path, traced=False, PYTHONPATH=AGENT)
+    command = [PYTHONS / version / "bin/python", TESTS / "programs/python_loops.py"]
+    result = execute(command, tmp_path, env)
+    assert (result.stdout, result.stderr) == ("[0, 1, 500, 3] [0, 1]\n", "")
+
+
+@pytest.mark.long
+def test_the_compiler_makes_the_same_graphs(tmp_path):
+    watched = json.loads(run_scenario(tmp_path, "fit_compiled"))
+    alone = json.loads(run_scenario(tmp_path, "fit_compiled", PYTHONPATH=""))
+    assert watched["graphs"] == alone["graphs"] != []
+    assert watched["steps"] < FEW < alone["steps"]

@@ -12,7 +12,7 @@ from oomtrace_fit.stages import feeds, hooks, pace
 from oomtrace_fit.stages.progress import progress
 
 MARK = 300 << 20
-MOST_STEPS = 30
+MOST_STEPS = 35
 
 events = collections.Counter()
 

@@ -352,9 +352,9 @@ def leak_at_each_evaluation():
 
 @case
 def inference_gathered_on_the_host():
-    model, features = Job().model, []
+    model, features = nn.Linear(64, 256, device="cuda"), []
     with torch.no_grad():
-        for (batch,) in DataLoader(rows(20_000), 8):
+        for (batch,) in DataLoader(rows(20_003), 8):
             features.append(model(batch.cuda()).cpu())
             end_of_step()
     note(torch.cat(features).cuda().shape[0])

@@ -56,7 +56,7 @@ class Ending:
             return False
         for feed in self._pace.feeds:
             feed.end_pass()
-        self._grace = max(feed.lag for feed in self._pace.feeds) + 1
+        self._grace = max(feed.lag for feed in self._pace.feeds) + 2
         return True
 
     def _restart_empty(self, frame: FrameType) -> bool:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import collections
 import contextlib
 import itertools
+import math
 import time
 import weakref
 from typing import Any, Callable, Iterator
@@ -31,13 +32,13 @@ class _Pass:
         self.iterator = weakref.ref(iterator)
         self.indices: Iterator[Any] = iterator._sampler_iter
         self.read_ahead: collections.deque[Any] = collections.deque()
-        self.is_over = False
+        self.is_over = self.is_cut = False
 
     def take(self) -> Any:
-        if self.is_over:
-            raise StopIteration
+        if self.read_ahead:
+            return self.read_ahead.popleft()
         try:
-            return self.read_ahead.popleft() if self.read_ahead else next(self.indices)
+            return next(iter(()) if self.is_cut else self.indices)
         except StopIteration:
             self.is_over = True
             raise
@@ -66,9 +67,15 @@ class Feed:
         return current is not None and not current.is_over
 
     def end_pass(self) -> None:
+        """Only the pass's last batch is still served: it may be short, and counts rely on it."""
         current = self._pass()
-        if current:
-            current.is_over = True
+        if not current:
+            return
+        can_reach = not self._is_stream and (self.length or math.inf) <= _MOST_BATCHES_MEASURED
+        rest = itertools.chain(current.read_ahead, current.indices) if can_reach else ()
+        last = collections.deque(itertools.islice(rest, _MOST_BATCHES_MEASURED), maxlen=1)
+        current.read_ahead, current.is_cut = last, True
+        self.serve_as_usual()
 
     def next_indices(self, iterator: Any) -> Any:
         current = getattr(iterator, "_oomtrace_pass", None)

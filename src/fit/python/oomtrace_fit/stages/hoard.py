@@ -37,6 +37,7 @@ class Hoard:
         self._walked = {name for name, key in keys if name and key & targets}
         self._walked |= source.names_in([getattr(loop, "iter", ast.Pass())])
         self._lengths: dict[str, int] = {}
+        self._gains: dict[str, tuple[slice, float]] = {}
         self._uneven: dict[str, bool] = {}
 
     def take_stock(self, variables: Mapping[str, Any]) -> None:
@@ -68,13 +69,19 @@ class Hoard:
                 return f"The items of `{name}` differ, and larger ones may be to come."
         return None
 
-    def fill(self, variables: Mapping[str, Any], steps: int, skipped: int) -> None:
+    def note_gains(self, variables: Mapping[str, Any], steps: int) -> None:
+        """Called after `steps` usual steps since `take_stock`, before any rare or last one."""
+        for name, value, gain in self._growing(variables):
+            self._gains[name] = (slice(len(value) - gain, len(value)), gain / steps)
+
+    def fill(self, variables: Mapping[str, Any], skipped: int) -> None:
         """Repeats a list's new items as often as the skipped steps would have added some."""
-        growing = {id(value): (value, gain) for _, value, gain in self._growing(variables)}
-        for value, gain in growing.values():
-            if type(value) is list:
-                count = min(round(gain * skipped / steps), _MOST_ITEMS)
-                value.extend(itertools.islice(itertools.cycle(value[-gain:]), count))
+        found = containers(self._names, variables)
+        lists = {id(each): (each, self._gains[name]) for name, each in found if name in self._gains}
+        for items, (new, rate) in lists.values():
+            if type(items) is list:
+                count = min(round(rate * skipped), _MOST_ITEMS)
+                items.extend(itertools.islice(itertools.cycle(items[new]), max(0, count)))
 
 
 def _has_only_numbers(items: Any) -> bool:

@@ -108,10 +108,15 @@ class Loop:
         was_toured = bool(self._outer) and self.node in self._outer[-1]._toured_within
         patience = 0 if was_toured else _PATIENCE_WITH_UNSEEN_DATA if is_unseen else 1
         outlook = pace.Outlook(
-            self._course.steps_left, self._runs(), patience, lambda: self._objection(frame)
+            self._course.steps_left,
+            self._runs(),
+            patience,
+            lambda: self._objection(frame),
+            self._began,
         )
         if self._pace.may_skip(outlook):
             with frames.scope(frame) as variables:
+                self._hoard.note_gains(variables, steps - 1)
                 is_repeat = was_toured and not self._differs_by_run()
                 counters = [] if is_repeat else self._course.counters(variables, outlook.runs)
                 self._is_watching, self._tour = False, Tour(self.node, counters, variables)
@@ -178,7 +183,7 @@ class Loop:
             steps = self._pace.steps + (not self._ending.has_jumped)
             if self._course.total:
                 with frames.scope(frame) as variables:
-                    self._hoard.fill(variables, steps - 1, self._course.total - steps)
+                    self._hoard.fill(variables, self._course.total - steps)
 
 
 def _close(loop: Loop, frame: FrameType | None) -> None:

@@ -35,6 +35,8 @@ class Outlook:
     patience: float = 1.0
     """A factor on SOON_SECONDS, for a loop that is more worth running to its end."""
     objection: Callable[[], str | None] = lambda: None
+    began: float | None = None
+    """When the outermost loop around it began, if that is not itself."""
 
 
 def size_text(size: float) -> str:
@@ -116,6 +118,9 @@ class Pace:
         return True
 
     def _is_long(self, outlook: Outlook) -> bool:
+        # Quick steps cost little to watch, and may show what happens only now and then.
+        if self.last.seconds - (outlook.began or self._first.seconds) < SOON_SECONDS / 5:
+            return False
         soon = SOON_SECONDS * outlook.patience
         if outlook.steps_left is None:
             return self.last.seconds - self._first.seconds >= soon
