@@ -24,7 +24,7 @@ def plural(count: int, noun: str) -> str:
 class Progress:
     def __init__(self) -> None:
         self.stage = ""
-        self.counts: collections.Counter[str] = collections.Counter()
+        self.counts: collections.Counter[str] = collections.Counter({"training step": 0})
         self.remarks: dict[str, str] = {}
         self.missed: set[str] = set()
         self.reasons: dict[object, str] = {}

@@ -15,6 +15,8 @@ from oomtrace_fit import imports
 from oomtrace_fit.stages import feeds, hooks, loops, meter
 from oomtrace_fit.stages.progress import progress
 
+_DIFFUSION_STAGES = ("denoising", "VAE decode", "VAE encode")
+
 _trained: set[int] = set()
 """The weights that some optimizer has."""
 _stepped: set[int] = set()
@@ -36,8 +38,8 @@ def _stage_of(module: Any) -> str:
         return f"training step {step}" if _trained else "a forward pass with gradients"
     if not module.training and any(id(weight) in _trained for weight in module.parameters()):
         return "evaluation"
-    if progress.stage in ("VAE decode", "VAE encode") and isinstance(module, torch.nn.Conv2d):
-        return progress.stage
+    if progress.stage in _DIFFUSION_STAGES and isinstance(module, torch.nn.Conv2d):
+        return progress.stage  # a VAE calls one by itself, beside its encoder and its decoder
     usual = "a forward pass without gradients" if _trained else "inference"
     return _diffusion_stage(module) or usual
 
@@ -51,7 +53,7 @@ def _on_module_call(module: Any, arguments: list[Any]) -> None:
         stage = _stage_of(module)
         if stage == "evaluation":
             progress.counts[stage] += progress.stage != stage
-        elif stage in ("inference", "denoising", "VAE decode", "VAE encode"):
+        elif stage in ("inference", *_DIFFUSION_STAGES):
             progress.remarks[stage] = stage
         progress.enter(stage)
     loops.work["calls with gradients"] += bool(_trained) and torch.is_grad_enabled()
