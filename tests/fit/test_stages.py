@@ -90,6 +90,7 @@ def check_what_is_to_come_is_run(cases):
         "endless_with_a_sequel": "after",
     }.items():
         assert event in cases[name].ends_soon().events, name
+    assert "470" in cases["epochs_from_one_endless_pass"].ends_soon(20).events
     for name in ("sweep", "size_by_epoch"):
         assert "99" in cases[name].ends_soon(34).events, name
     assert "evaluation" not in cases["evaluation_past_the_end"].ends_soon().events

@@ -284,6 +284,27 @@ def long_caption_in_a_stream():
 
 
 @case
+def epochs_from_one_endless_pass():
+    class Batches:
+        def __iter__(self):
+            return itertools.cycle([index] for index in range(1000))
+
+    class Epochs:
+        batches = iter(DataLoader(captions(470), batch_sampler=Batches(), collate_fn=padded))
+
+        def __len__(self):
+            return 1000
+
+        def __iter__(self):
+            return (next(self.batches) for _ in range(len(self)))
+
+    job, loader = Job(), Epochs()
+    for _ in range(2):
+        for batch in loader:
+            note(job.train(batch).shape[1])
+
+
+@case
 def sweep():
     job = Job()
     for size in [8, 8, 8, 8, 8, 99, 8]:

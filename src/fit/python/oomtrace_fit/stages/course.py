@@ -50,7 +50,10 @@ def _iterated(node: ast.expr, variables: Mapping[str, Any]) -> Any:
 
 class Course:
     def __init__(self, node: source.LoopNode, pace: Pace, variables: Mapping[str, Any]) -> None:
+        self.length: int | None = None
+        """That of what a `for` runs over."""
         self.total: int | None = None
+        """The steps that it will take, which a `break` may make fewer."""
         self.range: range | None = None
         self.target = ""
         """The variable in which a `for` counts."""
@@ -66,7 +69,7 @@ class Course:
         items = _unwrapped(node.iter)
         iterated = _iterated(items, variables)
         maker = source.callee(items) if isinstance(items, ast.Call) else ""
-        self.total = expressions.length_of(iterated)
+        self.total = self.length = expressions.length_of(iterated)
         self.has_items = not isinstance(iterated, range) and maker not in ("range", "count")
         self._makes_its_loader = maker == "DataLoader"
         if isinstance(iterated, range) and isinstance(node.target, ast.Name):

@@ -52,11 +52,14 @@ class Ending:
             self._undo = None
 
     def _end_passes(self, frame: FrameType) -> bool:
-        if not self._pace.feeds or not self._course.has_items:
+        """Only those that the `for` runs over: code that calls `next` may not expect an end."""
+        length = self._course.length
+        drivers = [each for each in self._pace.feeds if each.ends and length in (None, each.length)]
+        if not drivers or not self._course.has_items:
             return False
-        for feed in self._pace.feeds:
+        for feed in drivers:
             feed.end_pass()
-        self._grace = max(feed.lag for feed in self._pace.feeds) + 2
+        self._grace = max(feed.lag for feed in drivers) + 2
         return True
 
     def _restart_empty(self, frame: FrameType) -> bool:

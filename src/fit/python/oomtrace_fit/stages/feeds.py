@@ -66,6 +66,11 @@ class Feed:
         current = self._pass()
         return current is not None and not current.is_over
 
+    @property
+    def ends(self) -> bool:
+        """Some loaders keep one endless pass, and count out each epoch from it."""
+        return self._is_stream or self.length is not None
+
     def end_pass(self) -> None:
         """Only the pass's last batch is still served: it may be short, and counts rely on it."""
         current = self._pass()
@@ -134,11 +139,13 @@ class Feed:
         iterator: Any = current.iterator()
         ranking, measure = samples.Ranking(), samples.measurer_for(iterator._dataset)
         deadline: float | None = time.monotonic() + SURVEY_SECONDS
-        count = 0
+        count, size = 0, expressions.length_of(iterator._dataset) or math.inf
         for batch in self._batches(current, iterator._index_sampler, horizon):
             indices = batch if iterator._auto_collation else [batch]
             ranking.add(batch, [measure(index) for index in indices])
             count += len(indices)
+            if self.length is None and count >= 2 * size:
+                break  # an endless sampler has gone round
             if deadline and time.monotonic() > deadline:
                 if not _makes_varied_batches(iterator, ranking):
                     text = f"Samples past the first {count:,} were taken to be no larger."

@@ -54,7 +54,8 @@ class Evaluation:
 
     def after_batch(self, outlook: Outlook) -> None:
         self._pace.step()
-        if not self._is_cut and self._pace.may_skip(outlook) and self._pace.feeds:
+        can_end = self._pace.feeds and all(feed.ends for feed in self._pace.feeds)
+        if not self._is_cut and self._pace.may_skip(outlook) and can_end:
             self._is_cut = True
             self._pace.cut()
             progress.remarks["batches"] = "a shortened evaluation"
