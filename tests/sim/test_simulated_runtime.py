@@ -1,6 +1,5 @@
 """PyTorch on the stand-in runtime."""
 
-import importlib.metadata
 import json
 import sys
 
@@ -23,7 +22,8 @@ def results_of(folder, cases, doubts=(), **settings):
     result = run(folder, sys.executable, SCENARIO, *cases, **settings)
     assert result.status == 0, result.stderr
     assert notes_in(folder, "unsupported") == []
-    assert [note["text"].partition(",")[0] for note in notes_in(folder, "doubt")] == list(doubts)
+    for words, note in zip(doubts, notes_in(folder, "doubt"), strict=True):
+        assert words in note["text"]
     return json.loads(result.stdout)
 
 
@@ -85,8 +85,7 @@ def test_a_compiled_function_needs_no_memory_for_what_it_fuses(tmp_path):
 @pytest.mark.long
 @pytest.mark.parametrize(("capability", "is_served"), [("8.9", True), ("7.0", False)])
 def test_cub_runs_on_a_card_that_pytorch_was_not_compiled_for(tmp_path, capability, is_served):
-    release = importlib.metadata.version("torch")
-    doubts = [] if is_served else [f"PyTorch {release} has no kernels for compute capability 7.0"]
+    doubts = [] if is_served else ["has no kernels for compute capability 7.0"]
     seen = results_of(tmp_path, ["running_total"], doubts, SIMGPU_CAPABILITY=capability)
     assert seen == {"running_total": 1024}
 

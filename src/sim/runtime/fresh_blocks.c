@@ -24,9 +24,11 @@ static _Atomic bool clears;
 /* Python may have loaded PyTorch outside the global scope, where RTLD_NEXT does not look. */
 static report_function *find_next(void) {
     clears = is_dry_run();
-    void *next = dlsym(RTLD_NEXT, REPORT_BLOCK);
+    /* A preload's dlsym would answer RTLD_NEXT from its own place, and so come back here. */
+    void *(*find)(void *, const char *) = dlvsym(RTLD_NEXT, "dlsym", "GLIBC_2.2.5");
+    void *next = find(RTLD_NEXT, REPORT_BLOCK);
     void *library = next ? NULL : dlopen("libc10.so", RTLD_LAZY | RTLD_NOLOAD);
-    return library ? dlsym(library, REPORT_BLOCK) : next;
+    return library ? find(library, REPORT_BLOCK) : next;
 }
 
 void report_block(void *address, int64_t bytes, size_t allocated, size_t reserved,
