@@ -106,6 +106,8 @@ void torch_read_operation(const GArray *native_stack, struct operation *found) {
         left_operator |= g_str_has_prefix(function, "_PyEval_") ||
                          g_str_has_prefix(function, "_PyObject_") ||
                          g_str_has_prefix(function, "PyObject_");
+        /* Unless that code is an operator's kernel, as a dry run puts in front of each. */
+        left_operator &= !strstr(function, "dispatch::PythonKernelHolder");
         char *structure = left_operator ? NULL
                                         : between("at::_ops::", function, "::call")
                                               ?: between("at::_ops::", function, "::redispatch");
