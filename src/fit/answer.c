@@ -3,36 +3,6 @@
 #include "base/phrase.h"
 #include "fit/search.h"
 
-#include <string.h>
-
-/* A convolution that is refused its workspace does without, and the segment that the workspace
- * leaves behind can cost as much again. */
-static bool may_fit_when_refused(const struct job *job, const struct trial *trial) {
-    const struct judgement *judgement = &trial->judgement;
-    if (job->has_hard_limit || judgement->verdict != DOES_NOT_FIT || !judgement->is_whole)
-        return false;
-    FOR_EACH(const struct allowance, allowance, trial->evidence.notes->allowances)
-        if (strcmp(allowance->what, "cuDNN's workspace for a convolution") == 0)
-            return judgement->need.bytes <= job->gpu.capacity + 2 * allowance->bytes;
-    return false;
-}
-
-static struct trial *try_job(const struct job *job, const struct observer *observer,
-                             GError **error) {
-    struct trial *trial = trial_run(job, observer, error);
-    if (!trial || !may_fit_when_refused(job, trial))
-        return trial;
-    observer->show_progress("it misses by no more than cuDNN's workspace; trying a hard limit");
-    struct job limited = *job;
-    limited.has_hard_limit = true;
-    struct trial *again = trial_run(&limited, observer, NULL);
-    if (!again)
-        return trial;
-    bool fits = again->judgement.verdict == FITS;
-    trial_free(fits ? trial : again);
-    return fits ? again : trial;
-}
-
 static struct trial *try_value(const struct answer *answer, const char *value,
                                const struct observer *observer, GError **error) {
     struct job job = *answer->job;
@@ -41,7 +11,7 @@ static struct trial *try_value(const struct answer *answer, const char *value,
     g_array_append_val(settings, assignment);
     observer->show_progress(
         phrase("trial %u, with %s=%s", answer->trials->len + 1, assignment.name, value));
-    struct trial *trial = try_job(&job, observer, error);
+    struct trial *trial = trial_run(&job, observer, error);
     if (trial)
         trial->value = value;
     return trial;
@@ -89,7 +59,7 @@ bool answer_find(struct answer *answer, const struct observer *observer, GError 
     answer->trials = g_ptr_array_new_with_free_func((GDestroyNotify)trial_free);
     if (answer->candidates->name)
         return search(answer, observer, error);
-    struct trial *trial = try_job(answer->job, observer, error);
+    struct trial *trial = trial_run(answer->job, observer, error);
     if (trial)
         g_ptr_array_add(answer->trials, trial);
     answer->chosen = trial;

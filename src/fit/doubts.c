@@ -6,6 +6,8 @@
 
 /* Cards of one model differ by this much in their totals. */
 #define CARD_SPREAD (200 * MIB)
+/* The largest that has been measured. */
+#define LARGE_CONTEXT (717 * MIB)
 
 enum gravity { SLIGHT, GRAVE };
 
@@ -60,6 +62,16 @@ static void doubt_guesses(GArray *doubts, const struct notes *notes, uint64_t sp
                    phrase_bytes(at_stake), phrase_bytes(spare)));
 }
 
+/* What is a small error in one context is a large one in many. */
+static void doubt_contexts(GArray *doubts, const struct gpu_model *gpu, const struct need *need) {
+    uint64_t at_stake = need->neighbours * bytes_less(LARGE_CONTEXT, gpu->context);
+    if (!gpu->key && !gpu->is_context_measured && at_stake > gpu->capacity - need->bytes)
+        add(doubts, GRAVE, "card",
+            phrase("%u processes share the card, and CUDA may take up to %s for each. Name the "
+                   "card, or give that figure in SIMGPU_CONTEXT_MIB.",
+                   need->neighbours + 1, phrase_bytes(LARGE_CONTEXT)));
+}
+
 static void doubt_card(GArray *doubts, const struct gpu_model *gpu, const struct need *need) {
     uint64_t distance = MAX(gpu->capacity, need->bytes) - MIN(gpu->capacity, need->bytes);
     if (!gpu->key)
@@ -97,8 +109,10 @@ GArray *doubts_about(const struct job *job, enum trial_end end, const struct not
                    phrase_count(run->failures->len, "time")));
     if (need->uncertainty)
         add(doubts, GRAVE, "allocator", need->uncertainty);
-    if (need->fits)
+    if (need->fits) {
+        doubt_contexts(doubts, &job->gpu, need);
         doubt_guesses(doubts, notes, job->gpu.capacity - need->bytes);
+    }
     g_array_append_vals(doubts, notes->doubts->data, notes->doubts->len);
     if (!need->has_pool)
         add(doubts, SLIGHT, "no-values",
@@ -110,8 +124,11 @@ GArray *doubts_about(const struct job *job, enum trial_end end, const struct not
                        setting->name));
     FOR_EACH(const struct allowance, allowance, notes->allowances)
         add(doubts, SLIGHT, "allowance",
-            phrase("Up to %s is an allowance for %s.", phrase_bytes(allowance->bytes),
-                   allowance->what));
+            phrase("The allowance for %s is an estimate, of up to %s.", allowance->what,
+                   phrase_bytes(allowance->bytes)));
+    if (need->lacks_workspaces)
+        add(doubts, SLIGHT, "allowance",
+            "It fits only as some convolutions do without a workspace, which makes them slower.");
     doubt_card(doubts, &job->gpu, need);
     g_array_sort(doubts, graver_first);
     return doubts;

@@ -15,19 +15,27 @@ static bool is_there_at(const struct process *process, uint64_t wall_us) {
            (process->header.ending == ENDING_NONE || wall_us <= process_over_at_us(process));
 }
 
+struct neighbours {
+    uint64_t bytes;
+    unsigned count;
+};
+
 /* The most that the card's other users can hold while this one lives. Each counts at its peak,
  * with its cache, which it does not give back for another's sake. */
-static uint64_t most_beside(const struct card_user *subject, const GArray *users,
-                            uint64_t context) {
-    uint64_t most = 0;
+static struct neighbours most_beside(const struct card_user *subject, const GArray *users,
+                                     uint64_t context) {
+    struct neighbours most = {0};
     FOR_EACH(const struct card_user, newcomer, users) {
-        uint64_t wall_us = start_of(newcomer->process), sum = 0;
+        uint64_t wall_us = start_of(newcomer->process);
+        struct neighbours now = {0};
         if (!is_there_at(subject->process, wall_us))
             continue;
         FOR_EACH(const struct card_user, other, users)
-            if (other != subject && is_there_at(other->process, wall_us))
-                sum += other->device->usage->held.peak + context;
-        most = MAX(most, sum);
+            if (other != subject && is_there_at(other->process, wall_us)) {
+                now.bytes += other->device->usage->held.peak + context;
+                now.count++;
+            }
+        most = (struct neighbours){MAX(most.bytes, now.bytes), MAX(most.count, now.count)};
     }
     return most;
 }
@@ -49,35 +57,42 @@ static struct need need_of_user(const struct card_user *user, const GArray *user
     const struct inventory *device = user->device;
     bool failed_here = failure && failure->process == user->process &&
                        failure->memory == MEMORY_DEVICE && failure->origin.device == device->where;
-    uint64_t beside = most_beside(user, users, gpu->context);
+    struct neighbours beside = most_beside(user, users, gpu->context);
     struct allocator_case setup =
         allocator_case_of(user->process, device->where, failed_here ? failure : NULL);
-    setup.others = MAX(gpu->context + beside, 1);
+    setup.others = MAX(gpu->context + beside.bytes, 1);
+    setup.spares_workspaces = true;
     struct whatif whatif = whatif_ask(setup, NULL, gpu->capacity);
+    const struct timeline *in_use = usage_in_use(device->usage);
     uint64_t unflushed = (whatif.match.peak_total + MIB - 1) / MIB * MIB;
-    struct need need = {.bytes = whatif.smallest_card ?: MAX(unflushed, whatif.match.least_card),
-                        .fits = !failed_here && (whatif.trial.fits || unflushed <= gpu->capacity),
-                        .uncertainty = failed_here ? NULL : uncertainty_of(&whatif),
-                        .has_pool = device->has_pool,
-                        .peak_allocated = device->usage->in_pools.peak,
-                        .peak_reserved = whatif.match.peak_reserved,
-                        .pid = user->process->header.pid,
-                        .rank = intern(process_rank(user->process)),
-                        .device = device->where,
-                        .peak = {.context = gpu->context, .other_processes = beside}};
+    struct need need = {
+        .bytes = whatif.smallest_card ?: MAX(unflushed, whatif.match.least_card),
+        .fits = !failed_here && (whatif.trial.fits || unflushed <= gpu->capacity),
+        .uncertainty = failed_here ? NULL : uncertainty_of(&whatif),
+        .lacks_workspaces = whatif.trial.fits && whatif.trial.workspaces_refused,
+        .neighbours = beside.count,
+        .has_pool = device->has_pool,
+        .peak_allocated = device->usage->in_pools.peak,
+        .peak_reserved = whatif.match.peak_reserved,
+        .pid = user->process->header.pid,
+        .rank = intern(process_rank(user->process)),
+        .device = device->where,
+        .peak = {.offset = whatif.match.fullest_offset ?: in_use->peak_offset,
+                 .time_us = whatif.match.fullest_offset ? whatif.match.fullest_us : in_use->peak_us,
+                 .context = gpu->context,
+                 .other_processes = beside.bytes}};
     /* The search allows for the model's error, and must not contradict the verdict. */
     need.bytes = need.fits ? MIN(need.bytes, gpu->capacity) : MAX(need.bytes, gpu->capacity + MIB);
     return need;
 }
 
 static void describe_peak(struct need *need, const struct card_user *user) {
-    const struct timeline *in_use = usage_in_use(user->device->usage);
-    struct reading reading = {
-        .process = user->process, .last_offset = in_use->peak_offset, .end_us = in_use->peak_us};
     struct peak *peak = &need->peak;
-    peak->time_ns = user->process->header.start_monotonic_ns + in_use->peak_us * 1000;
-    if (!in_use->peak)
+    peak->time_ns = user->process->header.start_monotonic_ns + peak->time_us * 1000;
+    if (!peak->offset)
         return;
+    struct reading reading = {
+        .process = user->process, .last_offset = peak->offset, .end_us = peak->time_us};
     reading_perform(&reading);
     struct identifier *identifier = identifier_new(reading.memory, NULL, reading.names);
     struct inventory *then = inventory_new(reading.memory, identifier, need->device);

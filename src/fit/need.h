@@ -7,7 +7,9 @@
 
 /* What is on that card when its tensors are at their peak. With `gaps` these add up to the need. */
 struct peak {
-    uint64_t time_ns; /* by CLOCK_MONOTONIC */
+    size_t offset; /* of its record; 0 if nothing was ever on the card */
+    uint64_t time_us;
+    uint64_t time_ns; /* the same, by CLOCK_MONOTONIC */
     uint64_t roles[ROLE_COUNT];
     uint64_t libraries, context, other_processes;
     uint64_t gaps;    /* between tensors, which no flush of the cache gives back */
@@ -19,13 +21,15 @@ struct need {
     uint64_t bytes; /* the smallest card for all that was recorded; 0 if no card was used */
     bool fits;
     const char *uncertainty; /* why `fits` may be wrong, as a sentence; or NULL */
+    bool lacks_workspaces;   /* on this card, some convolutions have to do without */
     bool has_pool;
     uint64_t peak_allocated, peak_reserved; /* as PyTorch counts them */
     uint32_t pid;
     const char *rank; /* or NULL */
     int device;
     unsigned cards_used;
-    uint64_t pinned; /* the sum of each process's peak */
+    unsigned neighbours; /* the most other processes that were on its card at once */
+    uint64_t pinned;     /* the sum of each process's peak */
     struct peak peak;
 };
 

@@ -53,6 +53,14 @@ static struct look look_at(const struct job *job, const char *folder, const stru
     return look;
 }
 
+/* A job may yet fit without some of them. */
+static uint64_t all_allowances(const struct notes *notes) {
+    uint64_t bytes = 0;
+    FOR_EACH(const struct allowance, allowance, notes->allowances)
+        bytes += allowance->bytes;
+    return bytes;
+}
+
 static unsigned count_settled(const struct notes *notes) {
     unsigned count = 0;
     FOR_EACH(const struct process_notes, process, notes->processes)
@@ -105,7 +113,7 @@ enum trial_end watch_trial(const struct job *job, struct sandbox *sandbox, struc
             next_look_us = elapsed_us + MAX(LEAST_LOOK_GAP_US, cost_us * LOOK_GAP_FACTOR);
         }
         settled_before = count_settled(notes);
-        if (look.most_in_use > job->gpu.capacity)
+        if (look.most_in_use > job->gpu.capacity + all_allowances(notes))
             give_up_us = MIN(give_up_us, elapsed_us + MAX(LEAST_GRACE_US, 2 * elapsed_us));
         if (elapsed_us >= give_up_us)
             return END_PAST_CARD;

@@ -17,12 +17,13 @@ EXPANDABLE = {"PYTORCH_CUDA_ALLOC_CONF": "expandable_segments:True"}
     [
         ("varied_lengths", {}),
         pytest.param("varied_lengths", EXPANDABLE, marks=pytest.mark.long),
+        ("decoder", {}),
         pytest.param("convolutions", {}, marks=pytest.mark.long),
     ],
 )
 def test_a_job_finishes_on_a_card_of_its_need_and_not_on_a_smaller_one(tmp_path, job, settings):
     options = [f"--set={name}={value}" for name, value in settings.items()]
-    options += ["--gpu", "2G", "--format", "json", "-o", "answer"]
+    options += ["--gpu", "1G", "--format", "json", "-o", "answer"]
     result = fit(tmp_path, *options, "--", sys.executable, SCRIPT, job)
     answer = json.loads((tmp_path / "answer").read_text())
     assert (result.returncode, answer["needs_is_whole"]) == (3, True), result.stderr

@@ -46,8 +46,9 @@ def test_under_a_hard_limit_the_need_is_only_a_floor(tmp_path):
 
 def test_processes_that_share_a_card_count_together_only_while_both_live(tmp_path):
     job = driver_job("take=100", "child=take=300", "child=take=200", "child=sleep=0")
-    answer = answer_to(tmp_path, *CARD, *job)
-    assert (answer["verdict"], answer["needs"]) == ("fits", (100 + 300 + 2 * 256) * MIB)
+    answer = answer_to(tmp_path, *CARD, *job, SIMGPU_CONTEXT_MIB=260)
+    assert (answer["verdict"], answer["needs"]) == ("fits", (100 + 300 + 2 * 260) * MIB)
+    assert grave_doubts(answer_to(tmp_path, *CARD, *job)) == ["card"]
     answer = answer_to(tmp_path, *CARD, *driver_job("take=600", "child=sleep=0"))
     assert (answer["verdict"], answer["needs"]) == ("does-not-fit", (600 + 2 * 256) * MIB)
 

@@ -31,5 +31,16 @@ def convolutions():
         train(nn.Sequential(*stages), (torch.randn(32, 64, 128, 128) for _ in range(3)))
 
 
+def decoder():
+    """In half precision each convolution asks for a workspace as large as its input and output."""
+    with torch.device("cuda"):
+        stages = [
+            nn.Sequential(nn.Upsample(scale_factor=2), nn.Conv2d(wide, wide // 2, 3, padding=1))
+            for wide in (512, 256, 128)
+        ]
+        batches = (torch.randn(8, 512, 64, 64).half() for _ in range(3))
+        train(nn.Sequential(*stages).half(), batches)
+
+
 globals()[sys.argv[1]]()
 print(torch.cuda.max_memory_allocated(), torch.cuda.max_memory_reserved())

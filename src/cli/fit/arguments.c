@@ -146,8 +146,10 @@ static void take_assignments(struct arguments *arguments, const struct typed_ass
 /* The simulator's own setting, for a card that is not listed or that has another driver. */
 static void take_context_from_environment(struct gpu_model *gpu) {
     const char *typed = g_getenv("SIMGPU_CONTEXT_MIB");
-    if (typed && *typed)
-        gpu->context = option_count("SIMGPU_CONTEXT_MIB", typed, 0) * MIB;
+    if (!typed || !*typed)
+        return;
+    gpu->context = option_count("SIMGPU_CONTEXT_MIB", typed, 0) * MIB;
+    gpu->is_context_measured = true;
 }
 
 struct arguments arguments_parse(int count, char **words) {

@@ -61,6 +61,9 @@ static void explain_error(const struct arguments *arguments, const struct trial 
                          trial->evidence.outcome.wait_status != 0;
     say("oomtrace-fit: no answer. %s%s", trial->judgement.error,
         hid_its_error ? " Leave out --quiet to see its output." : "");
+    FOR_EACH(const struct doubt, doubt, trial->evidence.notes->doubts)
+        if (doubt->is_grave && !trial->judgement.is_usage_error)
+            say("oomtrace-fit: %s", doubt->text);
     FOR_EACH(const char, remark, trial->evidence.outcome.remarks)
         say("oomtrace-fit: %s", remark);
 }

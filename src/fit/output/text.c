@@ -128,7 +128,7 @@ static void put_peak(struct screen *screen, const struct need *need,
         row(screen, "",
             phrase("The largest share, %s, is from %s.", phrase_bytes(need->peak.line_bytes),
                    need->peak.line));
-    if (need->pinned >= GIB)
+    if (need->pinned >= GIB / 4)
         row(screen, "", phrase("It also pins %s of the host's RAM.", phrase_bytes(need->pinned)));
 }
 

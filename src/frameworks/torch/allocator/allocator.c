@@ -6,6 +6,7 @@
 #include "frameworks/torch/allocator/holes.h"
 #include "frameworks/torch/allocator/runner.h"
 #include "frameworks/torch/allocator/verdict.h"
+#include "frameworks/torch/allocator/workspaces.h"
 
 struct live_block {
     struct extent extent;
@@ -50,7 +51,7 @@ static void free_block(struct replay *replay, uint64_t address) {
     if (!block)
         return;
     for (size_t i = 0; i < replay->count; i++)
-        if (replay->runners[i].trial->fits)
+        if (replay->runners[i].trial->fits && block->spans[i])
             cache_give_back(replay->runners[i].cache, block->spans[i]);
     replay->wanted -= block->wanted;
     replay->leeway -= block->leeway;
@@ -149,17 +150,27 @@ static void see_grant(struct replay *replay, const struct step *step, struct cac
                       bool has_shape) {
     struct live_block *block = block_new(replay);
     block->extent = (struct extent){step->address, step->bytes};
-    block->wanted = request->bytes;
+    const struct allocator_case *setup = replay->setup;
+    uint64_t workspace =
+        setup->spares_workspaces ? workspace_key(setup->process->catalog, step) : 0;
+    block->wanted = workspace ? 0 : request->bytes;
     block->leeway = 0;
     block->spans[0] = grant_to_control(replay, step, request);
     for (size_t i = 1; i < replay->count; i++)
-        block->spans[i] = runner_take(&replay->runners[i], step, request);
-    if (!has_shape)
+        block->spans[i] = workspace
+                              ? runner_take_workspace(&replay->runners[i], step, request, workspace)
+                              : runner_take(&replay->runners[i], step, request);
+    if (!has_shape && !workspace)
         block->leeway = size_leeway(control(replay), block->spans[0]);
     replay->wanted += block->wanted;
     replay->leeway += block->leeway;
     replay->most_leeway = MAX(replay->most_leeway, replay->leeway);
     address_map_set(&replay->blocks, step->address, block);
+    if (replay->wanted > replay->match.fullest_bytes) {
+        replay->match.fullest_bytes = replay->wanted;
+        replay->match.fullest_offset = step->offset;
+        replay->match.fullest_us = step->time_us;
+    }
 }
 
 /* From the recorded layout, so that these hold however far the model has strayed. */

@@ -20,6 +20,7 @@ struct allocator_case {
     /* If not 0, this stands throughout for contexts and other processes, in place of the samples.
      */
     uint64_t others;
+    bool spares_workspaces; /* a trial goes on without those that do not fit: see workspaces.h */
 };
 
 struct allocator_case allocator_case_of(const struct process *process, int device,

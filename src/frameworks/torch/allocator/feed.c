@@ -127,6 +127,7 @@ static bool emit_request(struct feed *feed, struct step *step, struct trace_orig
     bool granted = record->type == RECORD_BLOCK;
     if (granted && is_in_custom_segment(feed, record->block.address))
         return false;
+    step->offset = record->offset;
     step->address = granted ? record->block.address : 0;
     step->bytes = MIN(granted ? record->block.bytes : record->pool_oom.bytes, ANY_SIZE);
     step->site = granted ? record->block.site : record->pool_oom.site;

@@ -22,6 +22,7 @@ struct step {
     bool is_failure; /* the one that the feed ends with */
     bool released;   /* the pool gave memory back, and no refusal made it */
     uint64_t time_us;
+    size_t offset; /* of a request's record */
     uint64_t address, bytes;
     uint64_t lane;
     bool is_private;

@@ -14,6 +14,7 @@ void runner_finish(struct runner *runner, bool had_failure) {
     trial->retries = runner->cache->retries;
     if (trial->fits && !had_failure)
         trial->margin = runner->least_room;
+    g_clear_pointer(&runner->refused_workspaces, g_hash_table_unref);
     cache_free(runner->cache);
 }
 
@@ -84,6 +85,21 @@ struct span *runner_take(struct runner *runner, const struct step *step,
     } else if (step->is_failure) {
         runner->trial->margin = runner_margin(runner, step);
     }
+    return span;
+}
+
+struct span *runner_take_workspace(struct runner *runner, const struct step *step,
+                                   struct cache_request *request, uint64_t key) {
+    GHashTable *refused = runner->refused_workspaces =
+        runner->refused_workspaces ?: g_hash_table_new(NULL, NULL);
+    if (!runner->trial->fits || g_hash_table_contains(refused, GSIZE_TO_POINTER(key)))
+        return NULL;
+    uint64_t shortfall = 0;
+    request->room = runner_room(runner, step);
+    struct span *span = cache_take(runner->cache, request, &shortfall);
+    note_total(runner, step);
+    if (!span)
+        runner->trial->workspaces_refused += g_hash_table_add(refused, GSIZE_TO_POINTER(key));
     return span;
 }
 

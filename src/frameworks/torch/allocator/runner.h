@@ -11,6 +11,7 @@ struct runner {
     uint64_t libraries;
     uint64_t least_room;
     uint64_t peak_with_custom;
+    GHashTable *refused_workspaces; /* a set of their keys, or NULL */
 };
 
 struct runner runner_start(struct allocator_trial *trial, enum tie_break ties);
@@ -20,6 +21,9 @@ void runner_finish(struct runner *runner, bool had_failure);
 void runner_see_outside(struct runner *runner, const struct step *step);
 struct span *runner_take(struct runner *runner, const struct step *step,
                          struct cache_request *request);
+/* NULL if it is refused, which ends nothing. */
+struct span *runner_take_workspace(struct runner *runner, const struct step *step,
+                                   struct cache_request *request, uint64_t key);
 /* A request that the recorded run was refused, and got past. */
 void runner_try(struct runner *runner, const struct step *step, struct cache_request *request);
 /* The failure, where it was a library's. */

@@ -29,6 +29,7 @@ struct allocator_trial {
     uint64_t error_below, error_above; /* how much less or more memory it may really need */
     uint64_t kept_back;                /* the part of `error_above` that is the driver's slack */
     unsigned retries;
+    unsigned workspaces_refused; /* kinds that it did without */
 };
 
 /* What really happened, and how closely the model follows it under the recorded settings. */
@@ -40,6 +41,10 @@ struct allocator_match {
     uint64_t peak_reserved, peak_total;
     uint64_t
         least_card; /* no smaller card holds the tensors, the failed one included, and the rest */
+    /* Where the blocks were most, workspaces aside if they are spared. An offset of 0 means never.
+     */
+    size_t fullest_offset;
+    uint64_t fullest_us, fullest_bytes;
     /* Of the failed request. */
     uint64_t shortfall;
     uint64_t largest_hole; /* on its stream, in its size class, and not seen to be private */
