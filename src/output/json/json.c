@@ -215,9 +215,9 @@ char *report_json(const struct diagnosis *diagnosis, struct report_options optio
 
     json_object *report = json_object_new_object();
     set(report, "schema", number(SCHEMA));
-    set(report, "simulated", boolean(run_is_simulated(scene->run)));
     set(report, "at", text(moment_name(scene->kind)));
     set(report, "time", seconds(scene->time_us));
+    set(report, "simulated", boolean(run_is_simulated(scene->run)));
     set(report, "failure", refusal_object(scope, scene->failure));
     json_object *failures = set_array(report, "failures"),
                 *findings = set_array(report, "findings");
