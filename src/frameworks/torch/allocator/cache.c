@@ -93,7 +93,7 @@ static struct span *segment_new(struct cache *cache, struct shelf *shelf,
     cache->last_address = request->address ?: cache->last_address - 1;
     cache->births++;
     struct span *span = span_new(cache);
-    *span = (struct span){.rank = cache->ties == TIES_BY_ADDRESS ? cache->last_address : 0,
+    *span = (struct span){.base = cache->last_address,
                           .segment = cache->births,
                           .priority = span->priority,
                           .birth = cache->births,
@@ -137,7 +137,7 @@ static struct span *span_renew(struct cache *cache, struct span *loose) {
 /* Cuts a loose span after `bytes`, and returns the rest. */
 static struct span *span_cut(struct cache *cache, struct span *span, uint64_t bytes) {
     struct span *rest = span_new(cache);
-    rest->rank = span->rank;
+    rest->base = span->base;
     rest->segment = span->segment;
     rest->offset = span->offset + bytes;
     rest->bytes = span->bytes - bytes;
@@ -174,8 +174,11 @@ static void span_settle(struct cache *cache, struct span *span, enum span_state 
         absorb(cache, span, span->after);
     span->state = state;
     span->key = state == SPAN_IDLE ? span->bytes : 0;
-    if (cache->ties == TIES_BY_SPAN_AGE)
-        span->rank = state == SPAN_IDLE ? span->birth : 0;
+    /* In every release, unmapped spans go by address. */
+    if (state != SPAN_IDLE || cache->ties == TIES_BY_ADDRESS)
+        span->rank = span->base;
+    else
+        span->rank = cache->ties == TIES_BY_SPAN_AGE ? span->birth : 0;
     span->idle_since = cache->searches;
     spans_insert(set_of(span), span);
 }

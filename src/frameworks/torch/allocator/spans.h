@@ -10,6 +10,7 @@ enum span_state { SPAN_IDLE, SPAN_IN_USE, SPAN_UNMAPPED };
 struct span {
     /* The order in a set. Unmapped spans are not ordered by size, so their `key` is 0. */
     uint64_t key, rank, segment, offset;
+    uint64_t base; /* its segment's address */
     struct span *left, *right;
     struct span **link; /* what points to it, so that it is removed without a search */
     uint32_t priority, bin;
