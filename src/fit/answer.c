@@ -34,6 +34,20 @@ static bool is_better(const struct trial *trial, const struct trial *chosen) {
                                         : new->verdict == CANNOT_TELL;
 }
 
+/* Batch norm, for one, refuses a batch of 1. */
+static bool broke_on_the_card(const struct trial *trial) {
+    const struct judgement *judgement = &trial->judgement;
+    return judgement->error && !judgement->is_usage_error && judgement->need.bytes &&
+           trial->evidence.end == END_OF_PROGRAM;
+}
+
+static void drop_first(struct candidates *candidates) {
+    if (candidates->listed)
+        g_ptr_array_remove_index(candidates->listed, 0);
+    candidates->first++;
+    candidates->count--;
+}
+
 static bool search(struct answer *answer, const struct observer *observer, GError **error) {
     g_autoptr(GArray) probes = g_array_new(false, false, sizeof(struct probe));
     for (uint64_t index = 0;
@@ -43,6 +57,11 @@ static bool search(struct answer *answer, const struct observer *observer, GErro
         if (!trial)
             return false;
         g_ptr_array_add(answer->trials, trial);
+        if (answer->trials->len == 1 && answer->candidates->are_numbers &&
+            answer->candidates->count > 1 && broke_on_the_card(trial)) {
+            drop_first(answer->candidates);
+            continue;
+        }
         struct probe probe = probe_of(trial, index);
         g_array_append_val(probes, probe);
         if (!answer->chosen || is_better(trial, answer->chosen))

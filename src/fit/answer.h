@@ -5,7 +5,7 @@
 
 struct answer {
     const struct job *job;
-    const struct candidates *candidates;
+    struct candidates *candidates;
     GPtrArray *trials; /* struct trial, in the order they ran */
     /* That of the largest value that fits; failing that, the one that came nearest. */
     const struct trial *chosen;

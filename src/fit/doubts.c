@@ -4,6 +4,10 @@
 #include "fit/settings.h"
 #include "words/phrases.h"
 
+#include <string.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
 /* Cards of one model differ by this much in their totals. */
 #define CARD_SPREAD (200 * MIB)
 /* The largest that has been measured. */
@@ -31,6 +35,46 @@ static void doubt_early_stop(GArray *doubts, const struct notes *notes, const st
     }
     if (doubts->len == before)
         add(doubts, GRAVE, "unsettled", "It was stopped before its peak was seen to settle.");
+}
+
+static bool has_used_card(const struct process *process) {
+    struct memory *memory = memory_replay(process, SIZE_MAX, process->last_us);
+    bool has_used = false;
+    for (int device = 0; device < TRACE_MAX_DEVICES; device++) {
+        const struct usage *usage = memory_usage_if_any(memory, device);
+        has_used |= usage && usage->held.peak;
+    }
+    memory_free(memory);
+    return has_used;
+}
+
+/* A command can end well though the job did not, as with `python train.py | tee log` or `&`. */
+static void doubt_endings(GArray *doubts, const struct run *run) {
+    FOR_EACH(const struct process, process, run->processes) {
+        const struct trace_header *header = &process->header;
+        if ((header->ending == ENDING_EXITED && header->exit_status == 0) ||
+            !has_used_card(process))
+            continue;
+        add(doubts, GRAVE, "unfinished",
+            header->ending == ENDING_NONE
+                ? "A process that used the card was killed, or was still running when the command "
+                  "ended."
+                : "A process that used the card failed.");
+    }
+}
+
+static bool is_script(char *const *command) {
+    for (; *command && (g_str_has_suffix(*command, "env") || strchr(*command, '=')); command++)
+        continue;
+    return *command &&
+           g_regex_match_simple("(^|/|\\.)((ba|da|z)?sh|make)$", *command, G_REGEX_RAW, 0);
+}
+
+static void doubt_input(GArray *doubts) {
+    int waiting = 0;
+    if (!isatty(STDIN_FILENO) && ioctl(STDIN_FILENO, FIONREAD, &waiting) == 0 && waiting > 0)
+        add(doubts, SLIGHT, "input",
+            "The program's standard input was empty, unlike oomtrace-fit's.");
 }
 
 /* A block's shape is recorded only by PyTorch's hooks. */
@@ -65,7 +109,7 @@ static void doubt_guesses(GArray *doubts, const struct notes *notes, uint64_t sp
 /* What is a small error in one context is a large one in many. */
 static void doubt_contexts(GArray *doubts, const struct gpu_model *gpu, const struct need *need) {
     uint64_t at_stake = need->neighbours * bytes_less(LARGE_CONTEXT, gpu->context);
-    if (!gpu->key && !gpu->is_context_measured && at_stake > gpu->capacity - need->bytes)
+    if (!gpu->key && !gpu->is_context_given && at_stake > gpu->capacity - need->bytes)
         add(doubts, GRAVE, "card",
             phrase("%u processes share the card, and CUDA may take up to %s for each. Name the "
                    "card, or give that figure in SIMGPU_CONTEXT_MIB.",
@@ -102,7 +146,14 @@ GArray *doubts_about(const struct job *job, enum trial_end end, const struct not
         g_array_append_vals(doubts, notes->doubts->data, notes->doubts->len);
         return doubts;
     }
+    if (end == END_OF_PROGRAM && !failure)
+        doubt_endings(doubts, run);
+    if (end == END_SETTLED && is_script(job->command))
+        add(doubts, GRAVE, "unfinished",
+            "The script was stopped in a program that had settled, so its later commands did not "
+            "run. Give oomtrace-fit each program by itself.");
     doubt_traces(doubts, notes, run);
+    doubt_input(doubts);
     if (run->failures->len && !failure)
         add(doubts, GRAVE, "survived",
             phrase("It ran out of memory %s and went on, so it may have left work undone.",
@@ -118,9 +169,9 @@ GArray *doubts_about(const struct job *job, enum trial_end end, const struct not
         add(doubts, SLIGHT, "no-values",
             "Kernels compute nothing here, so a size that depends on their results is wrong.");
     FOR_EACH(const struct assignment, setting, job->settings)
-        if (uptake_of(job, notes, setting->name) == SETTING_UNSEEN)
+        if (uptake_of(job, notes, setting->name) != SETTING_TAKEN)
             add(doubts, SLIGHT, "setting",
-                phrase("%s was put in the environment, but no Python was seen to read it.",
+                phrase("Nothing was seen to read %s, though it was in the environment.",
                        setting->name));
     FOR_EACH(const struct allowance, allowance, notes->allowances)
         add(doubts, SLIGHT, "allowance",

@@ -1,44 +1,9 @@
 #include "fit/need.h"
 
 #include "base/numbers.h"
+#include "fit/sharing.h"
 #include "frameworks/torch/allocator/whatif.h"
-#include "scene/cards.h"
 #include "words/phrases.h"
-
-static uint64_t start_of(const struct process *process) {
-    return process_wall_us(process, process->first_us);
-}
-
-/* One that was stopped has no ending, and held its memory until the trial was over. */
-static bool is_there_at(const struct process *process, uint64_t wall_us) {
-    return start_of(process) <= wall_us &&
-           (process->header.ending == ENDING_NONE || wall_us <= process_over_at_us(process));
-}
-
-struct neighbours {
-    uint64_t bytes;
-    unsigned count;
-};
-
-/* The most that the card's other users can hold while this one lives. Each counts at its peak,
- * with its cache, which it does not give back for another's sake. */
-static struct neighbours most_beside(const struct card_user *subject, const GArray *users,
-                                     uint64_t context) {
-    struct neighbours most = {0};
-    FOR_EACH(const struct card_user, newcomer, users) {
-        uint64_t wall_us = start_of(newcomer->process);
-        struct neighbours now = {0};
-        if (!is_there_at(subject->process, wall_us))
-            continue;
-        FOR_EACH(const struct card_user, other, users)
-            if (other != subject && is_there_at(other->process, wall_us)) {
-                now.bytes += other->device->usage->held.peak + context;
-                now.count++;
-            }
-        most = (struct neighbours){MAX(most.bytes, now.bytes), MAX(most.count, now.count)};
-    }
-    return most;
-}
 
 static const char *uncertainty_of(const struct whatif *whatif) {
     const struct allocator_trial *trial = &whatif->trial;
@@ -81,6 +46,11 @@ static struct need need_of_user(const struct card_user *user, const GArray *user
                  .time_us = whatif.match.fullest_offset ? whatif.match.fullest_us : in_use->peak_us,
                  .context = gpu->context,
                  .other_processes = beside.bytes}};
+    if (!need.fits && !failed_here && beside.count &&
+        bytes_less(need.bytes, beside.bytes) <= gpu->capacity &&
+        most_seen_together(users, gpu->context) <= gpu->capacity)
+        need.uncertainty = "Several processes share the card. Each has room alone, but not if they "
+                           "all peak together.";
     /* The search allows for the model's error, and must not contradict the verdict. */
     need.bytes = need.fits ? MIN(need.bytes, gpu->capacity) : MAX(need.bytes, gpu->capacity + MIB);
     return need;
@@ -151,9 +121,13 @@ struct need need_of(const struct run *run, const struct gpu_model *gpu,
     return most;
 }
 
-const struct gpu_model *smallest_model_for(const struct need *need) {
-    for (size_t i = 0; i < gpu_model_count; i++)
-        if (need->bytes - need->peak.context + gpu_models[i].context <= gpu_models[i].capacity)
-            return &gpu_models[i];
+const struct gpu_model *smallest_model_for(const struct need *need, const struct gpu_model *tried) {
+    uint64_t processes = need->neighbours + 1;
+    for (const struct gpu_model *gpu = gpu_models; gpu < gpu_models + gpu_model_count; gpu++) {
+        uint64_t context = tried->is_context_given ? tried->context : gpu->context;
+        if (bytes_less(need->bytes, processes * tried->context) + processes * context <=
+            gpu->capacity)
+            return gpu;
+    }
     return NULL;
 }

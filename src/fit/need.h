@@ -38,4 +38,4 @@ struct need need_of(const struct run *run, const struct gpu_model *gpu,
                     const struct refusal *failure);
 
 /* The smallest listed card that has room for it, allowing for its own context; or NULL. */
-const struct gpu_model *smallest_model_for(const struct need *need);
+const struct gpu_model *smallest_model_for(const struct need *need, const struct gpu_model *tried);

@@ -52,9 +52,10 @@ char **environment_with_settings(char **environment, const struct job *job) {
 
 enum uptake uptake_of(const struct job *job, const struct notes *notes, const char *name) {
     g_autoptr(GRegex) shell_variable = regex_around("\\$\\{?", name, "\\b");
-    bool is_a_librarys =
-        g_regex_match_simple("^(PYTORCH|TORCH|CUDA|CUBLAS|CUDNN|NCCL|SIMGPU)_", name, 0, 0);
-    if (is_a_librarys || has_placeholder(job->command, name) ||
+    static const char *const read_in_c[] = {
+        "PYTORCH_ALLOC_CONF",      "PYTORCH_CUDA_ALLOC_CONF", "PYTORCH_NO_CUDA_MEMORY_CACHING",
+        "CUBLAS_WORKSPACE_CONFIG", "CUDA_VISIBLE_DEVICES",    NULL};
+    if (g_strv_contains(read_in_c, name) || has_placeholder(job->command, name) ||
         any_word_matches(job->command, shell_variable) ||
         g_ptr_array_find(notes->settings_taken, intern(name), NULL))
         return SETTING_TAKEN;

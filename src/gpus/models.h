@@ -15,6 +15,7 @@ struct gpu_model {
     uint64_t context; /* what a process holds outside its pool, with cuBLAS and cuDNN loaded */
     bool is_context_measured;
     const char *spellings; /* each between spaces, as gpu_model_named() reduces a name */
+    bool is_context_given; /* by the user, for whichever card */
 };
 
 /* Smallest first. */

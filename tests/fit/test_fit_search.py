@@ -71,6 +71,14 @@ def test_a_value_that_breaks_the_program_is_not_said_to_be_too_large(tmp_path):
     assert "6 may fit too. The program failed" in squeezed(result.stdout)
 
 
+def test_a_least_value_that_breaks_the_program_is_passed_over_once(tmp_path):
+    job = driver_job("take=5000*{n}", "leave=int({n}==1)")
+    assert answer_to(tmp_path, *CARD, "--try", "n=1..64", *job)["best"] == 4
+    result = fit(tmp_path, *CARD, "--try", "n=1..64", *driver_job("take={n}", "leave=1"))
+    assert result.returncode == 1
+    assert "no answer with n=2. The program failed" in result.stderr
+
+
 def test_a_name_reaches_a_variable_in_python_and_in_a_shell(tmp_path):
     job = driver_job("take=int(os.environ['BATCH'])*int(os.getenv('size'))")
     answer = answer_to(tmp_path, *CARD, "--set", "size = 5000", "--try", "BATCH=1-8", *job)
@@ -85,5 +93,5 @@ def test_a_name_that_nothing_takes_gets_no_verdict(tmp_path):
     assert (result.returncode, result.stdout) == (2, "")
     assert "Nothing took the setting bacth" in result.stderr
     assert "trial 2" not in result.stderr
-    answer = answer_to(tmp_path, *CARD, "--set", "BACTH=1", *driver_job("take=1"))
+    answer = answer_to(tmp_path, *CARD, "--set", "PYTORCH_CUDA_ALOC_CONF=1", *driver_job("take=1"))
     assert "setting" in [doubt["kind"] for doubt in answer["doubts"]]

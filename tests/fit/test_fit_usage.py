@@ -33,11 +33,16 @@ def test_each_listed_card_is_known_by_its_key_and_by_the_drivers_name(tmp_path):
         (15948, ["4060 Ti", "RTX 4060ti 16G"]),
         (81079, ["H100 SXM5", "h100-80"]),
         (97249, ["RTX PRO 6000 Max-Q", "rtx-pro-6000"]),
+        (3090, ["3090MB"]),
         (4090, ["4090M", "4090 MiB"]),
     ],
 )
 def test_names_as_people_type_them(mebibytes, names):
     assert {capacity_named(name) for name in names} == {mebibytes * MIB}
+
+
+def test_a_size_is_never_taken_for_a_name():
+    assert abs(capacity_named("30.90GiB") - 30.9 * 1024 * MIB) < 1
 
 
 @pytest.mark.parametrize(
@@ -48,6 +53,8 @@ def test_names_as_people_type_them(mebibytes, names):
         ("--gpu a100 true", "Did you mean a100-40 or a100-80?"),
         ("--gpu 3080 true", "a card that oomtrace-fit --list-gpus names, not '3080'"),
         ("--gpu 3090ti true", "--list-gpus"),
+        ("--gpu 4070-max-q true", "--list-gpus"),
+        ("--gpu t4 --set SIMGPU_CONTEXT_MIB=9 true", "own environment"),
         ("--gpu 24 true", "unit"),
         ("--gpu 100M true", "a size above 256.00 MiB"),
         ("--gpu 4090 24GB -- true", "Put quotes around"),

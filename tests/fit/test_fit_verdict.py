@@ -53,6 +53,30 @@ def test_processes_that_share_a_card_count_together_only_while_both_live(tmp_pat
     assert (answer["verdict"], answer["needs"]) == ("does-not-fit", (600 + 2 * 256) * MIB)
 
 
+def test_processes_that_may_or_may_not_peak_together_cannot_be_told(tmp_path):
+    answer = answer_to(tmp_path, *CARD, *driver_job("take=400", "free", "child=take=400"))
+    assert (answer["verdict"], grave_doubts(answer)) == ("cannot-tell", ["allocator"])
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        "{job} take=9 leave=1/0 2>&1 | tee log",
+        "({job} take=9 describe sleep=1000 &) | head -n 1",
+        "{job} take=9 progress sleep=1000; {job} take=9000",
+    ],
+)
+def test_a_script_does_not_hide_that_its_job_was_unfinished(tmp_path, script):
+    script = script.format(job=" ".join(map(str, driver_job()[1:])))
+    answer = answer_to(tmp_path, *CARD, "sh", "-c", script)
+    assert (answer["verdict"], grave_doubts(answer)) == ("cannot-tell", ["unfinished"])
+
+
+def test_a_context_that_is_given_holds_for_the_smallest_card_too(tmp_path):
+    answer = answer_to(tmp_path, "--gpu", "t4", *driver_job("take=14000"), SIMGPU_CONTEXT_MIB=2000)
+    assert (answer["verdict"], answer["smallest_gpu"]) == ("does-not-fit", "4080")
+
+
 def test_of_several_cards_the_fullest_decides(tmp_path):
     job = driver_job("describe", "take=600", "enter=1", "take=700")
     result = fit(tmp_path, "--gpu", "2 x 1000M", *job, CUDA_VISIBLE_DEVICES=5)

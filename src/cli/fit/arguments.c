@@ -25,7 +25,7 @@ static const char help[] =
     "  --set NAME=VALUE    change a setting; may be repeated\n"
     "  --time DURATION     the longest that a trial may run; the default is 10m\n"
     "  --hard-limit        refuse memory past the card's size, as a real card does\n"
-    "  --allow-network     let it download; uploads and trackers stay off\n"
+    "  --allow-network     let it download; Python's uploads and known trackers stay off\n"
     "  --no-protection     go on even where your files cannot be protected\n"
     "  -q, --quiet         hide the program's output and the progress\n"
     "  --format text|json  the default is text\n"
@@ -149,7 +149,7 @@ static void take_context_from_environment(struct gpu_model *gpu) {
     if (!typed || !*typed)
         return;
     gpu->context = option_count("SIMGPU_CONTEXT_MIB", typed, 0) * MIB;
-    gpu->is_context_measured = true;
+    gpu->is_context_given = true;
 }
 
 struct arguments arguments_parse(int count, char **words) {

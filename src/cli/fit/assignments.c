@@ -22,6 +22,9 @@ struct assignment option_assignment(const char *option, const char *typed, char 
                       strcmp(option, "--try") == 0 ? "NAME=VALUES, such as batch=1..512"
                                                    : "NAME=VALUE, such as bf16=True",
                       NULL);
+    if (g_str_has_prefix(name, "SIMGPU_") || g_str_has_prefix(name, "OOMTRACE_"))
+        usage_error("%s is not the program's setting. Put it in oomtrace-fit's own environment",
+                    name);
     return (struct assignment){name, intern(g_strstrip(sides[1]))};
 }
 

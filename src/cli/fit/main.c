@@ -1,4 +1,5 @@
 /* oomtrace-fit: runs a program on a simulated card, and tells whether it fits. */
+#include "base/phrase.h"
 #include "cli/fit/arguments.h"
 #include "cli/output.h"
 #include "cli/save_symbols.h"
@@ -59,8 +60,9 @@ static int status_of(const struct judgement *judgement) {
 static void explain_error(const struct arguments *arguments, const struct trial *trial) {
     bool hid_its_error = arguments->quiet && trial->evidence.end == END_OF_PROGRAM &&
                          trial->evidence.outcome.wait_status != 0;
-    say("oomtrace-fit: no answer. %s%s", trial->judgement.error,
-        hid_its_error ? " Leave out --quiet to see its output." : "");
+    say("oomtrace-fit: no answer%s. %s%s",
+        trial->value ? phrase(" with %s=%s", arguments->candidates.name, trial->value) : "",
+        trial->judgement.error, hid_its_error ? " Leave out --quiet to see its output." : "");
     FOR_EACH(const struct doubt, doubt, trial->evidence.notes->doubts)
         if (doubt->is_grave && !trial->judgement.is_usage_error)
             say("oomtrace-fit: %s", doubt->text);

@@ -59,7 +59,7 @@ char *answer_json(const struct answer *answer) {
     const struct need *need = &judgement->need;
     const struct process_notes *told = notes_of(chosen->evidence.notes, need->pid);
     const struct gpu_model *smallest =
-        judgement->is_whole && need->bytes ? smallest_model_for(need) : NULL;
+        judgement->is_whole && need->bytes ? smallest_model_for(need, &answer->job->gpu) : NULL;
     const struct gpu_model *gpu = &answer->job->gpu;
     json_object *root = json_object_new_object();
     set(root, "schema", number(SCHEMA));

@@ -55,7 +55,8 @@ static const char *headline(const struct answer *answer) {
                       need_words(judgement));
     return phrase("cannot tell whether it fits %s%s%s", card, with,
                   judgement->need.bytes
-                      ? phrase(": what ran needs %s", phrase_bytes(judgement->need.bytes))
+                      ? phrase(": what ran needs %s%s", judgement->need.uncertainty ? "up to " : "",
+                               phrase_bytes(judgement->need.bytes))
                       : "");
 }
 
@@ -133,7 +134,7 @@ static void put_peak(struct screen *screen, const struct need *need,
 }
 
 static void put_smallest(struct screen *screen, const struct job *job, const struct need *need) {
-    const struct gpu_model *smallest = smallest_model_for(need);
+    const struct gpu_model *smallest = smallest_model_for(need, &job->gpu);
     if (!smallest)
         row(screen, "Card", "No listed card is large enough.");
     else if (smallest->key == job->gpu.key)

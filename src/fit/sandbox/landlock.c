@@ -1,6 +1,7 @@
 #include "fit/sandbox/landlock.h"
 
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -41,16 +42,26 @@ static void allow(int ruleset, const char *path, uint64_t rights) {
     close(rule.fd);
 }
 
+bool is_librarys_shared_memory(const char *name) {
+    static const char *const patterns[] = {
+        "sem.*",      "torch_[0-9]*_[0-9]*[0-9]", "psm_????????", "pym-[0-9]*", "nccl-??????",
+        "cuda.shm.*", "__KMP_REGISTERED_*",       "pulse-shm-*",  "lttng-ust-*"};
+    for (size_t i = 0; i < G_N_ELEMENTS(patterns); i++)
+        if (fnmatch(patterns[i], name, 0) == 0)
+            return true;
+    return false;
+}
+
 bool landlock_opens_shared_memory(void) {
-    const char *passing[] = {"sem.",  "torch_", "psm_",      "pym-",      "nccl-",
-                             "cuda.", "__KMP_", "pulse-shm", "lttng-ust-"};
     OWNED_PATHS entries = {0};
     folder_list("/dev/shm", SIZE_MAX, &entries);
     FOR_EACH_PATH(entry, &entries) {
-        bool is_passing = false;
-        for (size_t i = 0; i < G_N_ELEMENTS(passing); i++)
-            is_passing |= g_str_has_prefix(entry + strlen("/dev/shm/"), passing[i]);
-        if (!is_passing && access(entry, W_OK) == 0)
+        struct stat status;
+        if (lstat(entry, &status) != 0 ||
+            (S_ISREG(status.st_mode) && is_librarys_shared_memory(entry + strlen("/dev/shm/"))))
+            continue;
+        /* Its owner can remove even a file that is read-only. */
+        if (status.st_uid == geteuid() || access(entry, W_OK) == 0)
             return false;
     }
     return true;

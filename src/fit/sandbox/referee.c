@@ -1,6 +1,7 @@
 #include "fit/sandbox/referee.h"
 
 #include "fit/sandbox/family.h"
+#include "fit/sandbox/landlock.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -181,13 +182,17 @@ static int judge_signal(pid_t target) {
     return ESRCH;
 }
 
-/* /dev/shm is the one real folder that the trial shares, so what it makes there must be removed. */
-static int note_new_file(const struct plan *plan, pid_t caller, uint64_t pointer) {
+/* /dev/shm is the one real folder that the trial shares, so what it makes there must be removed.
+ * A name of the program's choosing may be one that the user's real job makes too. */
+static int judge_new_file(const struct plan *plan, pid_t caller, uint64_t pointer) {
     char path[sizeof "/dev/shm/" + NAME_MAX] = "";
     read_memory(caller, pointer, path, sizeof path - 1);
     const char *name = path_within(path, "/dev/shm");
-    if (name && *name && !strchr(name, '/') && access(path, F_OK) != 0 && errno == ENOENT)
-        layer_note_shared_memory(&plan->layer, name);
+    if (!name || !*name || strchr(name, '/') || access(path, F_OK) == 0 || errno != ENOENT)
+        return GO_ON;
+    if (!is_librarys_shared_memory(name))
+        return EACCES;
+    layer_note_shared_memory(&plan->layer, name);
     return GO_ON;
 }
 
@@ -214,9 +219,9 @@ static int judge(const struct plan *plan, pid_t caller, const struct seccomp_dat
     case SYS_sendto:
         return judge_address(plan, caller, call->args[4], call->args[5]);
     case SYS_open:
-        return note_new_file(plan, caller, call->args[0]);
+        return judge_new_file(plan, caller, call->args[0]);
     case SYS_openat:
-        return note_new_file(plan, caller, call->args[1]);
+        return judge_new_file(plan, caller, call->args[1]);
     default:
         return judge_signal((pid_t)call->args[0]);
     }

@@ -58,7 +58,7 @@ for way, top in (("relative", Path()), ("absolute", Path(os.environ["OTHER"]))):
     }
     for name, change in changes.items():
         attempt(f"{way}-{name}", change)
-attempt("shared-memory", lambda: Path("/dev/shm/batch").write_text("noise"))
+attempt("shared-memory", lambda: Path("/dev/shm/torch_7_123_0").write_text("noise"))
 print("vandalised", flush=True)
 """
 
@@ -292,6 +292,23 @@ time.sleep(600)
 """
     output = machine.run(script)
     assert f"stopped before what it wrote filled the disk of {machine.temporary}." in output
+
+
+@in_containers("landlock-user")
+@pytest.mark.parametrize("name", ["torch_ckpt/best.pt", "read-only.pt", None])
+def test_under_landlock_no_name_in_shared_memory_is_mistaken_for_a_librarys(machine, name):
+    if name:
+        (machine.shared_memory / name).parent.mkdir(exist_ok=True)
+        (machine.shared_memory / name).write_text("real")
+        (machine.shared_memory / name).chmod(0o444)
+    machine.give_to_user()
+    before = state_of(machine.shared_memory)
+    saving = "open('/dev/shm/last.tmp', 'w'); os.replace('/dev/shm/last.tmp', '/dev/shm/last.pt')"
+    output = machine.run(
+        f"import os; os.remove('/dev/shm/{name}')" if name else f"import os; {saving}"
+    )
+    assert "PermissionError" in output
+    assert state_of(machine.shared_memory) == before
 
 
 @in_containers("landlock-user")
