@@ -85,3 +85,10 @@ def test_values_leave_a_dense_models_allocations_unchanged(tmp_path):
     assert (with_agent.returncode, without.returncode) == (0, 0), with_agent.stderr
     assert len(notes_in(tmp_path, "values")) == 1
     assert json.loads(with_agent.stdout) == json.loads(without.stdout)
+
+
+@pytest.mark.long
+def test_a_program_may_end_straight_after_a_backward_pass(tmp_path):
+    trial = environment(tmp_path, OMP_NUM_THREADS=1) | trial_environment(tmp_path)
+    result = execute([sys.executable, TESTS / "scenarios/fit_exit.py"], tmp_path, trial)
+    assert result.stdout.split() == ["0"] * 8, result.stderr
