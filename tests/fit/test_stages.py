@@ -90,6 +90,13 @@ def check_what_is_to_come_is_run(cases):
         "endless_with_a_sequel": "after",
     }.items():
         assert event in cases[name].ends_soon().events, name
+    assert cases["long_caption_in_a_generator"].events == {"8": 20, "470": 1, "step": 21}
+    cases["stream_with_a_short_last_batch"].ends_soon()
+    assert "trained" in cases["training_once_a_buffer_is_full"].events
+    assert "by chance" in cases["work_by_chance"].events
+    assert cases["evaluation_before_training"].ends_soon().progress[-1]["missed"] == ["training"]
+    cases["draws_that_set_no_size"].ends_soon()
+    cases["replaced_optimizer"].ends_soon()
     assert "470" in cases["epochs_from_one_endless_pass"].ends_soon(20).events
     for name in ("sweep", "size_by_epoch"):
         assert "99" in cases[name].ends_soon(34).events, name
@@ -110,11 +117,16 @@ def check_the_unknown_is_not_settled(cases):
         "long_caption_in_a_stream": "still vary",
         "period_from_a_function": "singles out later steps",
         "varied_stream": "still vary",
+        "many_scales": "`size` is drawn at random",
         "leak": "still grows",
         "leak_among_varied_shapes": "still grows",
     }.items():
         cases[name].runs_on_because(words)
     assert "never ran" in cases["unrun_loader"].grave_doubts[0]
+    assert "shapes of its first" in notes_in(cases["steady"].folder, "doubt")[0]["text"]
+    assert "took no step" in cases["late_second_optimizer"].grave_doubts[0]
+    doubts = notes_in(cases["work_by_a_slim_chance"].ends_soon().folder, "doubt")
+    assert any("by chance" in note["text"] for note in doubts)
     assert "cut short" in cases["failure_after_a_cut"].grave_doubts[0]
     tiny = cases["tiny_leak"].ends_soon()
     (growth,) = (note["bytes"] for note in notes_in(tiny.folder, "doubt") if "bytes" in note)
@@ -156,6 +168,14 @@ def test_lightning(tmp_path):
     assert "after" in events
     assert "gathered 8192" in cases["outputs_gathered_on_the_host"].ends_soon().events
     cases["later_epoch"].runs_on_because("on_train_epoch_start")
+
+
+@pytest.mark.long
+def test_tables(tmp_path):
+    cases = cases_of(tmp_path, "fit_tables", CACHE / "jobs/bin/python")
+    cases["even_data_set"].ends_soon(25)
+    for name in ("uneven_data_set", "uneven_frame"):
+        cases[name].runs_on_because("`rows` differ")
 
 
 @pytest.mark.long

@@ -9,7 +9,7 @@ import weakref
 import torch
 import torch._dynamo  # every optimizer imports it, slowly
 from fit_cases import end_of_step, mark, note, run_cases
-from oomtrace_fit.stages import pace
+from oomtrace_fit.stages import loops, pace
 from oomtrace_fit.stages.progress import progress
 from torch import nn
 from torch.utils.data import DataLoader, IterableDataset, TensorDataset
@@ -283,6 +283,28 @@ def long_caption_in_a_stream():
         job.train(batch)
 
 
+class ReadOnce(IterableDataset):
+    def __init__(self, samples):
+        self.samples = iter(samples)
+
+    def __iter__(self):
+        return self.samples
+
+
+@case
+def long_caption_in_a_generator():
+    job, short = Job(), [torch.empty(8, 64)] * 10
+    for batch in DataLoader(ReadOnce([*short, torch.empty(470, 64), *short])):
+        note(job.train(batch).shape[1])
+
+
+@case
+def stream_with_a_short_last_batch():
+    job = Job()
+    for batch in DataLoader(ReadOnce([torch.empty(64)] * 1001), 4):
+        job.train(batch)
+
+
 @case
 def epochs_from_one_endless_pass():
     class Batches:
@@ -396,6 +418,95 @@ def late_peak_among_many_notes():
     job = Job()
     for step in range(20):
         job.train(torch.empty(8000 if step == 12 else 8, 64))
+
+
+@case
+def training_once_a_buffer_is_full():
+    class Agent(Job):
+        def observe(self):
+            with torch.no_grad():
+                self.model(torch.empty(8, 64, device="cuda"))
+            self.steps += 1
+            if self.steps > 40:
+                self.optimizer.zero_grad()
+                self.backward()
+                self.optimizer.step()
+                mark("trained")
+
+    agent = Agent()
+    for _ in range(LONG):
+        agent.observe()
+        if agent.optimizer.state:
+            end_of_step()
+
+
+@case
+def evaluation_before_training():
+    job = Job()
+    with torch.no_grad():
+        for (batch,) in DataLoader(rows(LONG), 8):
+            job.model(batch.cuda())
+            end_of_step()
+
+
+@case
+def late_second_optimizer():
+    job, critic = Job(), Job()
+
+    def train():
+        job.train()
+        job.steps += 1
+        if job.steps > 50_000:
+            critic.train()
+
+    for _ in range(LONG):
+        train()
+
+
+@case
+def replaced_optimizer():
+    job = Job()
+    job.optimizer = torch.optim.SGD(job.model.parameters(), lr=0.01)
+    for _ in range(LONG):
+        job.train()
+
+
+def train_with_a_chance(chance):
+    job, generator = Job(), random.Random(1)
+    for _ in range(LONG):
+        job.train()
+        if generator.random() < chance:
+            mark("by chance")
+
+
+@case
+def work_by_chance():
+    loops.CHANCE_SECONDS = 1e9
+    train_with_a_chance(0.05)
+
+
+@case
+def work_by_a_slim_chance():
+    loops.CHANCE_SECONDS = 0
+    train_with_a_chance(1e-4)
+
+
+@case
+def many_scales():
+    job, size = Job(), 8
+    for step in range(1, LONG):
+        job.train(torch.empty(size, 64))
+        if step % 100 == 0:
+            size = random.Random(step).choice([8, 16, 999])
+
+
+@case
+def draws_that_set_no_size():
+    job, batch, size = Job(), torch.empty(8, 64), 4
+    for _ in range(LONG):
+        scale = random.Random(0).uniform(0.5, 2)
+        batch[:size] = torch.rand(64) * scale
+        job.train(batch)
 
 
 @case

@@ -3,17 +3,14 @@
 from __future__ import annotations
 
 import collections
-import contextlib
 import itertools
 import math
 import time
 import weakref
 from typing import Any, Callable, Iterator
 
-from torch.utils.data._utils.fetch import _IterableDatasetFetcher
-
 from oomtrace_fit import notes
-from oomtrace_fit.stages import expressions, hooks, samples
+from oomtrace_fit.stages import expressions, hooks, samples, streams
 from oomtrace_fit.stages.progress import progress
 
 SURVEY_SECONDS = 3.0
@@ -122,7 +119,7 @@ class Feed:
         progress.enter("measuring the data set")
         try:
             if self._is_stream:
-                self.is_uneven = _stream_is_uneven(current.iterator(), horizon)
+                self.is_uneven = streams.is_uneven(current.iterator(), horizon, SURVEY_SECONDS)
                 return []
             ranking = self._rank(current, horizon)
         except Exception as error:  # some data sets work only in a worker
@@ -166,26 +163,6 @@ class Feed:
         has_one_size = getattr(sampler, "batch_size", None)
         if has_one_size and isinstance(last, list) and first != sorted(first):
             yield last + first[len(last) :]
-
-
-def _stream_is_uneven(iterator: Any, horizon: int | None) -> bool:
-    """Reads the stream anew, beside the program's own pass."""
-    fetcher = _IterableDatasetFetcher(
-        iterator._dataset, iterator._auto_collation, iterator._collate_fn, drop_last=True
-    )
-    indices = next(iter(iterator._index_sampler))
-    deadline, shapes = time.monotonic() + SURVEY_SECONDS, set()
-    with contextlib.suppress(StopIteration):
-        for count in itertools.islice(itertools.count(1), horizon):
-            shapes.add(tuple(samples.shapes_in(fetcher.fetch(indices))))
-            if len(shapes) > 1:
-                return True
-            if time.monotonic() > deadline:
-                progress.doubt(
-                    f"A stream's batches past the first {count:,} were taken to be alike."
-                )
-                break
-    return False
 
 
 def _makes_varied_batches(iterator: Any, ranking: samples.Ranking) -> bool:

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import ast
 import itertools
+import sys
+from operator import length_hint
 from typing import Any, Iterator, Mapping
 
 import torch
@@ -92,10 +94,23 @@ def _has_only_numbers(items: Any) -> bool:
     return max(samples.sizes_of(newest).values(), default=0) <= 1
 
 
+def _column_lengths(table: Any) -> list[list[int]] | None:
+    """The length of each entry, for a table of pandas or of Hugging Face."""
+    pandas = sys.modules.get("pandas")
+    if pandas and isinstance(table, (pandas.DataFrame, pandas.Series)):
+        columns = (column for _, column in pandas.DataFrame(table).items())
+        return [list(map(length_hint, each)) for each in columns if each.dtype.kind == "O"]
+    lengths = samples.arrow_lengths(table)
+    return None if lengths is None else list(lengths.values())
+
+
 def _is_uneven(items: Any) -> bool:
     """Numbers may be sizes, and a model's layers are each their own."""
     if isinstance(items, (torch.nn.ModuleList, torch.nn.Sequential)):
         return True
+    columns = _column_lengths(items)
+    if columns is not None:
+        return any(len(set(lengths)) > 1 and max(lengths) >= _SHORTEST_TEXT for lengths in columns)
     if not isinstance(items, (list, tuple)) or not items:
         return False
     if all(isinstance(item, (int, float, torch.nn.Module)) for item in items):

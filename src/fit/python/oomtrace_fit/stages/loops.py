@@ -14,10 +14,10 @@ import math
 import sys
 import threading
 import time
-from types import FrameType
+from types import CodeType, FrameType
 from typing import Iterator
 
-from oomtrace_fit.stages import frames, gates, hooks, pace, sequel, source
+from oomtrace_fit.stages import frames, gates, hooks, optimizers, pace, sequel, source, uncounted
 from oomtrace_fit.stages.course import Course
 from oomtrace_fit.stages.ending import Ending
 from oomtrace_fit.stages.hoard import Hoard
@@ -29,12 +29,15 @@ _LONGEST_ACCUMULATION = 1024
 _PATIENCE_WITH_UNSEEN_DATA = 3
 _FEWEST_UNSEEN_ITEMS = 20
 _SHORTEST_INNER_LOOP = 16
+CHANCE_SECONDS = 30.0
+"""How long a branch that is taken at random is waited for."""
 
 work: collections.Counter[str] = collections.Counter()
 """Counts of "calls with gradients" and "optimizer steps", which `pytorch` keeps."""
 
 _active: list[Loop] = []
 _frameworks: list[None] = []
+_lines_run: dict[CodeType, set[int]] = collections.defaultdict(set)
 
 
 class Loop:
@@ -52,6 +55,7 @@ class Loop:
         self._work = self._work_at_first = work.copy()
         self._is_at_head = False
         self._is_watching = True
+        self._awaits_training = False
         self._tour: Tour | None = None
         self._ending: Ending | None = None
         self._toured_within: set[ast.AST] = set()
@@ -78,15 +82,24 @@ class Loop:
         if self._is_watching:
             self._watch(frame)
         if self._tour and not self._tour.begin_step(frame, self._pace):
-            self._tour = None
-            if self._outer:
-                self._outer[-1]._toured_within.add(self.node)
-            if self._is_worth_ending():
-                self._ending = Ending(self.node, self._course, self._pace)
-                self._note_cut()
+            self._end_tour(frame)
         if self._ending and not self._ending.begin_step(frame):
             self._ending = None
             self._settle(frame)
+
+    def _end_tour(self, frame: FrameType) -> None:
+        self._tour = None
+        if optimizers.are_all_idle():
+            with frames.scope(frame) as variables:
+                self._awaits_training = uncounted.can_train(self.node, variables)
+            if self._awaits_training:
+                self._is_watching = True
+                return
+        if self._outer:
+            self._outer[-1]._toured_within.add(self.node)
+        if self._is_worth_ending():
+            self._ending = Ending(self.node, self._course, self._pace)
+            self._note_cut()
 
     def _ends_a_whole_step(self) -> bool:
         """While gradients accumulate, only the iterations after an optimizer's step compare."""
@@ -132,6 +145,11 @@ class Loop:
         return outer.has_items or outer.target in source.names_in(tests)
 
     def _objection(self, frame: FrameType) -> str | None:
+        if self._awaits_training and optimizers.are_all_idle():
+            return "Training has not begun."
+        line = uncounted.branch_left_to_chance(self.node, _lines_run[self.code])
+        if line and time.monotonic() - self._began < CHANCE_SECONDS:
+            return f"Line {line} runs by chance, and has not yet."
         if not self._pace.feeds:
             is_early = time.monotonic() - self._began < pace.SOON_SECONDS / 2
             if is_early or (self._course.has_items and self._pace.steps < _FEWEST_UNSEEN_ITEMS):
@@ -142,6 +160,7 @@ class Loop:
                 or self._hoard.variety(variables, has_loader=bool(self._pace.feeds))
                 or unreadable_period(self.node, self._course.counters(variables, 1), variables)
                 or sequel.evaluation_out_of_reach(self.node, variables)
+                or uncounted.drawn_size(self.node, variables)
             )
 
     def _is_worth_ending(self) -> bool:
@@ -151,13 +170,17 @@ class Loop:
         return left > 1 and (not self._outer or total >= _SHORTEST_INNER_LOOP)
 
     def _note_cut(self) -> None:
-        self._pace.cut()
         progress.remarks[str(self._place)] = f"a shortened loop (line {self.node.lineno})"
         if work["optimizer steps"] != self._work_at_first["optimizer steps"]:
             progress.has_skipped_training = True
+        line = uncounted.branch_left_to_chance(self.node, _lines_run[self.code])
+        if line:
+            text = "This runs by chance, and did not before its loop was cut short."
+            progress.doubt(text, False, file=self.code.co_filename, line=line)
         if not self._pace.feeds and not self._pace.has_epochs:
             text = "The later steps of this loop were taken to have the shapes of its first."
             progress.doubt(text, False, **self._place)
+        self._pace.cut()  # last, or `has_epochs` would take this cut for an inner loop's
 
     def _settle(self, frame: FrameType) -> None:
         del progress.remarks[str(self._place)]
@@ -194,6 +217,7 @@ def _close(loop: Loop, frame: FrameType | None) -> None:
 
 @hooks.contained
 def _on_line(frame: FrameType, line: int) -> None:
+    _lines_run[frame.f_code].add(line)
     for loop in [each for each in reversed(_active) if each.frame_id == id(frame)]:
         if loop.code is not frame.f_code:
             _close(loop, None)

@@ -10,7 +10,7 @@ import time
 from typing import Callable, Iterator
 
 from oomtrace_fit import notes
-from oomtrace_fit.stages import meter
+from oomtrace_fit.stages import meter, optimizers
 
 NOT_ENDED = "The program has not ended, and what it does next is not known."
 _FREE_NOTES = 200
@@ -111,6 +111,11 @@ class Progress:
             self.doubt(
                 text, not self.counts["evaluation"], **next(iter(self.unrun_loaders.values()))
             )
+        for place in optimizers.idle() if self.has_skipped_training else ():
+            text = "This optimizer took no step, and the steps that were skipped may have used it."
+            self.doubt(text, True, **place)
+        if optimizers.are_all_idle():
+            self.missed.add("training")
         self.write()
 
 

@@ -12,7 +12,7 @@ from torch.optim.optimizer import (
 )
 
 from oomtrace_fit import imports
-from oomtrace_fit.stages import feeds, hooks, loops, meter
+from oomtrace_fit.stages import feeds, hooks, loops, meter, optimizers
 from oomtrace_fit.stages.progress import progress
 
 _DIFFUSION_STAGES = ("denoising", "VAE decode", "VAE encode")
@@ -99,12 +99,13 @@ def _is_work(module: Any) -> bool:
     return next(module.parameters(), None) is not None
 
 
-def _on_optimizer_made(optimizer: Any, *_: Any) -> None:
-    _trained.update(id(weight) for group in optimizer.param_groups for weight in group["params"])
+def _on_group_added(optimizer: Any, *_: Any) -> None:
+    _trained.update(map(id, optimizers.weights_of(optimizer)))
 
 
 @hooks.contained
 def _before_step(optimizer: Any) -> None:
+    optimizers.on_step(optimizer)
     if id(optimizer) in _stepped:
         _stepped.clear()
     if not progress.announcers:
@@ -131,7 +132,8 @@ def _optimizer_hook(listener: Any) -> Any:
 
 def watch(_: Any) -> None:
     feeds.watch(torch.utils.data.dataloader)
-    hooks.follow(torch.optim.Optimizer, "add_param_group", _on_optimizer_made)
+    hooks.follow(torch.optim.Optimizer, "add_param_group", _on_group_added)
+    hooks.follow(torch.optim.Optimizer, "__init__", optimizers.on_made)
     register_optimizer_step_pre_hook(_optimizer_hook(_before_step))
     register_optimizer_step_post_hook(_optimizer_hook(_after_step))
     remove_hook = _watch_calls(torch.nn.Module)

@@ -52,13 +52,13 @@ def _is_flat(items: Any) -> bool:
 
 def measurer_for(dataset: Any) -> Callable[[Any], Sizes]:
     """A function from an index to the sizes of that sample."""
-    columns = _arrow_lengths(dataset)
+    columns = arrow_lengths(dataset)
     if columns is None:
         return lambda index: sizes_of(dataset[index])
     return lambda index: {name: lengths[index] for name, lengths in columns.items()}
 
 
-def _arrow_lengths(dataset: Any) -> dict[str, list[int]] | None:
+def arrow_lengths(dataset: Any) -> dict[str, list[int]] | None:
     """Hugging Face's data sets know their rows' lengths, a hundred times faster than rows load."""
     library = sys.modules.get("datasets.arrow_dataset")
     if not library or type(dataset) is not library.Dataset or dataset.format["type"] == "custom":
