@@ -13,3 +13,4 @@ stage:
 		CPPFLAGS="-idirafter $(TOOLCHAIN)/include -include scripts/old_glibc.h" \
 		CUDA_INCLUDE=$(TOOLCHAIN)/targets/x86_64-linux/include UTHASH_INCLUDE=$(UTHASH)
 	patchelf --force-rpath --set-rpath '$$ORIGIN/../lib/oomtrace' $(STAGE)/bin/* $(STAGE)/lib/*.so
+	patchelf --force-rpath --set-rpath '$$ORIGIN' $(STAGE)/lib/oomtrace/sim/*

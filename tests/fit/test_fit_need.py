@@ -17,7 +17,7 @@ EXPANDABLE = {"PYTORCH_CUDA_ALLOC_CONF": "expandable_segments:True"}
     [
         ("varied_lengths", {}),
         pytest.param("varied_lengths", EXPANDABLE, marks=pytest.mark.long),
-        ("decoder", {}),
+        pytest.param("decoder", {}, marks=pytest.mark.long),
         pytest.param("convolutions", {}, marks=pytest.mark.long),
     ],
 )

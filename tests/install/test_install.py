@@ -168,6 +168,7 @@ def test_the_wheel_installs_under_any_python_and_uninstalls(tmp_path, wheel, bar
     assert not [name for name in files_in(prefix) if "oomtrace" in name]
 
 
+@pytest.mark.long  # a second whole build
 def test_a_git_url_installs_without_root_or_a_compiler(tmp_path, bare_machine):
     source = copy_of_the_source(tmp_path / "source")
     git = ["git", "-c", "user.name=test", "-c", "user.email=test@localhost"]

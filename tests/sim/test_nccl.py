@@ -14,7 +14,9 @@ WEIGHTS = 8 * (2048 + 1) * 2048
 def run_ranks(folder, count, *cases):
     cards = {"SIMGPU_CARDS_MIB": ",".join(["16000"] * count), "SIMGPU_STATE": folder / "cards"}
     settings = trial_environment(folder) | cards | {"GLOO_SOCKET_IFNAME": "lo"}
-    result = run(folder, sys.executable, TESTS / "scenarios/ranks.py", count, *cases, **settings)
+    result = run(
+        folder, sys.executable, TESTS / "scenarios/nccl_ranks.py", count, *cases, **settings
+    )
     assert result.status == 0, result.stderr
     assert notes_in(folder, "unsupported") == []
     return result
