@@ -321,6 +321,18 @@ def data_on_the_host_is_real():
     return 0.99 < torch.empty(1 << 20).normal_().half().float().std().item() < 1.01
 
 
+@case
+def batch_norm_across_ranks_is_no_doubt():
+    ranks, layer = torch.distributed, torch.nn.SyncBatchNorm(8, device="cuda")
+    ranks.init_process_group("nccl", store=ranks.HashStore(), rank=0, world_size=1)
+    batch = torch.empty(4, 8, 64, 64, device="cuda")
+    state = layer.weight, layer.bias, layer.running_mean, layer.running_var, layer.eps, 0.1
+    # With one rank, the layer itself would take the plain way.
+    output = torch.nn.modules._functions.SyncBatchNorm.apply(batch, *state, ranks.group.WORLD, 1)
+    ranks.destroy_process_group()
+    return output.shape == batch.shape
+
+
 def plain(value):
     if isinstance(value, torch.Tensor):
         return value.tolist()

@@ -7,13 +7,16 @@ from types import FrameType
 
 from oomtrace_fit import notes
 
+_HARMLESS_FILES = ("/torch/_tensor_str.py", "/torch/nn/modules/_functions.py")
+"""Printing, and SyncBatchNorm's mask of the ranks that have samples."""
+
 _written: set[object] = set()
 
 
-def _is_printing() -> bool:
+def _is_harmless() -> bool:
     frame: FrameType | None = sys._getframe()
     while frame:
-        if frame.f_code.co_filename.endswith("/torch/_tensor_str.py"):
+        if frame.f_code.co_filename.endswith(_HARMLESS_FILES):
             return True
         frame = frame.f_back
     return False
@@ -25,7 +28,7 @@ def write(
     place = place or notes.place()
     key = *place.values(), grave
     # A backward pass has no place, and repeats what the forward pass was doubted for.
-    if key in _written or not (place or grave) or _is_printing():
+    if key in _written or not (place or grave) or _is_harmless():
         return
     _written.add(key)
     notes.write("doubt", text=text, grave=grave, **place, **{"bytes": at_stake} if at_stake else {})
