@@ -147,6 +147,9 @@ lint-web:
 	$(WEB)/bin/biome ci --error-on-warnings
 	$(WEB)/bin/node $(WEB)/lib/node_modules/typescript/bin/tsc --project src/output/html
 
+# The analyser spends most of its time on the few functions whose paths it can never exhaust.
+TIDY_NODES ?= 50000
 tidy/%:
 	@out=$$($(CLANG)/bin/clang-tidy --quiet $* -- $(BASE_FLAGS) $(ANALYSER_FLAGS) -Itests -Iinclude \
-		-isystem $(CUDA_WHEELS)/include --sysroot=/ --target=x86_64-linux-gnu 2>&1) || { echo "$$out"; exit 1; }
+		-isystem $(CUDA_WHEELS)/include --sysroot=/ --target=x86_64-linux-gnu \
+		-Xclang -analyzer-config -Xclang max-nodes=$(TIDY_NODES) 2>&1) || { echo "$$out"; exit 1; }

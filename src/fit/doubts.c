@@ -174,9 +174,10 @@ GArray *doubts_about(const struct job *job, enum trial_end end, const struct not
                 phrase("Nothing was seen to read %s, though it was in the environment.",
                        setting->name));
     FOR_EACH(const struct allowance, allowance, notes->allowances)
-        add(doubts, SLIGHT, "allowance",
-            phrase("The allowance for %s is an estimate, of up to %s.", allowance->what,
-                   phrase_bytes(allowance->bytes)));
+        if (allowance->bytes >= MIB)
+            add(doubts, SLIGHT, "allowance",
+                phrase("The allowance for %s is an estimate, of up to %s.", allowance->what,
+                       phrase_bytes(allowance->bytes)));
     if (need->lacks_workspaces)
         add(doubts, SLIGHT, "allowance",
             "It fits only as some convolutions do without a workspace, which makes them slower.");

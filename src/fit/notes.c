@@ -91,7 +91,8 @@ static void take_progress(struct notes *notes, json_object *note) {
     replace_texts(process->seen, note, "seen");
     replace_texts(process->unsettled, note, "unsettled");
     replace_texts(process->missed, note, "missed");
-    notes->latest_stage = stage.name;
+    if (stage.start_ns >= notes->latest_stage.start_ns)
+        notes->latest_stage = stage;
 }
 
 static void take_allowance(struct notes *notes, json_object *note) {

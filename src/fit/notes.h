@@ -31,7 +31,7 @@ struct notes {
     GPtrArray *blocked, *settings_taken;
     GHashTable *suggestions;                 /* a field's name, by the setting that nearly has it */
     const char *unsupported, *wrong_setting; /* the first of each, or NULL */
-    const char *latest_stage;
+    struct stage latest_stage;
 };
 
 /* Creates the file. NULL, with errno set, if it cannot. */

@@ -119,7 +119,8 @@ enum trial_end watch_trial(const struct job *job, struct sandbox *sandbox, struc
             return END_PAST_CARD;
         if (elapsed_us >= job->time_limit_us)
             return END_OF_TIME;
-        show_if_due(observer, &shown,
-                    (struct shown_progress){notes->latest_stage, look.most_in_use, elapsed_us});
+        show_if_due(
+            observer, &shown,
+            (struct shown_progress){notes->latest_stage.name, look.most_in_use, elapsed_us});
     }
 }

@@ -109,7 +109,10 @@ static void put_peak(struct screen *screen, const struct need *need,
                            ? phrase(" on the fullest card, rank %s's", need->rank)
                            : phrase(" on the fullest card, %s", phrase_device(need->device));
     row(screen, "Needs",
-        phrase("%s%s. At the peak%s%s:", phrase_bytes(need->bytes), card, stage ? ", in " : "",
+        phrase("%s%s. At the peak%s%s:", phrase_bytes(need->bytes), card,
+               !stage                              ? ""
+               : g_str_has_prefix(stage, "after ") ? ", "
+                                                   : ", in ",
                stage ?: ""));
     g_autoptr(GArray) parts = parts_of(need);
     uint64_t rest = 0;
@@ -149,7 +152,7 @@ static void put_what_ran(struct screen *screen, const struct trial *trial,
                          const struct process_notes *told) {
     const char *seen = told && told->seen->len ? joined(told->seen, " and ") : NULL;
     row(screen, "Ran",
-        phrase("%s a simulated card. %s", seen ? phrase("%s, on", phrase_capital(seen)) : "On",
+        phrase("%s, on a simulated card. %s", seen ? phrase_capital(seen) : "The command",
                trial->judgement.how_it_ended));
     if (told && told->missed->len)
         row(screen, "", phrase("It never reached %s.", joined(told->missed, " or ")));
