@@ -26,11 +26,11 @@ GIB = 1 << 30
 
 
 def memory_of_family(process):
-    """A page that several processes share counts once."""
+    """A shared page counts for each process, since to tell them apart would slow the job."""
     total = 0
     with contextlib.suppress(psutil.Error):
         for member in process, *process.children(recursive=True):
-            total += member.memory_full_info().pss
+            total += member.memory_info().rss
     return total
 
 
