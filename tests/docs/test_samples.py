@@ -4,8 +4,10 @@ import re
 import sys
 
 import pytest
+from fitting import fit
 from harness import REPLAY, ROOT, TESTS, execute
 
+FIT_SAMPLE = "tests/docs/samples/fit.txt"
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 MARK = "<!-- sample: leak | oomtrace: -->"
 
@@ -38,7 +40,17 @@ def test_no_report_is_pasted_by_hand():
         for mark in re.findall(r"^(.*)\n```\n(?:\$ .*\n)?oomtrace: ", page.read_text(), re.M)
     ]
     assert blocks
-    assert [page for page, mark in blocks if not mark.startswith("<!-- sample: ")] == []
+    checked = ("<!-- sample: ", f"<!-- file: {FIT_SAMPLE} -->")
+    assert [page for page, mark in blocks if not mark.startswith(checked)] == []
+
+
+@pytest.mark.long
+def test_the_sample_of_a_dry_run_is_what_its_command_prints(tmp_path):
+    """No saved trace can give it, so it takes the search itself. Only the run's name differs."""
+    options = re.search(r"^oomtrace-fit (.*--try .*) -- ", (ROOT / "docs/fit.md").read_text(), re.M)
+    job = [sys.executable, ROOT / "tests/bench/fit_jobs.py", "lora", "8b"]
+    printed = fit(tmp_path, "--quiet", *options[1].split(), "--", *job).stdout
+    assert printed.splitlines()[:-1] == (ROOT / FIT_SAMPLE).read_text().splitlines()[:-1]
 
 
 @pytest.mark.parametrize(
