@@ -13,17 +13,17 @@ class Sabotage(NamedTuple):
     replacement: str
 
     def changes(self, root):
-        """Each source under `root` that it changes, with the new text."""
+        """Each source under `root` that it changes, with the new text. It spares the simulator."""
         for path in sorted(root.glob("src/**/*.[ch]")):
             text, count = re.subn(self.pattern, self.replacement, path.read_text())
-            if count:
+            if count and not path.is_relative_to(root / "src/sim"):
                 yield path, text
 
     def build_in(self, folder):
         """Starts from the present build, so that only what the fault touches is compiled."""
         for name in ("src", "include", "scripts"):
             shutil.copytree(ROOT / name, folder / name)
-        for name in ("obj/recorder", "obj/analyser", "html", "bin", "lib"):
+        for name in ("obj/recorder", "obj/analyser", "obj/simulator", "html", "bin", "lib"):
             shutil.copytree(BUILD / name, folder / "build" / name)
         shutil.copy2(ROOT / "Makefile", folder)
         (folder / "tests").symlink_to(ROOT / "tests")
