@@ -37,23 +37,12 @@ static void doubt_early_stop(GArray *doubts, const struct notes *notes, const st
         add(doubts, GRAVE, "unsettled", "It was stopped before its peak was seen to settle.");
 }
 
-static bool has_used_card(const struct process *process) {
-    struct memory *memory = memory_replay(process, SIZE_MAX, process->last_us);
-    bool has_used = false;
-    for (int device = 0; device < TRACE_MAX_DEVICES; device++) {
-        const struct usage *usage = memory_usage_if_any(memory, device);
-        has_used |= usage && usage->held.peak;
-    }
-    memory_free(memory);
-    return has_used;
-}
-
 /* A command can end well though the job did not, as with `python train.py | tee log` or `&`. */
 static void doubt_endings(GArray *doubts, const struct run *run) {
     FOR_EACH(const struct process, process, run->processes) {
         const struct trace_header *header = &process->header;
         if ((header->ending == ENDING_EXITED && header->exit_status == 0) ||
-            !has_used_card(process))
+            most_in_use_by(process) == 0)
             continue;
         add(doubts, GRAVE, "unfinished",
             header->ending == ENDING_NONE

@@ -1,5 +1,6 @@
 #include "fit/folder.h"
 
+#include "base/folder.h"
 #include "base/phrase.h"
 #include "system/local_folder.h"
 #include "system/settings.h"
@@ -80,14 +81,6 @@ static bool copy_files(const char *from, const char *to) {
     return entries;
 }
 
-static bool holds_anything(const char *folder) {
-    g_autoptr(GDir) entries = g_dir_open(folder, 0, NULL);
-    for (const char *name = NULL; entries && (name = g_dir_read_name(entries));)
-        if (*name != '.')
-            return true;
-    return false;
-}
-
 const char *trial_folder_finish(const struct trial_folder *folder) {
     remove_tree(folder->scratch);
     if (folder->recorded != folder->home) {
@@ -95,7 +88,8 @@ const char *trial_folder_finish(const struct trial_folder *folder) {
             return folder->recorded;
         remove_tree(folder->recorded);
     }
-    if (holds_anything(folder->home))
+    g_autoptr(GPtrArray) files = folder_entries(folder->home, "", NULL);
+    if (files->len)
         return folder->home;
     remove_tree(folder->home);
     return NULL;

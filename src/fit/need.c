@@ -2,6 +2,7 @@
 
 #include "base/numbers.h"
 #include "fit/sharing.h"
+#include "frameworks/torch/allocator/cache.h"
 #include "frameworks/torch/allocator/whatif.h"
 #include "words/phrases.h"
 
@@ -29,7 +30,7 @@ static struct need need_of_user(const struct card_user *user, const GArray *user
     setup.spares_workspaces = true;
     struct whatif whatif = whatif_ask(setup, NULL, gpu->capacity);
     const struct timeline *in_use = usage_in_use(device->usage);
-    uint64_t unflushed = (whatif.match.peak_total + MIB - 1) / MIB * MIB;
+    uint64_t unflushed = round_up(whatif.match.peak_total, MIB);
     struct need need = {
         .bytes = whatif.smallest_card ?: MAX(unflushed, whatif.match.least_card),
         .fits = !failed_here && (whatif.trial.fits || unflushed <= gpu->capacity),
@@ -130,4 +131,15 @@ const struct gpu_model *smallest_model_for(const struct need *need, const struct
             return gpu;
     }
     return NULL;
+}
+
+uint64_t most_in_use_by(const struct process *process) {
+    struct memory *memory = memory_replay(process, SIZE_MAX, process->last_us);
+    uint64_t most = 0;
+    for (int device = 0; device < TRACE_MAX_DEVICES; device++) {
+        const struct usage *usage = memory_usage_if_any(memory, device);
+        most = MAX(most, usage ? usage_in_use(usage)->peak : 0);
+    }
+    memory_free(memory);
+    return most;
 }

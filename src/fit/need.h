@@ -37,5 +37,8 @@ struct need {
 struct need need_of(const struct run *run, const struct gpu_model *gpu,
                     const struct refusal *failure);
 
+/* Its highest peak on any one card, so far; 0 if it has had no memory on one. */
+uint64_t most_in_use_by(const struct process *process);
+
 /* The smallest listed card that has room for it, allowing for its own context; or NULL. */
 const struct gpu_model *smallest_model_for(const struct need *need, const struct gpu_model *tried);

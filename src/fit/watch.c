@@ -2,8 +2,7 @@
 
 #include "base/numbers.h"
 #include "base/phrase.h"
-#include "load/run.h"
-#include "scene/inventory.h"
+#include "fit/need.h"
 
 enum {
     TICK_MS = 100,
@@ -21,17 +20,6 @@ struct look {
     uint64_t most_in_use;      /* by one process on one card, with its context */
     unsigned working, settled; /* processes that still run, and have had memory on a card */
 };
-
-static uint64_t most_in_use_by(const struct process *process) {
-    struct memory *memory = memory_replay(process, SIZE_MAX, process->last_us);
-    uint64_t most = 0;
-    for (int device = 0; device < TRACE_MAX_DEVICES; device++) {
-        const struct usage *usage = memory_usage_if_any(memory, device);
-        most = MAX(most, usage ? usage_in_use(usage)->peak : 0);
-    }
-    memory_free(memory);
-    return most;
-}
 
 static struct look look_at(const struct job *job, const char *folder, const struct notes *notes) {
     STRINGS_SCOPE;
