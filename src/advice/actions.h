@@ -33,6 +33,8 @@
     ROW(SHARE_POOL, "share-pool")           /* graphs then reuse one another's */                  \
     ROW(DROP_POOL, "drop-pool")             /* no flush frees one that exists */                   \
     ROW(SLEEP_LESS, "sleep-less")           /* bytes: less has to wake */                          \
+    ROW(EXACT_GROWTH, "exact-growth")       /* an arena that doubles takes too much */             \
+    ROW(NO_GRAPHS, "no-graphs")             /* CUDA graphs keep memory of their own */             \
     ROW(PACK, "pack")                       /* the driver rounds each allocation */                \
     /* Several cards and threads */                                                                \
     ROW(SET_DEVICE, "set-device")     /* CUDA's default is GPU 0 */                                \
@@ -67,6 +69,7 @@
     ROW(WORKERS_ON_CPU, "workers-on-cpu")       /* each has a context */                           \
     ROW(NO_AUTOCAST_CACHE, "no-autocast-cache") /* it copies every weight */                       \
     ROW(NO_LAYER_OUTPUTS, "no-layer-outputs")   /* each layer's is kept */                         \
+    ROW(DONATE, "donate")                       /* an output can take its argument's place */      \
     ROW(SQUEEZE, "squeeze")                     /* a broadcast by accident */                      \
     /* Ways around a large intermediate */                                                         \
     ROW(INTEGER_LABELS, "integer-labels") /* they need no column for each class */                 \
@@ -89,6 +92,7 @@
     ROW(ACCUMULATE, "accumulate")           /* steps: they make up for a smaller batch */          \
     ROW(BEAMS, "beams")                     /* how many: each has its own cache */                 \
     ROW(NEW_TOKENS, "new-tokens")           /* how many: the cache grows with each */              \
+    ROW(QUANTIZE_CACHE, "quantize-cache")   /* the type: a KV cache of fewer bits */               \
     ROW(TILING, "tiling")                   /* an image is worked on in parts */                   \
     ROW(OFFLOAD, "offload")                 /* what is idle waits on the CPU */                    \
     ROW(AUTOCAST, "autocast")               /* activations in 16 bits */                           \

@@ -1,24 +1,12 @@
 #include "diagnosis/diagnosis.h"
 
 #include "advice/check_command.h"
-#include "causes/cause.h"
-#include "causes/table.h"
+#include "causes/rules.h"
 #include "measure/repetitions.h"
 #include "measure/replay.h"
 #include "words/stage.h"
 
 #include <string.h>
-
-#define DECLARE(file, name, occasion) extern const struct cause file##_cause;
-CAUSES(DECLARE)
-LAST_RESORTS(DECLARE)
-
-#define AS_ROW(file, name, occasion) {&file##_cause, name, occasion},
-static const struct row {
-    const struct cause *cause;
-    const char *name;
-    enum occasion occasion;
-} causes[] = {CAUSES(AS_ROW)}, last_resorts[] = {LAST_RESORTS(AS_ROW)};
 
 static enum occasion occasion_of(struct analysis *analysis) {
     const struct shortage *shortage = shortage_of(analysis);
@@ -35,16 +23,17 @@ static bool has_plan(const struct finding *finding) {
 }
 
 /* `roots` counts the findings that go before those that only contribute. */
-static void ask(struct analysis *analysis, const struct row *row, GArray *findings, guint *roots) {
-    if (occasion_of(analysis) < row->occasion)
+static void ask(struct analysis *analysis, const struct rule *rule, GArray *findings,
+                guint *roots) {
+    if (occasion_of(analysis) < rule->occasion)
         return;
-    g_autofree void *figures = g_malloc0(row->cause->size);
-    enum weight weight = row->cause->detect(analysis, figures);
+    g_autofree void *figures = g_malloc0(rule->cause->size);
+    enum weight weight = rule->cause->detect(analysis, figures);
     if (weight == ABSENT)
         return;
-    struct finding finding = finding_new(row->name);
+    struct finding finding = finding_new(rule->name);
     finding.only_contributes = weight == CONTRIBUTES;
-    if (row->occasion >= ON_SHORTAGE) {
+    if (rule->occasion >= ON_SHORTAGE) {
         const struct shortage *shortage = shortage_of(analysis);
         uint64_t missing = shortage->is_sized && shortage->needed > shortage->free
                                ? shortage->missing
@@ -52,7 +41,7 @@ static void ask(struct analysis *analysis, const struct row *row, GArray *findin
         g_array_append_vals(finding.figures, (struct figure[]){whole_figure("missing", missing)},
                             1);
     }
-    row->cause->explain(analysis, figures, &finding);
+    rule->cause->explain(analysis, figures, &finding);
     if (has_plan(&finding))
         finding.plan.check = check_command(analysis, &finding);
     g_array_insert_val(findings, weight == ROOT ? (*roots)++ : findings->len, finding);
@@ -63,10 +52,9 @@ static GArray *find_causes(struct analysis *analysis) {
     g_array_set_clear_func(findings, (GDestroyNotify)finding_clear);
     guint roots = 0;
     bool has_evidence = !analysis->request || !analysis->request->driver_hidden_by;
-    for (size_t i = 0; i < G_N_ELEMENTS(causes) && has_evidence; i++)
-        ask(analysis, &causes[i], findings, &roots);
-    for (size_t i = 0; i < G_N_ELEMENTS(last_resorts) && roots == 0; i++)
-        ask(analysis, &last_resorts[i], findings, &roots);
+    for (const struct rule *const *rule = rules_for(analysis); *rule; rule++)
+        if ((*rule)->is_last_resort ? roots == 0 : has_evidence)
+            ask(analysis, *rule, findings, &roots);
     return findings;
 }
 

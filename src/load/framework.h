@@ -4,6 +4,7 @@
 
 #include "symbols/frame.h"
 
+struct analysis;
 struct catalog;
 struct inventory;
 struct landmark;
@@ -11,6 +12,7 @@ struct operation;
 struct process;
 struct refusal;
 struct replay;
+struct rule;
 
 /* What a pool's allocator did with its idle segments before it gave up on a request. */
 enum flush {
@@ -52,6 +54,9 @@ struct checkpoint_loader {
     bool restores_device; /* by default it uses the card that a tensor was saved from */
 };
 
+/* For a row's lists of names. */
+#define LIST(...) ((const char *const[]){__VA_ARGS__, NULL})
+
 struct framework {
     const char *key; /* as the recorder writes it */
     const char *name;
@@ -87,6 +92,10 @@ struct framework {
     uint64_t (*cap)(const struct process *process, int device);
     /* Runs a model of its allocator up to a request that the driver refused. Any thread may. */
     void (*replay)(const struct refusal *request, struct replay *replay);
+
+    /* Its list, as causes/rules.h describes, if the subject is its to explain; otherwise NULL. It
+     * is asked whichever pool was refused, since a server may run on another framework. */
+    const struct rule *const *(*rules)(struct analysis *analysis);
 
     /* NAME=VALUE, with the rest of the variable as the process had it; NULL if it has none such. */
     const char *(*setting)(const struct catalog *catalog, enum setting setting);

@@ -6,7 +6,7 @@
 #include <string.h>
 
 /* Two runs are rarely of the very same files. Each rule takes what the earlier ones left. */
-enum rule {
+enum grouping_rule {
     SAME_PLACE,
     SAME_CODE_AND_NUMBER, /* in another folder */
     SAME_CODE,            /* in a function that has moved within its file */
@@ -19,7 +19,7 @@ static const char *base_name(const char *path) {
     return slash ? slash + 1 : path;
 }
 
-static void add_to_key(GString *key, const struct frame *frame, enum rule rule) {
+static void add_to_key(GString *key, const struct frame *frame, enum grouping_rule rule) {
     if (frame) {
         const char *path = frame->file ?: frame->binary ?: "";
         g_string_append_printf(key, "%s\n%s\n%" PRId64 " %u %" PRIu64,
@@ -31,7 +31,7 @@ static void add_to_key(GString *key, const struct frame *frame, enum rule rule) 
     g_string_append_c(key, '\n');
 }
 
-static char *key_of(struct place place, bool is_pinned, enum rule rule) {
+static char *key_of(struct place place, bool is_pinned, enum grouping_rule rule) {
     GString *key = g_string_new(is_pinned ? "pinned\n" : "\n");
     add_to_key(key, place.user, rule);
     add_to_key(key, place.library, rule);
@@ -84,7 +84,7 @@ static GPtrArray *lines_of(const struct scene *scene, enum side side) {
 }
 
 /* The lines that have only this side, by key. A key that several share gives NULL. */
-static GHashTable *unpaired(const GPtrArray *lines, enum side side, enum rule rule) {
+static GHashTable *unpaired(const GPtrArray *lines, enum side side, enum grouping_rule rule) {
     GHashTable *table = table_by_text();
     FOR_EACH(struct line_change, line, lines) {
         if (!line->largest[side] || line->largest[side == BEFORE ? AFTER : BEFORE])
@@ -96,7 +96,7 @@ static GHashTable *unpaired(const GPtrArray *lines, enum side side, enum rule ru
 }
 
 /* A line that has been paired is left empty among the earlier ones. */
-static void pair_by(enum rule rule, const GPtrArray *earlier, const GPtrArray *later) {
+static void pair_by(enum grouping_rule rule, const GPtrArray *earlier, const GPtrArray *later) {
     g_autoptr(GHashTable) before = unpaired(earlier, BEFORE, rule);
     g_autoptr(GHashTable) after = unpaired(later, AFTER, rule);
     GHashTableIter entries;
@@ -151,7 +151,8 @@ static void pair_lines(struct difference *difference) {
     GPtrArray *later = lines_of(difference->scenes[AFTER], AFTER);
     bool is_one_run = difference->scenes[BEFORE]->run == difference->scenes[AFTER]->run;
     difference->edited = is_one_run ? g_ptr_array_new() : edited_functions(earlier, later);
-    for (enum rule rule = SAME_PLACE; rule < (is_one_run ? SAME_PLACE + 1 : RULE_COUNT); rule++)
+    for (enum grouping_rule rule = SAME_PLACE; rule < (is_one_run ? SAME_PLACE + 1 : RULE_COUNT);
+         rule++)
         pair_by(rule, earlier, later);
     g_ptr_array_extend_and_steal(later, earlier);
     difference->lines = later;

@@ -14,13 +14,17 @@ enum role {
     ROLE_INPUT,
     ROLE_WORKSPACE,
     ROLE_COMMUNICATION,
+    ROLE_KV_CACHE,
+    ROLE_COMPUTE_BUFFER,
+    ROLE_SCRATCH_POOL,
     ROLE_COUNT,
 };
 
 static inline const char *role_name(enum role role) {
-    static const char *const names[] = {"unknown",   "parameter",    "gradient",  "optimizer",
-                                        "buffer",    "activation",   "temporary", "input",
-                                        "workspace", "communication"};
+    static const char *const names[] = {
+        "unknown",    "parameter",      "gradient",    "optimizer", "buffer",
+        "activation", "temporary",      "input",       "workspace", "communication",
+        "kv_cache",   "compute_buffer", "scratch_pool"};
     return names[role];
 }
 

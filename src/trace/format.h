@@ -28,6 +28,10 @@ enum {
 
 /* A pool's framework, which is the key of the analyser's table. */
 #define TRACE_FRAMEWORK_TORCH "torch"
+#define TRACE_FRAMEWORK_GGML "ggml"
+#define TRACE_FRAMEWORK_XLA "xla"
+#define TRACE_FRAMEWORK_CUPY "cupy"
+#define TRACE_FRAMEWORK_ONNXRUNTIME "onnxruntime"
 #define TRACE_FRAMEWORK_OWN "own"
 
 enum trace_ending { ENDING_NONE = 0, ENDING_EXITED = 1, ENDING_ABORTED = 2, ENDING_KILLED = 3 };

@@ -12,6 +12,9 @@ static const char *const role_words[] = {[ROLE_PARAMETER] = "weights",
                                          [ROLE_INPUT] = "inputs",
                                          [ROLE_WORKSPACE] = "workspaces",
                                          [ROLE_COMMUNICATION] = "communication buffers",
+                                         [ROLE_KV_CACHE] = "KV cache",
+                                         [ROLE_COMPUTE_BUFFER] = "compute buffers",
+                                         [ROLE_SCRATCH_POOL] = "scratch space",
                                          [ROLE_UNKNOWN] = "other memory"};
 
 const char *phrase_memory_of_role(enum role role) { return role_words[role]; }

@@ -22,7 +22,10 @@ GArray *parts_of(const struct need *need) {
                                                        [ROLE_TEMPORARY] = "temporaries",
                                                        [ROLE_INPUT] = "inputs",
                                                        [ROLE_WORKSPACE] = "workspaces",
-                                                       [ROLE_COMMUNICATION] = "communication"};
+                                                       [ROLE_COMMUNICATION] = "communication",
+                                                       [ROLE_KV_CACHE] = "KV cache",
+                                                       [ROLE_COMPUTE_BUFFER] = "compute buffers",
+                                                       [ROLE_SCRATCH_POOL] = "scratch space"};
     const struct peak *peak = &need->peak;
     GArray *parts = g_array_new(false, false, sizeof(struct part));
     for (enum role role = 0; role < ROLE_COUNT; role++) {

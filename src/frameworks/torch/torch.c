@@ -150,8 +150,6 @@ static const char *growing_warnings(const struct inventory *device) {
                       : "");
 }
 
-#define LIST(...) ((const char *const[]){__VA_ARGS__, NULL})
-
 const struct framework torch_framework = {
     .key = TRACE_FRAMEWORK_TORCH,
     .name = "PyTorch",

@@ -7,6 +7,7 @@
 #include "record/events/error_words.h"
 #include "record/events/refusals.h"
 #include "record/events/reporter.h"
+#include "record/names/naming_records.h"
 #include "record/process/startup.h"
 #include "record/python/python_api.h"
 
@@ -46,9 +47,13 @@ static bool record_failure(const struct error_words *words) {
            record_unseen_failure(words, ERROR_FROM_PYTORCH);
 }
 
-static void report(uint64_t words) {
+static void remember_raised(uint64_t words) {
     last_raised_words = words;
     last_raised_us = microseconds_since_startup();
+}
+
+static void report(uint64_t words) {
+    remember_raised(words);
     reporter_out_of_memory();
 }
 
@@ -59,10 +64,24 @@ void raised_errors_see(const char *message) {
 }
 
 /* The program may have waited any time for room. */
+static bool raise_own_refusal(void) {
+    return !hook_guard_is_up() && session_has_begun() && refusals_own_is_open() &&
+           record_raised(INT64_MAX, "");
+}
+
 void raised_errors_give_up(void) {
-    if (!hook_guard_is_up() && session_has_begun() && refusals_own_is_open() &&
-        record_raised(INT64_MAX, ""))
+    if (raise_own_refusal())
         report(ANY_WORDS);
+}
+
+void raised_errors_give_up_describing(void (*describe)(const void *context), const void *context) {
+    if (!raise_own_refusal())
+        return;
+    record_naming_start();
+    describe(context);
+    record_naming_end("");
+    remember_raised(ANY_WORDS);
+    reporter_failure();
 }
 
 /* A launcher passes on its worker's error with the traceback. A program that has caught one of

@@ -7,6 +7,9 @@ void raised_errors_see(const char *message);
 /* The program itself says that its last refusal is one. */
 void raised_errors_give_up(void);
 
+/* The same from a feed, whose `describe` may write names and facts, as a naming does. */
+void raised_errors_give_up_describing(void (*describe)(const void *context), const void *context);
+
 /* Reads the exception that has ended the program, from whichever framework, unless a bad exit would
  * already be blamed on a refusal. For an atexit entry, with the GIL. */
 void raised_errors_see_uncaught(void);

@@ -13,19 +13,20 @@ from typing import Any
 
 
 def load(functions: list[Any], sources: list[bytes]) -> Callable[[float, int, int], bytes]:
-    """Each source begins with its module's name and a newline. The last one has `name_tensors`."""
+    """Each source begins with its module's name and a newline. It runs when it is first imported."""
     module_type = type(sys)
     own = {"native": module_type("native")}
     vars(own["native"]).update({function.__name__: function for function in functions})
+    texts = dict(source.decode().partition("\n")[::2] for source in sources)
 
-    def find(name: str, *_: object) -> object:
+    def find(name: str, *_: object) -> Any:
+        if name in texts and name not in own:
+            module = module_type(name)
+            vars(module)["__builtins__"] = private_builtins
+            exec(compile(texts[name], f"<oomtrace {name}>", "exec"), vars(module))
+            own[name] = module
         return own.get(name) or sys.modules[name]
 
     private_builtins = {**vars(builtins), "__import__": find}
-    for source in sources:
-        name, _, text = source.decode().partition("\n")
-        module = own[name] = module_type(name)
-        vars(module)["__builtins__"] = private_builtins
-        exec(compile(text, f"<oomtrace {name}>", "exec"), vars(module))
-    entry: Callable[[float, int, int], bytes] = module.name_tensors
+    entry: Callable[[float, int, int], bytes] = find("main").name_tensors
     return entry

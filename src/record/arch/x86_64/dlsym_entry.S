@@ -1,5 +1,5 @@
 /* dlsym answers RTLD_NEXT and RTLD_DEFAULT relative to its caller's return address, so the hook
- * has to leave by a jump. C cannot promise one. The driver's feed defines dlsym_choose. */
+ * has to leave by a jump. C cannot promise one. look_ups.c defines dlsym_choose. */
 
     .text
     .globl dlsym

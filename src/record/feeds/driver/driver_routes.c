@@ -1,4 +1,5 @@
-/* Puts a wrapper on each of the three routes to the driver: link time, dlsym and the resolver. */
+#include "record/feeds/driver/driver_routes.h"
+
 #include "record/core/hook_guard.h"
 #include "record/events/driver_events.h"
 #include "record/events/start.h"
@@ -170,15 +171,14 @@ static void *dlsym_and_wrap(void *handle, const char *symbol) {
     return function;
 }
 
-/* Tells dlsym_entry.S where to jump. What a pseudo-handle finds depends on who asks, unless it is
- * the first definition of a hooked name: ours, or one that another preload's dlsym prefers. */
-dlsym_function dlsym_choose(void *handle, const char *symbol);
-dlsym_function dlsym_choose(void *handle, const char *symbol) {
+/* What a pseudo-handle finds depends on who asks, unless it is the first definition of a hooked
+ * name: ours, or one that another preload's dlsym prefers. */
+dlsym_function driver_look_up(void *handle, const char *symbol) {
     bool is_exact = false;
     const struct hook *hook = hook_for_symbol(symbol, &is_exact);
     python_exit_see_look_up(symbol, hook);
     bool is_wrapped = hook && handle != RTLD_NEXT && (handle != RTLD_DEFAULT || is_exact);
-    return is_wrapped ? dlsym_and_wrap : loader_next_dlsym();
+    return is_wrapped ? dlsym_and_wrap : NULL;
 }
 
 static bool is_exported_as(const void *function, const char *symbol) {

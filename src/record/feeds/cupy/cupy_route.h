@@ -1,0 +1,7 @@
+/* Wraps CuPy's allocator as CuPy is imported. */
+#pragma once
+
+#include "record/process/loader.h"
+
+/* As src/record/look_ups.c asks. */
+dlsym_function cupy_look_up(void *handle, const char *symbol);
