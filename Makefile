@@ -141,7 +141,7 @@ lint-python:
 	$(TOOLS)/bin/mypy
 
 lint-shell:
-	shellcheck .ci/run scripts/*.sh
+	shellcheck .ci/run scripts/*.sh scripts/frameworks/*.sh
 
 lint-web:
 	$(WEB)/bin/biome ci --error-on-warnings

@@ -145,6 +145,19 @@ make_packaging_tools() {
     "$2/bin/python" -m pip download -q -d "$2/wheels" -r scripts/requirements/packaging.txt
 }
 
+# scripts/frameworks/NAME.sh installs what its tests need, given "test" or "long".
+framework() {
+    # shellcheck source=/dev/null
+    source "scripts/frameworks/$1.sh" "$2"
+}
+
+frameworks() {
+    local script
+    for script in scripts/frameworks/*.sh; do
+        framework "$(basename "$script" .sh)" "$1"
+    done
+}
+
 for_build() {
     system_packages gcc libc6-dev pkg-config libunwind-dev uthash-dev libdw-dev libjson-c-dev \
         libglib2.0-dev zlib1g-dev
@@ -189,7 +202,9 @@ jobs)
     python_release 3.12
     cached jobs "$(cat scripts/requirements/{test,jobs}.txt)" "timm, TRL, diffusers and others" \
         make_environment jobs
+    frameworks long
     ;;
+framework) framework "$2" long ;;
 release)
     system_packages g++
     cuda_wheels
