@@ -197,6 +197,7 @@ test)
     from_pypi test-3.10 "PyTorch for Python 3.10 (about 4 GB)" make_environment
     from_pypi packaging "the wheel's build backend and auditwheel" make_packaging_tools
     wheel_toolchain
+    frameworks test
     ;;
 jobs)
     python_release 3.12
