@@ -61,6 +61,13 @@ CUresult cudaGraphInstantiate(CUgraphExec *executable, CUgraph graph, unsigned l
                                          flags & CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH);
 }
 
+/* Kernels leave no nodes, so there is nothing to update. Callers read the rest of the result only
+ * after an error. */
+CUresult cudaGraphExecUpdate(CUgraphExec executable, CUgraph graph, int *result) {
+    *result = CU_GRAPH_EXEC_UPDATE_SUCCESS;
+    return CUDA_SUCCESS;
+}
+
 CUresult cudaGraphUpload(CUgraphExec executable, CUstream stream) {
     return IN_CONTEXT(DRIVER(cuGraphUpload, 11010)(executable, stream));
 }
