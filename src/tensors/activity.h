@@ -13,6 +13,7 @@ enum activity {
     DOING_STEP,  /* an optimizer's */
     DOING_STATE, /* making an optimizer's state */
     DOING_COMMUNICATION,
+    DOING_CACHE, /* making a KV cache */
 };
 
 /* In a framework's list, the first that matches a frame names it. */

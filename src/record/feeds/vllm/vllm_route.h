@@ -1,0 +1,7 @@
+/* Waits for vLLM to be imported. */
+#pragma once
+
+#include "record/process/loader.h"
+
+/* It only watches, and so always returns NULL. */
+dlsym_function vllm_look_up(void *handle, const char *symbol);
