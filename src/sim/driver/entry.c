@@ -14,6 +14,8 @@ pthread_mutex_t *lock_driver(void) {
 
 void unlock_driver(pthread_mutex_t **held) { pthread_mutex_unlock(*held); }
 
+void unlock_driver_for_now(void) { pthread_mutex_unlock(&mutex); }
+
 /* The codes for which cuda.h says that the process must be restarted. */
 static bool is_sticky(long code) {
     static const int codes[] = {226, 700, 702, 710, 714, 715, 716, 717, 718, 719, 721, 810, 911};

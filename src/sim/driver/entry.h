@@ -11,6 +11,7 @@
 
 pthread_mutex_t *lock_driver(void);
 void unlock_driver(pthread_mutex_t **held);
+void unlock_driver_for_now(void);
 /* The error that SIMGPU_FAIL asks of this call, or CUDA_SUCCESS. */
 CUresult injected_error(const char *function);
 CUresult sticky_error(void);
@@ -23,6 +24,8 @@ CUresult sticky_error(void);
     } while (0)
 
 #define LOCKED __attribute__((cleanup(unlock_driver), unused)) pthread_mutex_t *held = lock_driver()
+
+#define UNLOCKED(call) (unlock_driver_for_now(), (void)(call), (void)lock_driver())
 
 /* These begin an exported function, and hold the lock until it returns. */
 #define ENTER                                                                                      \

@@ -4,6 +4,7 @@
 #include "sim/driver/contexts.h"
 #include "sim/driver/entry.h"
 #include "sim/driver/nodes.h"
+#include "sim/driver/queue.h"
 #include "sim/driver/refusals.h"
 #include "sim/driver/reserves.h"
 #include "sim/driver/streams.h"
@@ -15,6 +16,7 @@ static const float ELAPSED_MILLISECONDS = 1000;
 
 struct CUevent_st {
     uint64_t capture_id; /* of the capture in which it was last recorded, or 0 */
+    uint64_t moment;
 };
 
 CUresult cuEventCreate(CUevent *event, unsigned flags) {
@@ -35,6 +37,7 @@ static CUresult record(CUevent event, CUstream stream) {
     if (!event)
         return CUDA_ERROR_INVALID_HANDLE;
     event->capture_id = stream->capture ? stream->capture->id : 0;
+    event->moment = queue_end();
     return CUDA_SUCCESS;
 }
 
@@ -55,12 +58,15 @@ WITH_TWIN(cuStreamWaitEvent, (CUstream stream, CUevent event, unsigned flags),
 CUresult cuEventQuery(CUevent event) {
     static long queries;
     ENTER;
+    if (event && !queue_has_reached(event->moment))
+        return CUDA_ERROR_NOT_READY;
     long lag = strtol(getenv("SIMGPU_EVENT_LAG") ?: "0", NULL, 10);
     return queries++ % (lag + 1) < lag ? CUDA_ERROR_NOT_READY : CUDA_SUCCESS;
 }
 
 CUresult cuEventSynchronize(CUevent event) {
     ENTER;
+    queue_wait_for(event ? event->moment : 0);
     pools_release_excess();
     return CUDA_SUCCESS;
 }

@@ -1,6 +1,7 @@
 /* The simulated driver's modules and kernels. Code is never read, and kernels compute nothing. */
 #include "sim/driver/entry.h"
 #include "sim/driver/model.h"
+#include "sim/driver/queue.h"
 #include "sim/driver/refusals.h"
 #include "sim/driver/streams.h"
 
@@ -132,26 +133,32 @@ CUresult cuTensorMapEncodeIm2col(CUtensorMap *map, CUtensorMapDataType type, cuu
     return CUDA_SUCCESS;
 }
 
+static CUresult launch_kernel(CUstream stream) {
+    TRY(work_error(stream));
+    queue_add_kernel();
+    return CUDA_SUCCESS;
+}
+
 WITH_TWIN(cuLaunchKernel,
           (CUfunction kernel, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x,
            unsigned block_y, unsigned block_z, unsigned shared_bytes, CUstream stream,
            void **arguments, void **extra),
-          work_error(stream))
+          launch_kernel(stream))
 
 WITH_TWIN(cuLaunchCooperativeKernel,
           (CUfunction kernel, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x,
            unsigned block_y, unsigned block_z, unsigned shared_bytes, CUstream stream,
            void **arguments),
-          own_use_error() ?: work_error(stream))
+          own_use_error() ?: launch_kernel(stream))
 
 CUresult cuLaunchKernelEx(const CUlaunchConfig *launch, CUfunction kernel, void **arguments,
                           void **extra) {
     ENTER;
-    return work_error(launch->hStream);
+    return launch_kernel(launch->hStream);
 }
 
 CUresult cuLaunchKernelEx_ptsz(const CUlaunchConfig *launch, CUfunction kernel, void **arguments,
                                void **extra) {
     ENTER;
-    return work_error(launch->hStream ?: CU_STREAM_PER_THREAD);
+    return launch_kernel(launch->hStream ?: CU_STREAM_PER_THREAD);
 }

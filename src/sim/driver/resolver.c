@@ -235,6 +235,8 @@ static const struct {
     BARE(cuTensorMapEncodeIm2col, 12000),
     BARE(cuLaunchKernel, 4000),
     TWIN(cuLaunchKernel, _ptsz, 7000),
+    BARE(cuLaunchHostFunc, 10000),
+    TWIN(cuLaunchHostFunc, _ptsz, 10000),
     BARE(cuLaunchKernelEx, 11060),
     TWIN(cuLaunchKernelEx, _ptsz, 11060),
     BARE(cuLaunchCooperativeKernel, 9000),
@@ -260,7 +262,7 @@ static const struct {
     STUB(cuGreenCtxCreate, , 12040, false),
     STUB(cuGreenCtxStreamCreate, , 12050, false),
     STUB(cuMemPoolImportPointer, , 11020, false),
-    STUB(cuGraphCreate, , 10000, false),
+    BARE(cuGraphCreate, 10000),
     STUB(cuGraphClone, , 10000, false),
 };
 enum { FUNCTION_COUNT = sizeof functions / sizeof *functions };

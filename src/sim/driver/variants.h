@@ -68,6 +68,7 @@ PTSZ(cuMemcpyDtoDAsync_v2);
 PTSZ(cuMemsetD8Async);
 PTSZ(cuMemsetD16Async);
 PTSZ(cuMemsetD32Async);
+PTSZ(cuLaunchHostFunc);
 PTSZ(cuLaunchKernelEx);
 PTSZ(cuLaunchCooperativeKernel);
 PTSZ(cuStreamWaitEvent);
