@@ -34,6 +34,7 @@
     ROW(DROP_POOL, "drop-pool")             /* no flush frees one that exists */                   \
     ROW(SLEEP_LESS, "sleep-less")           /* bytes: less has to wake */                          \
     ROW(EXACT_GROWTH, "exact-growth")       /* an arena that doubles takes too much */             \
+    ROW(DRIVER_POOL, "driver-pool")         /* CUDA's own pool strands nothing between blocks */   \
     ROW(NO_GRAPHS, "no-graphs")             /* CUDA graphs keep memory of their own */             \
     ROW(PACK, "pack")                       /* the driver rounds each allocation */                \
     /* Several cards and threads */                                                                \

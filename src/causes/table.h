@@ -6,7 +6,8 @@
 enum occasion {
     ALWAYS,
     ON_REQUEST,        /* the analysis has a refused request */
-    ON_SHORTAGE,       /* and a device, and shortage_of() is not NULL */
+    ON_ANY_SHORTAGE,   /* and a device, and shortage_of() is not NULL */
+    ON_SHORTAGE,       /* and it is the card that is full, not only a pool at its limit */
     ON_SHORTAGE_AWAKE, /* and the request was not to wake sleeping memory */
 };
 
@@ -17,7 +18,7 @@ enum occasion {
     ROW(pinned_limit, "pinned-limit", ON_REQUEST)                                                  \
     ROW(allocator_cap, "allocator-cap", ON_REQUEST)                                                \
     ROW(idle_cache, "idle-cache", ON_SHORTAGE_AWAKE)                                               \
-    ROW(growth, "growth", ON_SHORTAGE) /* more room would only put the failure off */              \
+    ROW(growth, "growth", ON_ANY_SHORTAGE) /* more room would only put the failure off */          \
     ROW(reservation, "reservation", ON_SHORTAGE_AWAKE)                                             \
     ROW(wrong_device, "wrong-device", ON_SHORTAGE)                                                 \
     ROW(other_process, "other-process", ON_SHORTAGE)                                               \

@@ -50,26 +50,52 @@ static const char *unified_memory(const struct process_state *state) {
     return NULL;
 }
 
+static bool has_pool_of(const struct catalog *catalog, const struct framework *framework) {
+    const struct pool *pool = NULL;
+    for (unsigned i = 0; (pool = catalog_pool(catalog, i)) && pool->framework != framework; i++)
+        continue;
+    return pool;
+}
+
+/* Why only the driver's view of this framework is shown; NULL if more is, or it was not used. */
+static const char *why_unseen(const struct catalog *catalog, const struct framework *framework) {
+    const char *release = catalog_fact(catalog, phrase("unrecognised_%s", framework->key));
+    if (release)
+        return phrase("oomtrace does not recognise this %s%s", framework->name,
+                      *release ? phrase(" (%s)", release) : "");
+    if (!framework->allocator_binary || !catalog_has_binary(catalog, framework->allocator_binary))
+        return NULL;
+    if (framework->hides_blocks)
+        return phrase("What lies inside %s is not seen", framework->words.cache);
+    return has_pool_of(catalog, framework)
+               ? NULL
+               : phrase("This %s, or its allocator setting, did not report its %ss",
+                        framework->name, framework->words.block);
+}
+
 static const char *missing_feed(const struct process_state *state) {
     const struct catalog *catalog = state->process->catalog;
-    const struct framework *framework = catalog_framework(catalog);
-    bool has_pool = false, has_direct = false;
+    bool has_pool = false, has_memory = false;
     FOR_EACH(const struct inventory, device, state->devices) {
         has_pool |= device->has_pool;
-        has_direct |= device->usage->held.peak > 0;
+        has_memory |= device->usage->held.peak > 0;
     }
+    FOR_EACH(const struct framework, framework, frameworks) {
+        const char *why = has_memory ? why_unseen(catalog, framework) : NULL;
+        if (why)
+            return phrase("%s. Sizes are the driver's, and one allocation may hold many %ss or "
+                          "none.",
+                          why, framework->words.block);
+    }
+    const struct framework *framework = catalog_framework(catalog);
     if (has_pool)
         return catalog_shape(catalog, 1) || !framework->package ||
                        !catalog_fact(catalog, framework->package)
                    ? NULL
                    : phrase("There are no shapes: %s reported none.", framework->name);
-    if (!has_direct)
-        return NULL;
-    if (framework->allocator_binary && catalog_has_binary(catalog, framework->allocator_binary))
-        return phrase("This %s, or its allocator setting, did not report its tensors. Sizes are "
-                      "the driver's, and one allocation may hold many tensors or none.",
-                      framework->name);
-    return "Sizes are the driver's. If the program keeps a pool, its contents are not seen.";
+    return has_memory
+               ? "Sizes are the driver's. If the program keeps a pool, its contents are not seen."
+               : NULL;
 }
 
 static const char *disagreement(const struct scene *scene) {

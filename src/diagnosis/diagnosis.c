@@ -10,6 +10,8 @@
 
 static enum occasion occasion_of(struct analysis *analysis) {
     const struct shortage *shortage = shortage_of(analysis);
+    if (shortage && shortage->is_at_limit)
+        return ON_ANY_SHORTAGE;
     if (shortage)
         return shortage->is_waking ? ON_SHORTAGE : ON_SHORTAGE_AWAKE;
     return analysis->request ? ON_REQUEST : ALWAYS;
@@ -33,7 +35,7 @@ static void ask(struct analysis *analysis, const struct rule *rule, GArray *find
         return;
     struct finding finding = finding_new(rule->name);
     finding.only_contributes = weight == CONTRIBUTES;
-    if (rule->occasion >= ON_SHORTAGE) {
+    if (rule->occasion >= ON_ANY_SHORTAGE) {
         const struct shortage *shortage = shortage_of(analysis);
         uint64_t missing = shortage->is_sized && shortage->needed > shortage->free
                                ? shortage->missing

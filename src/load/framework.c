@@ -10,6 +10,7 @@ const struct framework generic_framework = {
     .words = {.block = "block",
               .cache = "the program's own pool",
               .set_device = "cudaSetDevice(local_rank)"},
+    .may_skip_frees = true,
 };
 
 const GPtrArray *frameworks = &(const GPtrArray){0};

@@ -131,6 +131,21 @@ static void describe_return(const struct refusal_tracker *tracker, struct refusa
         refusal->memory = MEMORY_DEVICE;
 }
 
+/* An arena that is refused asks for a little less, from the same line and at once. */
+static bool asks_a_little_less(const struct refusal *earlier, uint64_t bytes,
+                               struct trace_site site, uint64_t time_us) {
+    return bytes < earlier->bytes && bytes >= earlier->bytes / 2 &&
+           site.python_stack == earlier->site.python_stack &&
+           time_us < earlier->time_us + G_USEC_PER_SEC;
+}
+
+static bool is_retry_of(const struct refusal *earlier, const struct refusal *later) {
+    return !earlier->pool && earlier->function == later->function &&
+           earlier->origin.device == later->origin.device &&
+           (earlier->bytes == later->bytes ||
+            asks_a_little_less(earlier, later->bytes, later->site, later->time_us));
+}
+
 static void see_driver_refusal(struct refusal_tracker *tracker, struct thread *thread,
                                struct trace_origin origin, const struct trace_record *record) {
     struct refusal *earlier = thread->open;
@@ -146,10 +161,11 @@ static void see_driver_refusal(struct refusal_tracker *tracker, struct thread *t
     }
     thread->pieces_offset = 0;
     refusal->likely_stream = thread->block_stream;
-    bool is_retry = earlier && !earlier->pool && earlier->function == refusal->function &&
-                    earlier->bytes == refusal->bytes && earlier->origin.device == origin.device;
-    if (is_retry)
+    if (earlier && is_retry_of(earlier, refusal)) {
+        bool has_shrunk = refusal->bytes < earlier->bytes;
+        refusal->first_try = earlier->first_try ?: has_shrunk ? earlier->bytes : 0;
         absorb(tracker, refusal, earlier);
+    }
     g_ptr_array_add(thread->since_last_block, refusal);
 }
 
@@ -158,6 +174,8 @@ static void see_driver_refusal(struct refusal_tracker *tracker, struct thread *t
 static bool was_made_for(const struct refusal *attempt, const struct refusal *request) {
     if (attempt->memory == MEMORY_PINNED || refusal_is_failure(attempt))
         return false;
+    if (request->pool->framework->hides_blocks && attempt->outcome != REFUSAL_OPEN)
+        return false; /* no block has marked the end of an earlier request */
     if (request->pool->framework != &generic_framework)
         return attempt->site.python_stack == request->site.python_stack;
     bool suits_pool = !request->has_totals ||
@@ -175,20 +193,21 @@ static void see_pool_oom(struct refusal_tracker *tracker, struct thread *thread,
     refusal->bytes = record->pool_oom.bytes;
     refusal->site = record->pool_oom.site;
     refusal->pool = catalog_pool(tracker->process->catalog, origin.pool);
-    /* A program's own pool gives zeros if it does not know. */
     refusal->has_totals =
-        refusal->pool->framework != &generic_framework || record->pool_oom.reserved;
+        refusal->pool->framework->always_gives_totals || record->pool_oom.reserved;
     if (!tracker->has_driver_calls)
         refusal->driver_hidden_by = catalog_fact(tracker->process->catalog, "preload_in_front");
     refusal->pool_allocated = record->pool_oom.allocated;
     refusal->pool_reserved = record->pool_oom.reserved;
+    refusal->pool_limit = record->pool_oom.limit;
     FOR_EACH(struct refusal, attempt, thread->since_last_block) {
-        if (!was_made_for(attempt, refusal))
+        if (!attempt->driver_refusals || !was_made_for(attempt, refusal))
             continue;
         refusal->function = attempt->function;
         refusal->status = attempt->status;
         refusal->driver_bytes = attempt->driver_bytes;
         refusal->driver_stack = attempt->driver_stack;
+        refusal->first_try = attempt->first_try;
         if (attempt->memory == MEMORY_ADDRESSES)
             refusal->memory = MEMORY_ADDRESSES;
         absorb(tracker, refusal, attempt);
@@ -197,6 +216,7 @@ static void see_pool_oom(struct refusal_tracker *tracker, struct thread *thread,
 }
 
 static void see_outcome(struct thread *thread, const struct trace_record *record) {
+    const struct unreturned_call *last = &thread->last;
     struct refusal *refusal = g_steal_pointer(&thread->open);
     if (!refusal)
         return;
@@ -204,6 +224,9 @@ static void see_outcome(struct thread *thread, const struct trace_record *record
     g_array_append_vals(refusal->offsets, &record->offset, 1);
     if (refusal->outcome == REFUSAL_RAISED)
         thread->raised = refusal;
+    else if (!refusal->pool && last->call.memory == refusal->memory &&
+             asks_a_little_less(refusal, last->call.bytes, last->call.site, last->time_us))
+        refusal->settled_for = last->call.bytes;
     if (record->outcome.disguise.length)
         refusal->disguise = catalog_text(refusal->process->catalog, record->outcome.disguise);
     if (!refusal->site.python_stack)

@@ -30,6 +30,8 @@ struct refusal {
     const char *function;     /* the driver's; NULL if only `words` tell of it */
     uint32_t status;          /* what that returned */
     uint64_t driver_bytes;
+    uint64_t first_try;   /* what the driver was first asked for, if the retries shrank; else 0 */
+    uint64_t settled_for; /* what it was then granted, if that was a little less; else 0 */
     uint32_t driver_stack;
     const char *driver_hidden_by; /* a preload that kept all the driver's calls out of the trace */
 
@@ -42,6 +44,7 @@ struct refusal {
     uint64_t likely_stream;  /* that of its thread's last block */
     size_t pieces_offset;    /* where it began to take pages that it never finished with, or 0 */
     uint64_t pool_allocated, pool_reserved;
+    uint64_t pool_limit; /* the most that it may hold, TRACE_UNSTATED_LIMIT, or 0 */
 };
 
 static inline bool refusal_is_failure(const struct refusal *refusal) {

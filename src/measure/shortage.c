@@ -37,14 +37,31 @@ static bool is_waking(const struct analysis *analysis) {
     return false;
 }
 
+static struct shortage *shortage_at_limit(struct analysis *analysis, uint64_t needed) {
+    const struct refusal *request = analysis->request;
+    if (request->pool_limit == TRACE_UNSTATED_LIMIT)
+        return NULL;
+    uint64_t held = request->has_totals ? request->pool_reserved : analysis->layout->reserved;
+    uint64_t left = bytes_less(request->pool_limit, held);
+    uint64_t missing = MAX(bytes_less(needed, left), 1);
+    struct shortage *shortage = analysis_own(analysis, g_new(struct shortage, 1), g_free);
+    *shortage = (struct shortage){
+        request->pool_limit, left, needed, missing, .cure = missing, .is_at_limit = true,
+        .is_sized = true};
+    return shortage;
+}
+
 const struct shortage *shortage_of(struct analysis *analysis) {
     const struct refusal *request = analysis->request;
     const struct inventory *device = analysis->device;
     if (analysis->measured.shortage || !request || request->memory != MEMORY_DEVICE ||
-        !request->driver_refusals || !device || device->ledger.free == UNKNOWN_BYTES)
+        !(request->driver_refusals || request->pool_limit) || !device ||
+        device->ledger.free == UNKNOWN_BYTES)
         return analysis->measured.shortage;
     uint64_t free_bytes = device->ledger.free, needed = bytes_from_driver(analysis);
     uint64_t slack = driver_slack(device->card->capacity);
+    if (!request->driver_refusals && needed <= free_bytes)
+        return analysis->measured.shortage = shortage_at_limit(analysis, needed);
     if (bytes_less(free_bytes, needed) > (needed ? slack : MAX(slack, CONTEXT_ALLOWANCE)))
         return NULL;
 

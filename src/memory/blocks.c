@@ -14,7 +14,7 @@ struct block_cache {
     struct allocation *spare_blocks[SPARE_BLOCKS];
     struct home homes[HOMES];
     bool has_later_pools; /* until then, a free need not ask whose it is */
-    GTree *by_address;    /* of `block_map`'s; NULL until two pools share a segment */
+    GTree *by_address;    /* of `block_map`'s; NULL until it is needed */
 };
 
 void blocks_init(struct memory *memory) {
@@ -118,16 +118,21 @@ static int towards_block(const void *candidate, const void *address) {
     return wanted < block->address ? -1 : wanted - block->address >= block->bytes;
 }
 
-/* The innermost block of another pool that has this block's first byte, or NULL. */
-static struct allocation *block_around(struct memory *memory, const struct allocation *block) {
+static GTree *blocks_by_address(struct memory *memory) {
     struct block_cache *cache = memory->block_cache;
-    struct allocation *around = NULL, *next = NULL;
     if (!cache->by_address) {
         cache->by_address = g_tree_new(by_address);
-        for (size_t at = 0; (next = memory_next_block(memory, &at));)
-            g_tree_insert(cache->by_address, next, next);
+        struct allocation *block = NULL;
+        for (size_t at = 0; (block = memory_next_block(memory, &at));)
+            g_tree_insert(cache->by_address, block, block);
     }
-    for (GTree *blocks = cache->by_address;
+    return cache->by_address;
+}
+
+/* The innermost block of another pool that has this block's first byte, or NULL. */
+static struct allocation *block_around(struct memory *memory, const struct allocation *block) {
+    struct allocation *around = NULL, *next = NULL;
+    for (GTree *blocks = blocks_by_address(memory);
          blocks && (next = g_tree_search(blocks, towards_block, &block->address)) &&
          next->pool != block->pool;
          blocks = next->inner)
@@ -195,21 +200,21 @@ void blocks_remove(struct memory *memory, const struct trace_record *record) {
     remove_block(memory, block_key(pool, record->block.address), record);
 }
 
+static int towards_range(const void *candidate, const void *wanted) {
+    const struct allocation *block = candidate;
+    const struct range *range = wanted;
+    return block->address < range->address ? 1 : -(block->address - range->address >= range->bytes);
+}
+
 void blocks_see_release(struct memory *memory, struct range *range,
                         const struct trace_record *record) {
-    if (memory_pool_marker(memory, range)->pool->framework != &generic_framework) {
-        if (range->emptied_offset && !range->backing->is_vmm)
-            memory->flush_offset = record->offset;
-        return;
-    }
-    /* A program's own pool may free an arena without reporting each block in it. */
-    g_autoptr(GArray) keys = g_array_new(false, false, sizeof(uint64_t));
+    const struct framework *framework = memory_pool_marker(memory, range)->pool->framework;
+    if (framework != &generic_framework && range->emptied_offset && !range->backing->is_vmm)
+        memory->flush_offset = record->offset;
     const struct allocation *block = NULL;
-    for (size_t at = 0; (block = memory_next_block(memory, &at));)
-        if (block->address - range->address < range->bytes)
-            g_array_append_vals(keys, &(uint64_t){key_of(block)}, 1);
-    FOR_EACH(const uint64_t, key, keys)
-        remove_block(memory, *key, record);
+    while (framework->may_skip_frees &&
+           (block = g_tree_search(blocks_by_address(memory), towards_range, range)))
+        remove_block(memory, key_of(block), record);
 }
 
 /* A program's own pool does not say which device, so its blocks are where their segment is. */

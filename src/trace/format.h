@@ -25,6 +25,7 @@ enum {
 };
 
 #define TRACE_NO_STREAM UINT64_MAX
+#define TRACE_UNSTATED_LIMIT UINT64_MAX /* a pool has reached one, and does not say its size */
 
 /* A pool's framework, which is the key of the analyser's table. */
 #define TRACE_FRAMEWORK_TORCH "torch"

@@ -184,6 +184,7 @@ static bool decode_event(struct cursor *fields, struct trace_record *record,
         record->pool_oom.site = site(fields, reader->aliases);
         record->pool_oom.allocated = number(fields);
         record->pool_oom.reserved = number(fields);
+        record->pool_oom.limit = optional(fields);
         return true;
     case RECORD_OUTCOME:
         record->outcome.thread = number32(fields);

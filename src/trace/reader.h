@@ -101,7 +101,7 @@ struct trace_record {
             struct trace_site site;
         } block;
         struct {
-            uint64_t bytes, allocated, reserved;
+            uint64_t bytes, allocated, reserved, limit;
             struct trace_site site;
         } pool_oom;
         struct {

@@ -188,6 +188,7 @@ const struct framework torch_framework = {
     .read_operation = torch_read_operation,
     .is_backward_node = torch_is_backward_node,
 
+    .always_gives_totals = true,
     .rounds_pins = true,
     .block_unit = LEAST_BLOCK,
     .segment_bytes = segment_bytes,

@@ -48,6 +48,10 @@ static void add_how_it_arrived(struct parts *parts, const struct refusal *failur
         add_remark(parts, RANK_ESSENTIAL,
                    phrase("The driver gave %s, as it can when it refuses memory.",
                           phrase_error(failure->status)));
+    if (failure->first_try && !failure->pool)
+        add_remark(parts, RANK_ESSENTIAL,
+                   phrase("That is the last of %u tries, down from %s. It may need less than that.",
+                          failure->driver_refusals, phrase_bytes(failure->first_try)));
     if (failure->disguise)
         add_remark(
             parts, RANK_ESSENTIAL,

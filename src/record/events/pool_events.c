@@ -36,6 +36,11 @@ USUAL_PATH void record_block_free(struct pool_id pool, int device, uint64_t addr
 }
 
 void record_pool_oom(const struct pool_request *request, uint64_t allocated, uint64_t reserved) {
+    record_limited_pool_oom(request, allocated, reserved, 0);
+}
+
+void record_limited_pool_oom(const struct pool_request *request, uint64_t allocated,
+                             uint64_t reserved, uint64_t limit) {
     if (hook_guard_is_up())
         return;
     HOOK_GUARD;
@@ -43,10 +48,12 @@ void record_pool_oom(const struct pool_request *request, uint64_t allocated, uin
     uint64_t free_bytes = sample_at_refusal(request->device);
     struct trace_site site;
     if (lock_with_site(&site, request->bytes, FIT_WITHIN, true)) {
+        if (request->shape)
+            site.shape = intern_stated_shape(request->shape, request->bytes);
         struct encoder *fields = begin_event(request->pool, request->device, request->stream);
         encode_number(fields, request->bytes);
         encode_site(fields, site);
-        encode_numbers(fields, NUMBERS(allocated, reserved));
+        encode_numbers(fields, NUMBERS(allocated, reserved, limit));
         session_write(RECORD_POOL_OOM);
     }
     refusals_open(

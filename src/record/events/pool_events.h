@@ -15,3 +15,6 @@ struct pool_request {
 void record_block(const struct pool_request *request, uint64_t address);
 void record_block_free(struct pool_id pool, int device, uint64_t address);
 void record_pool_oom(const struct pool_request *request, uint64_t allocated, uint64_t reserved);
+/* `limit` is the most that the pool may hold on that device, or 0 if it has none. */
+void record_limited_pool_oom(const struct pool_request *request, uint64_t allocated,
+                             uint64_t reserved, uint64_t limit);

@@ -28,5 +28,5 @@ def load(functions: list[Any], sources: list[bytes]) -> Callable[[float, int, in
         return own.get(name) or sys.modules[name]
 
     private_builtins = {**vars(builtins), "__import__": find}
-    entry: Callable[[float, int, int], bytes] = find("main").name_tensors
+    entry: Callable[[float, int, int], bytes] = find("main").name_all
     return entry

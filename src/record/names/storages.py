@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import time
 from collections.abc import Iterable, Iterator
-from types import TracebackType
 from typing import Any, TypeVar
 
 import torch
+from mishaps import Mishaps
 from objects import Reader, is_a, of_class
 
 Item = TypeVar("Item")
@@ -56,25 +56,6 @@ def has_shape(tensor: object) -> bool:
         for base in of_class(type(tensor), "__mro__")
     )
     return not dispatches and not field(tensor, "is_nested")
-
-
-class Mishaps:
-    """An error in a `with` block of this costs only that block. The first one is remembered."""
-
-    def __init__(self) -> None:
-        self.first = ""
-
-    def __enter__(self) -> None:
-        pass
-
-    def __exit__(self, kind: type | None, _: object, trace: TracebackType | None) -> bool:
-        if kind is None or trace is None or kind is TimeoutError:
-            return False
-        while trace.tb_next:
-            trace = trace.tb_next
-        place = f"{trace.tb_frame.f_code.co_filename}:{trace.tb_lineno}"
-        self.first = self.first or f"naming met {of_class(kind, '__name__')} at {place}"
-        return True
 
 
 class Claim:

@@ -5,14 +5,11 @@ from __future__ import annotations
 from itertools import takewhile
 from typing import Any
 
-import native
 from heap import Heap
+from name_record import IS_PARTIAL, IS_SLIVER, IS_UNTRAINED, IS_UNUSED, THROUGH_GRAPH, write_name
 from storages import TENSOR, Claim, Storage, field, has_shape, history_of
 
 MODEL_STATE = ("parameter", "gradient", "optimizer", "buffer")
-# As enum trace_name_flag has them.
-IS_PARTIAL, THROUGH_GRAPH, THROUGH_TRACEBACK, IN_CYCLE = 1, 2, 4, 8
-IS_UNUSED, IS_SLIVER, IS_UNTRAINED = 16, 32, 64
 SLIVER_SHARE = 0.1
 
 
@@ -91,28 +88,21 @@ def write(storage: Storage, heap: Heap) -> bool:
     view: Any = next(
         (t for t, _ in whole + storage.claims if has_shape(t) and covers(t, storage)), None
     )
-    texts = (
-        role,
-        "" if view is None else str(field(view, "dtype")).partition(".")[2],
-        name,
-        alias,
-        chosen[1].module if chosen and chosen[1].name else common_module(state),
-        holder.holder if holder else "",
-        holder.scope if holder else "",
-        next((claim.saved_by for _, claim in storage.claims if claim.saved_by), ""),
-    )
-    flags = {
-        IS_PARTIAL: name and not whole,
-        THROUGH_GRAPH: holder and keeper.saved_by,
-        THROUGH_TRACEBACK: holder and holder.through_traceback,
-        IN_CYCLE: holder and holder.in_cycle,
-        IS_UNUSED: storage.is_unused,
-        IS_SLIVER: name and not whole and is_sliver(storage, heap),
-        IS_UNTRAINED: storage.is_untrained,
-    }
-    return native.emit(
+    return write_name(
         storage.address,
-        sum(flag for flag, holds in flags.items() if holds),
-        [] if view is None else list(field(view, "shape")),
-        [text.encode("utf-8", "backslashreplace") for text in texts],
+        name=name,
+        holder=holder,
+        dtype="" if view is None else str(field(view, "dtype")).partition(".")[2],
+        sizes=[] if view is None else field(view, "shape"),
+        flags={
+            IS_PARTIAL: name and not whole,
+            THROUGH_GRAPH: holder and keeper.saved_by,
+            IS_UNUSED: storage.is_unused,
+            IS_SLIVER: name and not whole and is_sliver(storage, heap),
+            IS_UNTRAINED: storage.is_untrained,
+        },
+        role=role,
+        alias=alias,
+        module=chosen[1].module if chosen and chosen[1].name else common_module(state),
+        saved_by=next((claim.saved_by for _, claim in storage.claims if claim.saved_by), ""),
     )

@@ -5,6 +5,7 @@
 
 #include <dlfcn.h>
 #include <errno.h>
+#include <link.h>
 #include <sched.h>
 #include <stdatomic.h>
 #include <stdint.h>
@@ -16,6 +17,12 @@ extern const char etext[] __attribute__((visibility("hidden")));
 
 bool loader_is_ours(const void *address) {
     return (uintptr_t)address >= (uintptr_t)__ehdr_start && (uintptr_t)address < (uintptr_t)etext;
+}
+
+const char *loader_path_of(void *handle) {
+    struct link_map *binary = NULL;
+    bool is_pseudo = handle == RTLD_NEXT || handle == RTLD_DEFAULT;
+    return !is_pseudo && dlinfo(handle, RTLD_DI_LINKMAP, &binary) == 0 ? binary->l_name : "";
 }
 
 /* The versioned look-up skips any preload's dlsym. */

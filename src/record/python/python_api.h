@@ -8,7 +8,7 @@
 typedef struct python_object object;
 
 /* PyMethodDef. */
-enum { TAKES_TUPLE = 1 };
+enum { TAKES_TUPLE = 1, TAKES_KEYWORDS = 2 };
 struct python_method {
     const char *name;
     object *(*call)(object *self, object *arguments);
@@ -36,6 +36,8 @@ struct python_allocator {
     X(attribute, PyObject_GetAttrString, object *, (object *, const char *)) \
     X(call_with_keywords, PyObject_Call, object *, (object *, object *, object *)) \
     X(new_capsule, PyCapsule_New, object *, (void *, const char *, void (*)(object *))) \
+    X(capsule_pointer, PyCapsule_GetPointer, void *, (object *, const char *)) \
+    X(set_capsule_pointer, PyCapsule_SetPointer, int, (object *, void *)) \
     X(set_capsule_destructor, PyCapsule_SetDestructor, int, (object *, void (*)(object *))) \
     X(to_string, PyObject_Str, object *, (object *)) \
     X(as_utf8, PyUnicode_AsUTF8, const char *, (object *)) \

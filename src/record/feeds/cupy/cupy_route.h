@@ -1,4 +1,4 @@
-/* Wraps CuPy's allocator as CuPy is imported. */
+/* Has every pool of CuPy's call a memory hook of ours, on every thread. */
 #pragma once
 
 #include "record/process/loader.h"
