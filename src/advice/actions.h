@@ -14,6 +14,7 @@
     ROW(OTHER_CARD, "other-card")                 /* this one is taken */                          \
     ROW(PRELOAD_FIRST, "preload-first")           /* another preload hides the driver */           \
     /* Errors that are not about memory */                                                         \
+    ROW(READ_ERROR, "read-error")       /* only it can tell */                                     \
     ROW(CHECK_RESULT, "check-result")   /* refused memory was used */                              \
     ROW(CHECK_INDICES, "check-indices") /* the usual cause of an assertion */                      \
     ROW(ONE_CARD, "one-card")           /* a kernel may have run on the wrong one */               \

@@ -33,7 +33,8 @@ enum occasion {
     ROW(oversized_tensor, "oversized-tensor", ON_SHORTAGE_AWAKE)                                   \
     ROW(imbalance, "imbalance", ON_SHORTAGE_AWAKE)                                                 \
     ROW(fragmentation, "fragmentation", ON_SHORTAGE)                                               \
-    ROW(spilled, "spilled", ALWAYS)
+    ROW(spilled, "spilled", ALWAYS)                                                                \
+    ROW(full_pool, "full-pool", ALWAYS)
 
 /* Every full card has a working set, so these are asked only until there is a root. */
 #define LAST_RESORTS(ROW)                                                                          \

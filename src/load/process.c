@@ -71,6 +71,16 @@ uint64_t process_oom_kills(const struct process *process) {
                : 0;
 }
 
+const struct refusal *process_settled_for_less(const struct process *process) {
+    const struct refusal *last = NULL;
+    uint64_t end_us = MAX(process->last_us, process->header.ended_us);
+    FOR_EACH(const struct refusal, refusal, process->refusals)
+        if (refusal->settled_for && refusal->memory == MEMORY_DEVICE &&
+            trace_within_blame_window(refusal->time_us, end_us))
+            last = refusal;
+    return last;
+}
+
 bool signal_asks_to_stop(int number) {
     return number == SIGINT || number == SIGTERM || number == SIGHUP || number == SIGPIPE;
 }

@@ -70,6 +70,9 @@ struct naming *process_latest_naming(const struct process *process);
 /* The one that the record at this offset completes, or NULL. */
 const struct refusal *process_refusal_at(const struct process *process, size_t offset);
 bool process_has_failed(const struct process *process);
+/* Shortly before its end, it was refused on a card and took a little less; the last such refusal,
+ * or NULL. */
+const struct refusal *process_settled_for_less(const struct process *process);
 /* Its trace is cut off or damaged, or the recorder stopped early. */
 bool process_is_partial(const struct process *process);
 bool process_is_on_this_host(const struct process *process);

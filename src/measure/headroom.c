@@ -2,6 +2,7 @@
 
 #include "base/numbers.h"
 
+#include "measure/full_pool.h"
 #include "scene/cards.h"
 
 static uint64_t known(uint64_t bytes) { return bytes == UNKNOWN_BYTES ? 0 : bytes; }
@@ -134,7 +135,7 @@ static int least_first(const void *left, const void *right) {
 
 GArray *headroom_of(const struct scene *scene) {
     if (scene->kind != AT_END || scene->run->failures->len || scene->broken || scene->killed ||
-        scene_is_partial(scene))
+        scene_is_partial(scene) || full_pool_in(scene).process)
         return NULL;
     g_autoptr(GPtrArray) cards = cards_of(scene->whole ?: scene);
     GArray *all = g_array_new(false, false, sizeof(struct headroom));

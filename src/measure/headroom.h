@@ -21,5 +21,5 @@ struct headroom {
 };
 
 /* An array of struct headroom, least first. NULL unless this is the end of a run that was
- * recorded whole, and saw no failure, error or kill for memory. */
+ * recorded whole, and saw no failure, error or kill for memory, nor died beside a full pool. */
 GArray *headroom_of(const struct scene *scene);

@@ -47,6 +47,9 @@
 #define STRANGERS_ROOT_SHARE 0.25    /* more than a desktop takes */
 #define STRANGERS_NOTABLE_SHARE 0.05 /* less is within the error of what goes unattributed */
 
+/* full-pool */
+#define FULL_POOL_SHARE 0.9 /* of its limit: a pool that is nearer can refuse a modest request */
+
 /* fragmentation, private-pool and unusable-memory */
 #define NOTABLY_IDLE_SHARE 0.08 /* with less to gain, the next request fails anyway */
 #define IDLE_ROOT_SHARE 0.2     /* the card is then far from full of live memory */

@@ -3,11 +3,12 @@
 #include "record/feeds/cupy/cupy_route.h"
 #include "record/feeds/driver/driver_routes.h"
 #include "record/feeds/onnxruntime/onnxruntime_route.h"
+#include "record/feeds/vllm/vllm_route.h"
 #include "record/feeds/xla/xla_route.h"
 
 /* Each sees every look-up, and returns a dlsym of its own to answer it, or NULL. */
 static dlsym_function (*const feeds[])(void *handle, const char *symbol) = {
-    driver_look_up, xla_look_up, cupy_look_up, onnxruntime_look_up};
+    driver_look_up, xla_look_up, vllm_look_up, cupy_look_up, onnxruntime_look_up};
 
 /* Tells dlsym_entry.S where to jump. */
 dlsym_function dlsym_choose(void *handle, const char *symbol);

@@ -26,8 +26,12 @@ static bool has_some(const struct owner *owner, enum role role) {
 const char *phrase_owned(const struct owner *owner) {
     if (owner->kind == OWNED_BY_GRAPH)
         return "saved for backward";
-    if (owner->kind == OWNED_BY_VARIABLE && owner->role == ROLE_UNKNOWN)
-        return phrase_count(owner->allocations->len, "tensor");
+    if (owner->kind == OWNED_BY_VARIABLE && owner->role == ROLE_UNKNOWN) {
+        const struct pool *pool = ((const struct allocation *)owner->allocations->pdata[0])->pool;
+        bool has_own_word = pool && pool->framework != &generic_framework;
+        return phrase_count(owner->allocations->len,
+                            has_own_word ? pool->framework->words.block : "tensor");
+    }
     if (has_some(owner, ROLE_PARAMETER) && has_some(owner, ROLE_GRADIENT))
         return "weights and gradients";
     return role_words[owner->role];

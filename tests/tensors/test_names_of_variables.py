@@ -185,7 +185,9 @@ def test_a_fault_in_naming_costs_only_the_names(tmp_path):
     program.write_text(STAND_IN[0].read_text().replace("    optim=space(Optimizer=unused),\n", ""))
     result = run(tmp_path, sys.executable, program, preload=["libraising.so"])
     assert result.status == 0
-    assert "have no names: naming met AttributeError at <oomtrace main>" in squeezed(result.stderr)
+    assert "have no names: naming met AttributeError at <oomtrace tensors>" in squeezed(
+        result.stderr
+    )
 
 
 def test_a_failure_that_borrows_its_names_says_so(tmp_path):

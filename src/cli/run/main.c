@@ -133,7 +133,8 @@ static struct run *load_since(const char *folder, uint64_t start_ns) {
 static bool had_trouble(const struct process *process, int wait_status) {
     bool died_unasked = wait_status != 0 && !signal_asks_to_stop(fatal_signal(wait_status)) &&
                         process->header.ending != ENDING_EXITED && !process->running;
-    return died_unasked || process_has_failed(process) || process->sticky.status;
+    return died_unasked || process_has_failed(process) || process->sticky.status ||
+           (wait_status != 0 && process_settled_for_less(process));
 }
 
 static void report(const struct run *run, const char *folder, int wait_status, uint64_t start_ns) {

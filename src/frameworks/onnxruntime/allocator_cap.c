@@ -36,13 +36,18 @@ static void explain(struct analysis *analysis, const struct figures *figures,
     add_evidence(finding, "onnxruntime held %s, and the card had %s free.",
                  phrase_bytes(figures->reserved), room);
     const char *most = phrase("%" PRIu64, figures->reserved + figures->free);
+    bool doubles = arena_doubles(analysis);
     advise(finding,
            REMEDY(LARGER_POOL, .number = (double)figures->free, .frees = figures->free,
+                  .is_in_plan = doubles,
                   .setting = {"gpu_mem_limit", most, phrase("\"gpu_mem_limit\": %s", most),
-                              "CUDAExecutionProvider"}),
+                              CUDA_PROVIDER}),
            "Remove gpu_mem_limit from the CUDA provider's options, or raise it to %s: that gives "
            "it the other %s.",
            most, room);
+    if (doubles)
+        advise(finding, REMEDY(EXACT_GROWTH, .is_in_plan = true, .setting = exact_growth()),
+               "Add %s there, or the arena doubles as it grows.", exact_growth().typed);
 }
 
 DEFINE_CAUSE(onnxruntime_allocator_cap, FIGURE(reserved), FIGURE(needed), FIGURE(free));

@@ -5,6 +5,7 @@
 #include "measure/program.h"
 
 #define ERROR_FACT "arena_refusal"
+#define FIRST_REGION MIB
 
 GPtrArray *arena_regions(const struct analysis *analysis) {
     GPtrArray *regions = g_ptr_array_new();
@@ -23,6 +24,29 @@ uint64_t arena_bytes(const struct analysis *analysis) {
     FOR_EACH(const struct allocation, region, regions)
         bytes += region->bytes;
     return bytes;
+}
+
+static bool is_doubled(uint64_t bytes) {
+    return bytes >= FIRST_REGION && (bytes & (bytes - 1)) == 0;
+}
+
+/* Otherwise it asks the driver for just what it needs. Where the request cannot show that, the
+ * oldest region does. */
+bool arena_doubles(const struct analysis *analysis) {
+    const struct refusal *request = analysis->request;
+    if (request->driver_refusals && !is_doubled(request->bytes))
+        return MAX(request->first_try, request->driver_bytes) > request->bytes;
+    g_autoptr(GPtrArray) regions = arena_regions(analysis);
+    const struct allocation *oldest = NULL;
+    FOR_EACH(const struct allocation, region, regions)
+        oldest = !oldest || region->offset < oldest->offset ? region : oldest;
+    return request->first_try || !oldest || is_doubled(oldest->bytes);
+}
+
+struct library_setting exact_growth(void) {
+    return (struct library_setting){"arena_extend_strategy", "kSameAsRequested",
+                                    "\"arena_extend_strategy\": \"kSameAsRequested\"",
+                                    CUDA_PROVIDER};
 }
 
 const char *arena_error_says(const struct analysis *analysis, const char *key) {

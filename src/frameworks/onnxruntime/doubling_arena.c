@@ -2,27 +2,16 @@
 #include "causes/cause.h"
 #include "frameworks/onnxruntime/arena.h"
 
-#define EXACT_GROWTH "\"arena_extend_strategy\": \"kSameAsRequested\""
-
 struct figures {
     uint64_t held;
     uint64_t perhaps_idle;
 };
 
-/* Otherwise it asks the driver for just what it needs, and only once. */
-static bool doubles(const struct analysis *analysis) {
-    const struct refusal *request = analysis->request;
-    FOR_EACH(const struct refusal, earlier, analysis->process->refusals)
-        if (earlier->settled_for && earlier->offset < request->offset)
-            return true;
-    return MAX(request->first_try, request->driver_bytes) > request->bytes;
-}
-
 /* What is inside is not seen. This supposes tensors like the refused one, and that a region was
  * at least half full when it was made. */
 static enum weight detect(struct analysis *analysis, struct figures *figures) {
     uint64_t tensor = analysis->request->bytes;
-    if (!tensor || !doubles(analysis))
+    if (!tensor || !arena_doubles(analysis))
         return ABSENT;
     g_autoptr(GPtrArray) regions = arena_regions(analysis);
     FOR_EACH(const struct allocation, region, regions) {
@@ -40,11 +29,8 @@ static void explain(struct analysis *analysis, const struct figures *figures,
                               phrase_bytes(figures->held), phrase_estimate(figures->perhaps_idle));
     add_evidence(finding, "%s needed a new region. %s", phrase_arena_user(analysis),
                  phrase_shortage(shortage_of(analysis)));
-    advise(finding,
-           REMEDY(EXACT_GROWTH, .frees = figures->perhaps_idle,
-                  .setting = {"arena_extend_strategy", "kSameAsRequested", EXACT_GROWTH,
-                              "CUDAExecutionProvider"}),
-           "Add %s to the CUDA provider's options.", EXACT_GROWTH);
+    advise(finding, REMEDY(EXACT_GROWTH, .frees = figures->perhaps_idle, .setting = exact_growth()),
+           "Add %s to the CUDA provider's options.", exact_growth().typed);
     if (!arena_was_loading(analysis))
         advise(finding, REMEDY(BATCH),
                "If that is not enough, run it on a smaller batch or input.");

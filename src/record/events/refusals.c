@@ -23,7 +23,7 @@ static __thread struct slot *own_slot; /* it may since have gone to another thre
 
 static _Atomic enum trace_memory latest_memory;
 static _Atomic int latest_device;
-static _Atomic uint64_t latest_bytes, latest_free_bytes;
+static _Atomic uint64_t latest_bytes, latest_free_bytes, latest_us;
 
 static bool close_slot(struct slot *slot, pid_t thread) {
     if (!slot || !thread || slot->thread != thread ||
@@ -43,6 +43,7 @@ void refusals_open(struct refusal_figures figures) {
     own_slot->time_us = microseconds_since_startup();
     if (!atomic_exchange(&own_slot->thread, thread_id()))
         open_count++;
+    latest_us = own_slot->time_us;
     latest_memory = figures.memory;
     latest_device = figures.device;
     latest_bytes = figures.bytes;
@@ -104,6 +105,10 @@ bool refusals_any_recent(uint64_t within_us) {
     return open_count > 0 && is_recent(newest(), within_us);
 }
 
+bool refusals_any_made(uint64_t within_us) {
+    return latest_us && microseconds_since_startup() <= latest_us + within_us;
+}
+
 struct refusal_figures refusals_latest(void) {
     return (struct refusal_figures){latest_memory, latest_device, latest_bytes, latest_free_bytes};
 }
@@ -112,4 +117,5 @@ void refusals_forget(void) {
     for (struct slot *slot = slots; open_count > 0 && slot < slots + MAX_OPEN; slot++)
         slot->thread = 0;
     open_count = 0;
+    latest_us = 0;
 }

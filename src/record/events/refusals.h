@@ -22,6 +22,8 @@ bool record_raised(uint64_t within_us, const char *disguise);
 
 bool refusals_own_is_open(void);
 bool refusals_any_recent(uint64_t within_us);
+/* Even one that its thread has recovered from. */
+bool refusals_any_made(uint64_t within_us);
 struct refusal_figures refusals_latest(void);
 
 void refusals_forget(void);

@@ -13,7 +13,7 @@ from typing import Any
 
 
 def load(functions: list[Any], sources: list[bytes]) -> Callable[[float, int, int], bytes]:
-    """Each source begins with its module's name and a newline. It runs when it is first imported."""
+    """Each source begins with its module's name and a newline. It runs at its first import."""
     module_type = type(sys)
     own = {"native": module_type("native")}
     vars(own["native"]).update({function.__name__: function for function in functions})
