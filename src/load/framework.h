@@ -13,6 +13,7 @@ struct process;
 struct refusal;
 struct replay;
 struct rule;
+struct shortage;
 
 /* What a pool's allocator did with its idle segments before it gave up on a request. */
 enum flush {
@@ -83,11 +84,17 @@ struct framework {
     bool always_gives_totals; /* as it refuses; otherwise zeros mean that it does not know */
     bool hides_blocks;        /* only its refusals are seen */
     bool may_skip_frees;      /* it can give a segment back without a word of the blocks in it */
+    bool keeps_nothing_idle;  /* so all that the process holds is in use, blocks or not */
     bool rounds_pins;         /* up to powers of two, and then keeps them for reuse */
     unsigned block_unit;      /* a request is rounded up to a multiple of this */
 
     /* The segment that a request needs if no hole takes it. */
     uint64_t (*segment_bytes)(const struct process *process, uint64_t bytes);
+    /* For a pool whose blocks have no addresses: whether this stack made one of its segments. */
+    bool (*is_segment_stack)(struct catalog *catalog, uint32_t native_stack);
+    /* Where it knows more than the one request that its pool refused. False leaves it to
+     * shortage_of(). */
+    bool (*measure_shortage)(struct analysis *analysis, struct shortage *shortage);
     enum flush (*flush_at)(const struct refusal *request, bool has_idle_segments);
     /* In which it skips the flush. */
     const char *(*flushless_region)(const struct catalog *catalog);

@@ -184,6 +184,39 @@ static bool was_made_for(const struct refusal *attempt, const struct refusal *re
            request->time_us < attempt->time_us + G_USEC_PER_SEC;
 }
 
+static void take_attempt(struct refusal_tracker *tracker, struct refusal *request,
+                         struct refusal *attempt) {
+    request->function = attempt->function;
+    request->status = attempt->status;
+    request->driver_bytes = attempt->driver_bytes;
+    request->driver_stack = attempt->driver_stack;
+    request->first_try = attempt->first_try;
+    if (attempt->memory == MEMORY_ADDRESSES)
+        request->memory = MEMORY_ADDRESSES;
+    absorb(tracker, request, attempt);
+}
+
+/* A pool may ask the driver on threads of its own, one for each card that the work runs on. */
+static void take_attempts_of_workers(struct refusal_tracker *tracker, struct refusal *request) {
+    GHashTableIter threads;
+    struct thread *worker = NULL;
+    g_hash_table_iter_init(&threads, tracker->threads);
+    while (g_hash_table_iter_next(&threads, NULL, (void **)&worker)) {
+        FOR_EACH(struct refusal, attempt, worker->since_last_block) {
+            if (attempt->outcome != REFUSAL_OPEN || attempt->memory == MEMORY_PINNED ||
+                g_hash_table_contains(tracker->superseded, attempt) ||
+                !catalog_stack_has_binary(tracker->process->catalog, attempt->driver_stack,
+                                          request->pool->framework->allocator_binary))
+                continue;
+            if (attempt->origin.device == request->origin.device)
+                take_attempt(tracker, request, attempt);
+            else
+                g_hash_table_add(tracker->superseded, attempt);
+            worker->open = worker->open == attempt ? NULL : worker->open;
+        }
+    }
+}
+
 /* The request is the pool's. The driver saw segments or their pieces, and may have granted some. */
 static void see_pool_oom(struct refusal_tracker *tracker, struct thread *thread,
                          struct trace_origin origin, const struct trace_record *record) {
@@ -200,19 +233,12 @@ static void see_pool_oom(struct refusal_tracker *tracker, struct thread *thread,
     refusal->pool_allocated = record->pool_oom.allocated;
     refusal->pool_reserved = record->pool_oom.reserved;
     refusal->pool_limit = record->pool_oom.limit;
-    FOR_EACH(struct refusal, attempt, thread->since_last_block) {
-        if (!attempt->driver_refusals || !was_made_for(attempt, refusal))
-            continue;
-        refusal->function = attempt->function;
-        refusal->status = attempt->status;
-        refusal->driver_bytes = attempt->driver_bytes;
-        refusal->driver_stack = attempt->driver_stack;
-        refusal->first_try = attempt->first_try;
-        if (attempt->memory == MEMORY_ADDRESSES)
-            refusal->memory = MEMORY_ADDRESSES;
-        absorb(tracker, refusal, attempt);
-    }
+    FOR_EACH(struct refusal, attempt, thread->since_last_block)
+        if (attempt->driver_refusals && was_made_for(attempt, refusal))
+            take_attempt(tracker, refusal, attempt);
     g_ptr_array_set_size(thread->since_last_block, 0);
+    if (refusal->pool->framework->is_segment_stack)
+        take_attempts_of_workers(tracker, refusal);
 }
 
 static void see_outcome(struct thread *thread, const struct trace_record *record) {

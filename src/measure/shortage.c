@@ -54,10 +54,15 @@ static struct shortage *shortage_at_limit(struct analysis *analysis, uint64_t ne
 const struct shortage *shortage_of(struct analysis *analysis) {
     const struct refusal *request = analysis->request;
     const struct inventory *device = analysis->device;
-    if (analysis->measured.shortage || !request || request->memory != MEMORY_DEVICE ||
-        !(request->driver_refusals || request->pool_limit) || !device ||
-        device->ledger.free == UNKNOWN_BYTES)
+    if (analysis->measured.shortage || !request || request->memory != MEMORY_DEVICE || !device)
         return analysis->measured.shortage;
+    struct shortage own = {0};
+    if (request->pool && request->pool->framework->measure_shortage &&
+        request->pool->framework->measure_shortage(analysis, &own))
+        return analysis->measured.shortage =
+                   analysis_own(analysis, g_memdup2(&own, sizeof own), g_free);
+    if (!(request->driver_refusals || request->pool_limit) || device->ledger.free == UNKNOWN_BYTES)
+        return NULL;
     uint64_t free_bytes = device->ledger.free, needed = bytes_from_driver(analysis);
     uint64_t slack = driver_slack(device->card->capacity);
     if (!request->driver_refusals && needed <= free_bytes)

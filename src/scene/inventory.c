@@ -8,7 +8,8 @@ uint64_t wanted_bytes(const struct catalog *catalog, struct trace_site site) {
 }
 
 const struct timeline *usage_in_use(const struct usage *usage) {
-    return usage->in_pools.peak ? &usage->in_pools : &usage->held;
+    bool is_all_in_use = usage->framework && usage->framework->keeps_nothing_idle;
+    return usage->in_pools.peak && !is_all_in_use ? &usage->in_pools : &usage->held;
 }
 
 static int largest_allocation_first(const void *left, const void *right) {

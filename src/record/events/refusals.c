@@ -14,6 +14,7 @@ enum { MAX_OPEN = 256 };
 struct slot {
     _Atomic pid_t thread; /* 0 if the slot is free */
     _Atomic uint64_t time_us;
+    _Atomic int device;
 };
 
 static struct slot slots[MAX_OPEN];
@@ -41,6 +42,7 @@ void refusals_open(struct refusal_figures figures) {
         own_slot = &slots[turns++ % MAX_OPEN];
     while (own_slot->thread && ++tries <= MAX_OPEN);
     own_slot->time_us = microseconds_since_startup();
+    own_slot->device = figures.device;
     if (!atomic_exchange(&own_slot->thread, thread_id()))
         open_count++;
     latest_us = own_slot->time_us;
@@ -97,6 +99,12 @@ bool record_raised(uint64_t within_us, const char *disguise) {
     }
     session_unlock();
     return refused;
+}
+
+void refusals_close_on(int device) {
+    for (struct slot *slot = slots; open_count > 0 && slot < slots + MAX_OPEN; slot++)
+        if (slot->device == device)
+            close_slot(slot, slot->thread);
 }
 
 bool refusals_own_is_open(void) { return own_slot && own_slot->thread == thread_id(); }

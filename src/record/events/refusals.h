@@ -20,6 +20,9 @@ void note_recovery(void);
  * `disguise` is what it calls itself if that does not sound like memory, or else empty. */
 bool record_raised(uint64_t within_us, const char *disguise);
 
+/* Closes those of a pool's own threads, which its failure explains. */
+void refusals_close_on(int device);
+
 bool refusals_own_is_open(void);
 bool refusals_any_recent(uint64_t within_us);
 /* Even one that its thread has recovered from. */
