@@ -50,7 +50,8 @@ static void put_row(struct screen *screen, const struct scene *scene,
     screen_line(screen, PLAIN, "%s", card);
     if (headroom->cap)
         put_aside(screen, column,
-                  phrase("%s's memory fraction allows it %s", headroom->framework->name,
+                  phrase("%s's %s allows it %s", headroom->framework->name,
+                         headroom->framework->words.set_cap ? "memory fraction" : "limit",
                          phrase_bytes(headroom->cap)));
     if (is_tightest_elsewhen(headroom))
         put_aside(screen, column,
