@@ -27,8 +27,9 @@ struct plan {
     uint64_t needs;       /* as the program is; 0 if there is no plan */
     uint64_t needs_after; /* with those remedies */
     bool fits;
-    const char *effect; /* what they do to the result, as a sentence; or NULL */
-    const char *check;  /* the command that tries them, or NULL */
+    const char *effect;  /* what they do to the result, as a sentence; or NULL */
+    bool has_no_dry_run; /* oomtrace-fit cannot run this framework */
+    const char *check;   /* the command that tries them, or NULL */
 };
 
 /* One of the measurements behind the sentences. */

@@ -17,7 +17,8 @@ CAUSES(DECLARE_RULE)
 LAST_RESORTS(DECLARE_RULE)
 #undef DECLARE_RULE
 
-/* For a framework's list. A rule that takes a general cause's name gives that one's figures too. */
+/* For a framework's list. A rule that takes a general cause's name gives that one's figures too. Of
+ * two rules with one name, the second is asked only if the first finds nothing. */
 #define OWN_RULE(name, cause, occasion) (&(const struct rule){name, &(cause), occasion, false})
 #define OWN_LAST_RESORT(name, cause, occasion)                                                     \
     (&(const struct rule){name, &(cause), occasion, true})

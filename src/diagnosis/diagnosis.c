@@ -24,10 +24,17 @@ static bool has_plan(const struct finding *finding) {
     return false;
 }
 
+static bool has_finding(const GArray *findings, const char *cause) {
+    FOR_EACH(const struct finding, finding, findings)
+        if (strcmp(finding->cause, cause) == 0)
+            return true;
+    return false;
+}
+
 /* `roots` counts the findings that go before those that only contribute. */
 static void ask(struct analysis *analysis, const struct rule *rule, GArray *findings,
                 guint *roots) {
-    if (occasion_of(analysis) < rule->occasion)
+    if (occasion_of(analysis) < rule->occasion || has_finding(findings, rule->name))
         return;
     g_autofree void *figures = g_malloc0(rule->cause->size);
     enum weight weight = rule->cause->detect(analysis, figures);
@@ -44,7 +51,7 @@ static void ask(struct analysis *analysis, const struct rule *rule, GArray *find
                             1);
     }
     rule->cause->explain(analysis, figures, &finding);
-    if (has_plan(&finding))
+    if (has_plan(&finding) && !finding.plan.has_no_dry_run)
         finding.plan.check = check_command(analysis, &finding);
     g_array_insert_val(findings, weight == ROOT ? (*roots)++ : findings->len, finding);
 }

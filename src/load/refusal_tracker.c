@@ -174,8 +174,8 @@ static void see_driver_refusal(struct refusal_tracker *tracker, struct thread *t
 static bool was_made_for(const struct refusal *attempt, const struct refusal *request) {
     if (attempt->memory == MEMORY_PINNED || refusal_is_failure(attempt))
         return false;
-    if (request->pool->framework->hides_blocks && attempt->outcome != REFUSAL_OPEN)
-        return false; /* no block has marked the end of an earlier request */
+    if (request->pool->framework->hides_blocks) /* it says so only once its error is read */
+        return attempt->outcome == REFUSAL_OPEN && !request->pool_limit;
     if (request->pool->framework != &generic_framework)
         return attempt->site.python_stack == request->site.python_stack;
     bool suits_pool = !request->has_totals ||
@@ -191,6 +191,10 @@ static void take_attempt(struct refusal_tracker *tracker, struct refusal *reques
     request->driver_bytes = attempt->driver_bytes;
     request->driver_stack = attempt->driver_stack;
     request->first_try = attempt->first_try;
+    if (request->pool->framework->hides_blocks) { /* it may have given memory back since */
+        request->site = attempt->site;
+        request->offset = attempt->offset;
+    }
     if (attempt->memory == MEMORY_ADDRESSES)
         request->memory = MEMORY_ADDRESSES;
     absorb(tracker, request, attempt);

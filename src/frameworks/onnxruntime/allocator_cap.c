@@ -1,6 +1,7 @@
 /* The arena refused at gpu_mem_limit, without asking the driver. */
 #include "causes/cause.h"
 #include "frameworks/onnxruntime/arena.h"
+#include "frameworks/onnxruntime/options.h"
 
 #include <inttypes.h>
 
@@ -33,8 +34,7 @@ static void explain(struct analysis *analysis, const struct figures *figures,
     finding->summary = phrase("%s needed %s, and the arena had %s left under its limit.",
                               phrase_arena_user(analysis), phrase_bytes(figures->needed),
                               left ? phrase_bytes(g_ascii_strtoull(left, NULL, 10)) : "less");
-    add_evidence(finding, "onnxruntime held %s, and the card had %s free.",
-                 phrase_bytes(figures->reserved), room);
+    add_evidence(finding, "The card had %s free.", room);
     const char *most = phrase("%" PRIu64, figures->reserved + figures->free);
     bool doubles = arena_doubles(analysis);
     advise(finding,
@@ -46,8 +46,7 @@ static void explain(struct analysis *analysis, const struct figures *figures,
            "it the other %s.",
            most, room);
     if (doubles)
-        advise(finding, REMEDY(EXACT_GROWTH, .is_in_plan = true, .setting = exact_growth()),
-               "Add %s there, or the arena doubles as it grows.", exact_growth().typed);
+        advise_exact_growth(finding, 0, true);
 }
 
 DEFINE_CAUSE(onnxruntime_allocator_cap, FIGURE(reserved), FIGURE(needed), FIGURE(free));

@@ -7,14 +7,16 @@
 #define ERROR_FACT "arena_refusal"
 #define FIRST_REGION MIB
 
+bool arena_has(const struct analysis *analysis, const struct allocation *allocation) {
+    const GArray *stack = catalog_native_stack(analysis->catalog, allocation->site.native_stack);
+    return !allocation->pool && g_strcmp0(library_in(stack), onnxruntime_framework.name) == 0;
+}
+
 GPtrArray *arena_regions(const struct analysis *analysis) {
     GPtrArray *regions = g_ptr_array_new();
-    FOR_EACH(struct allocation, allocation, analysis->device->live) {
-        const GArray *stack =
-            catalog_native_stack(analysis->catalog, allocation->site.native_stack);
-        if (!allocation->pool && g_strcmp0(library_in(stack), onnxruntime_framework.name) == 0)
+    FOR_EACH(struct allocation, allocation, analysis->device->live)
+        if (arena_has(analysis, allocation))
             g_ptr_array_add(regions, allocation);
-    }
     return regions;
 }
 
@@ -41,12 +43,6 @@ bool arena_doubles(const struct analysis *analysis) {
     FOR_EACH(const struct allocation, region, regions)
         oldest = !oldest || region->offset < oldest->offset ? region : oldest;
     return request->first_try || !oldest || is_doubled(oldest->bytes);
-}
-
-struct library_setting exact_growth(void) {
-    return (struct library_setting){"arena_extend_strategy", "kSameAsRequested",
-                                    "\"arena_extend_strategy\": \"kSameAsRequested\"",
-                                    CUDA_PROVIDER};
 }
 
 const char *arena_error_says(const struct analysis *analysis, const char *key) {

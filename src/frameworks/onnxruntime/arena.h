@@ -1,11 +1,9 @@
 /* What can be told of onnxruntime's arenas from outside. */
 #pragma once
 
-#include "advice/finding.h"
 #include "measure/analysis.h"
 
-#define CUDA_PROVIDER "CUDAExecutionProvider"
-
+bool arena_has(const struct analysis *analysis, const struct allocation *allocation);
 /* The regions that they hold on the subject's device, as struct allocation. The caller frees the
  * array. */
 GPtrArray *arena_regions(const struct analysis *analysis);
@@ -13,8 +11,6 @@ uint64_t arena_bytes(const struct analysis *analysis);
 
 /* Whether the refused one grows by powers of two, as it does by default. */
 bool arena_doubles(const struct analysis *analysis);
-/* The provider's option against that. */
-struct library_setting exact_growth(void);
 
 /* What the refusal's error said. The answer is NULL where it did not. */
 const char *arena_error_says(const struct analysis *analysis, const char *key);

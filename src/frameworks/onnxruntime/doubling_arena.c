@@ -1,6 +1,7 @@
 /* By default the arena grows by powers of two, and never gives anything back. */
 #include "causes/cause.h"
 #include "frameworks/onnxruntime/arena.h"
+#include "frameworks/onnxruntime/options.h"
 
 struct figures {
     uint64_t held;
@@ -29,8 +30,7 @@ static void explain(struct analysis *analysis, const struct figures *figures,
                               phrase_bytes(figures->held), phrase_estimate(figures->perhaps_idle));
     add_evidence(finding, "%s needed a new region. %s", phrase_arena_user(analysis),
                  phrase_shortage(shortage_of(analysis)));
-    advise(finding, REMEDY(EXACT_GROWTH, .frees = figures->perhaps_idle, .setting = exact_growth()),
-           "Add %s to the CUDA provider's options.", exact_growth().typed);
+    advise_exact_growth(finding, figures->perhaps_idle, false);
     if (!arena_was_loading(analysis))
         advise(finding, REMEDY(BATCH),
                "If that is not enough, run it on a smaller batch or input.");

@@ -1,6 +1,6 @@
 """onnxruntime programs that run out of memory, or do not. Usage: CASE [NAME=JSON]...
 
-Names that a case does not take are the CUDA provider's options.
+Names that a case does not take are the CUDA provider's options, or those of a run.
 """
 
 import ctypes
@@ -24,7 +24,7 @@ def model(nodes, inputs=(), initializers=()):
 
 
 def three_at_once(source):
-    """Three tensors as large as `a` are alive together, and only one element comes out."""
+    """Three tensors as large as `a` are alive together, and only one row comes out."""
     nodes = [
         source,
         helper.make_node("Sin", ["a"], ["b"]),
@@ -45,19 +45,27 @@ def session_of(serialized, options):
 
 def sized_by_input(options):
     """Gives a function of the size in MiB."""
-    nodes, constants = three_at_once(helper.make_node("Expand", ["x", "size"], ["a"]))
-    inputs = [
-        helper.make_tensor_value_info("x", TensorProto.FLOAT, [1]),
-        helper.make_tensor_value_info("size", TensorProto.INT64, [1]),
-    ]
+    import onnxruntime
+
+    run_options = onnxruntime.RunOptions()
+    for name in [name for name in options if name.startswith("memory.")]:
+        run_options.add_run_config_entry(name, options.pop(name))
+    nodes, constants = three_at_once(helper.make_node("Expand", ["x", "row"], ["a"]))
+    constants.append(helper.make_tensor("row", TensorProto.INT64, [2], [1, MIB // 4]))
+    inputs = [helper.make_tensor_value_info("x", TensorProto.FLOAT, ["batch", 1])]
     session = session_of(model(nodes, inputs, constants), options)
-    feed = {"x": np.ones(1, np.float32)}
-    return lambda mib: session.run(None, {**feed, "size": np.array([mib * MIB // 4])})
+    return lambda mib: session.run(None, {"x": np.ones((mib, 1), np.float32)}, run_options)
 
 
 def once(mib, batch=False, **options):
     sized_by_input(options)(mib // 2 if batch else mib)
     print("done")
+
+
+def rising(sizes, **options):
+    run = sized_by_input(options)
+    for mib in sizes:
+        run(mib)
 
 
 def serving(**options):

@@ -1,0 +1,94 @@
+"""A run that died beside a pool whose own refusals are not seen gets no clean bill."""
+
+import signal
+
+import pytest
+from built_trace import ABSENT, ROOT, XLA, Ending, Event, Machine, Outcome
+from harness import MIB, replay, squeezed
+
+CARD = 16_376
+ARENA = {"at": "/job/serve.py:7", "by": ("/lib/libarena.so",)}
+
+
+def with_one_block(size, ending=Ending.EXITED, status=1, frees=False):
+    machine = Machine(CARD)
+    job = machine.process()
+    block = job.malloc(size, by=XLA)
+    if frees:
+        job.free(block)
+    job.end(ending, status)
+    return machine
+
+
+@pytest.mark.parametrize(
+    ("story", "standing"),
+    [
+        ({"size": CARD * 0.75}, ROOT),
+        ({"size": CARD * 0.75, "frees": True}, ROOT),
+        ({"size": CARD * 0.75, "ending": Ending.NONE}, ROOT),
+        ({"size": CARD * 0.75, "ending": Ending.ABORTED}, ROOT),
+        ({"size": CARD * 0.75, "status": 0}, ABSENT),
+        ({"size": CARD * 0.75, "ending": Ending.KILLED, "status": signal.SIGTERM}, ABSENT),
+        ({"size": CARD * 0.25}, ABSENT),
+    ],
+)
+def test_a_pool_that_took_its_share_of_the_card(story, standing):
+    assert with_one_block(**story).diagnose().standing("full-pool") == standing
+
+
+@pytest.mark.parametrize(("size", "standing"), [(9000, ABSENT), (14_000, ABSENT), (15_400, ROOT)])
+def test_a_block_of_no_round_size_has_to_fill_the_card(size, standing):
+    machine = Machine(CARD)
+    machine.process().malloc(size)
+    machine.processes[0].end(Ending.EXITED, 1)
+    assert machine.diagnose().standing("full-pool") == standing
+
+
+def test_a_card_full_of_tensors_that_are_seen_is_no_suspect():
+    machine = Machine(CARD)
+    job = machine.process()
+    job.tensor(CARD * 0.75)
+    job.fill(leaving=10)
+    job.end(Ending.EXITED, 1)
+    assert machine.diagnose().standing("full-pool") == ABSENT
+
+
+def test_no_headroom_is_claimed_for_it(tmp_path):
+    with_one_block(CARD * 0.75).write(tmp_path)
+    text = squeezed(replay(tmp_path).stdout)
+    assert text.startswith("oomtrace: the program died, perhaps for want of GPU memory")
+    assert "headroom" not in text
+
+
+def shrinking(status, granted=6480):
+    machine = Machine(CARD)
+    job = machine.process()
+    for size in (4000, 4100):
+        job.malloc(size, **ARENA)
+    for size in (10_000, 9000, 8400):
+        job.refused_malloc(size, **ARENA)
+    if granted:
+        job.malloc(granted, **ARENA)
+        job.file.add(Event.OUTCOME, 1, Outcome.RECOVERED, 0)
+    job.end(Ending.EXITED, status)
+    return machine
+
+
+def test_a_death_just_after_shrinking_retries_is_suspect():
+    diagnosis = shrinking(status=1).diagnose()
+    assert diagnosis.standing("full-pool") == ROOT
+    assert diagnosis["full-pool"]["figures"]["has_shrunk"]
+    assert diagnosis.report["failures"] == []
+    assert "refused 9.77 GiB, and made do with 6.33 GiB" in diagnosis["full-pool"]["evidence"][0]
+
+
+@pytest.mark.parametrize("story", [{"status": 0}, {"status": 1, "granted": 100}])
+def test_a_clean_end_or_an_unrelated_request_is_not(story):
+    assert shrinking(**story).diagnose().findings == {}
+
+
+def test_retries_that_all_fail_are_one_failure_of_uncertain_size(tmp_path):
+    machine = shrinking(status=1, granted=None)
+    assert [failure["bytes"] for failure in machine.diagnose().report["failures"]] == [8400 * MIB]
+    machine.write(tmp_path)
+    assert "the last of 3 tries, down from 9.77 GiB" in squeezed(replay(tmp_path).stdout)
