@@ -12,6 +12,7 @@ from pathlib import Path
 
 import pytest
 from fitting import user_environment
+from frameworks.other_pythons import library_path, python_of
 from gpu import archive, check, schedule
 from gpu.checks import CHECKS, driver, frameworks, last, runtime, sharing
 from gpu.machine import Check, Machine, NotHereError
@@ -21,10 +22,17 @@ from harness import BUILD, FIT, MIB, PROGRAMS, ROOT, TESTS, environment, execute
 NAMES = [one.name for one in CHECKS]
 NEED_PYTORCH = {"the_rank_that_failed_is_found", "a_triton_kernel_is_undisturbed"}
 SPILL = "a_spill_into_the_hosts_ram_is_found"
+# No stand-in will do for these, so each runs in its framework's environment.
+WITH_REAL_FRAMEWORK = {
+    "the_arrays_and_the_limit_of_cupy_are_seen": {
+        "python": python_of("cupy"),
+        "LD_LIBRARY_PATH": library_path("cupy"),
+    },
+}
 QUICK = [
     name
     for name in NAMES
-    if name not in {*NEED_PYTORCH, SPILL}
+    if name not in {*NEED_PYTORCH, *WITH_REAL_FRAMEWORK, SPILL}
     and any(name in vars(module) for module in (driver, runtime, sharing, frameworks, last))
 ]
 H100 = {"SIMGPU_CARDS_MIB": "81079,81079", "SIMGPU_SLACK_MIB": 70, "SIMGPU_ROUNDING": 1}
@@ -35,13 +43,15 @@ STAND_INS = {
 }
 
 
-def command_and_environment(folder, names, kit=BUILD, preload=(), **settings):
+def command_and_environment(
+    folder, names, kit=BUILD, preload=(), python=sys.executable, **settings
+):
     # No test may depend on how busy the machine is.
     options = ["--seconds", "9999", "--only", *names]
     preload = ["libruntime.so", *preload]
     settings = {"LD_LIBRARY_PATH": BUILD / "sim", "OUT": folder / "out", **settings}
     env = environment(folder, traced=False, preload=preload, **settings)
-    return [sys.executable, TESTS / "gpu/check.py", kit, *options], env
+    return [python, TESTS / "gpu/check.py", kit, *options], env
 
 
 def results_in(folder):
@@ -104,7 +114,7 @@ def test_a_workloads_trace_can_be_read_from_the_archive_and_compared_with_a_dry_
 
 
 def test_under_wsl_the_card_is_not_filled_and_a_spill_is_found(tmp_path):
-    result, checks = check_gpu(tmp_path, [SPILL, "slack", "cupy"], **WSL)
+    result, checks = check_gpu(tmp_path, [SPILL, "slack", "a_failure_in_cupy"], **WSL)
     assert result.returncode == 0
     assert [(one["verdict"], one["detail"]) for one in checks.values()] == [
         ("not here", "filling this card would go on into the host's RAM"),
@@ -274,7 +284,8 @@ IN_CI = {"a_refusal_leaves_a_graph_capture_intact", "a_neighbour_is_blamed"}
 def test_a_check_fails_against_its_sabotage(tmp_path, build_with, name):
     sabotage, complaint = SABOTAGES[name]
     card = WSL if name == SPILL else H100
-    result, checks = check_gpu(tmp_path, [name], kit=build_with(sabotage), **card, **STAND_INS)
+    frameworks = WITH_REAL_FRAMEWORK.get(name, STAND_INS)
+    result, checks = check_gpu(tmp_path, [name], kit=build_with(sabotage), **card, **frameworks)
     assert (result.returncode, checks[name]["verdict"]) == (1, "FAILED")
     assert complaint in checks[name]["detail"]
 
@@ -283,6 +294,12 @@ def test_a_check_fails_against_its_sabotage(tmp_path, build_with, name):
 @pytest.mark.timeout(1800)
 @pytest.mark.parametrize("mib", [15948, 81079, 143156])
 def test_every_check_passes_on_cards_of_each_size(tmp_path, mib):
-    names = [name for name in NAMES if name != SPILL]
+    names = [name for name in NAMES if name not in {*WITH_REAL_FRAMEWORK, SPILL}]
     card = {**H100, "SIMGPU_CARDS_MIB": f"{mib},{mib}"}
     assert_all_pass(*check_gpu(tmp_path, names, **card, **STAND_INS), names)
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("name", WITH_REAL_FRAMEWORK)
+def test_a_check_passes_with_the_real_framework(tmp_path, name):
+    assert_all_pass(*check_gpu(tmp_path, [name], **H100, **WITH_REAL_FRAMEWORK[name]), [name])

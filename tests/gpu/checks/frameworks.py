@@ -1,7 +1,7 @@
 """Triton, CuPy and JAX, each of which reaches the driver in its own way."""
 
 from gpu.checks.figures import assert_as_pytorch_saw_it, assert_near, live_mib
-from gpu.machine import NotHereError, check
+from gpu.machine import MIB, NotHereError, check
 
 
 @check(share=16)
@@ -25,6 +25,20 @@ def a_failure_in_cupy_is_reported(machine):
     assert "with_cupy" in [frame["function"] for frame in job.failure["stack"]]
     assert {100, 200} <= set(live_mib(job.device)), live_mib(job.device)
     assert_near("free memory", job.device["ledger"]["free"], job.notes["free"])
+
+
+@check(share=12)
+def the_arrays_and_the_limit_of_cupy_are_seen(machine):
+    machine.require("cupy")
+    job = machine.job("frameworks", "with_cupys_pool").expect(0)
+    machine.keep(**job.notes)
+    assert job.notes["sum"] == 2 * MIB or machine.card["simulated"], job.notes
+    assert job.failure["shape"] == [300, MIB], job.failure
+    (pool,) = job.device["pools"]
+    assert (pool["in_use"], pool["reserved"]) == (job.notes["used"], job.notes["total"]), pool
+    largest = job.device["live"][0]
+    assert (largest["name"], largest["shape"]) == ("volume", [64, 1024, 1024]), largest
+    job.expect_cause("allocator-cap")
 
 
 @check(share=16)

@@ -31,6 +31,27 @@ def with_cupy():
     return kept, cupy.empty(NO_CARD_HAS, "uint8")
 
 
+def with_cupys_pool():
+    """It is refused at its pool's limit, on a second thread, and catches that."""
+    import threading
+
+    import cupy
+
+    def work():
+        try:
+            cupy.empty((300, MIB), "uint8")
+        except cupy.cuda.memory.OutOfMemoryError:
+            note(used=pool.used_bytes(), total=pool.total_bytes())
+
+    pool = cupy.get_default_memory_pool()
+    pool.set_limit(size=512 * MIB)
+    volume = cupy.ones((64, 1024, 1024), "float32")
+    note(version=cupy.__version__, sum=float((volume[0] * 2).sum()))
+    thread = threading.Thread(target=work)
+    thread.start()
+    thread.join()
+
+
 def with_jax():
     """JAX takes three quarters of the card, and something else in the process then wants more."""
     import jax
