@@ -263,15 +263,17 @@ static void see_outcome(struct thread *thread, const struct trace_record *record
         refusal->site.python_stack = record->outcome.python_stack;
 }
 
-/* A naming serves each failure that was raised just before it began, or while it ran. */
+/* A naming serves each failure that was raised just before it began, or while it ran. A feed may
+ * also describe a refusal that is still open, if the program is about to abort. */
 static void attach_naming(void *id, void *value, void *naming) {
     enum { SOON_US = 2 * 1000 * 1000 };
-    struct refusal *raised = ((struct thread *)value)->raised;
+    const struct thread *thread = value;
+    struct refusal *refusal = thread->raised ?: thread->open;
     const struct naming *latest = naming;
-    if (!raised || raised->naming || latest->start_us > raised->time_us + SOON_US)
+    if (!refusal || refusal->naming || latest->start_us > refusal->time_us + SOON_US)
         return;
-    raised->naming = latest;
-    g_array_append_vals(raised->offsets, &latest->start_offset, 1);
+    refusal->naming = latest;
+    g_array_append_vals(refusal->offsets, &latest->start_offset, 1);
 }
 
 static void see_piece(struct thread *thread, const struct trace_record *record) {
