@@ -103,6 +103,8 @@ static const char *disagreement(const struct scene *scene) {
     const struct inventory *device = scene->lead;
     if (scene->kind != AT_FAILURE || !failure->has_totals || failure->driver_hidden_by || !device)
         return NULL;
+    if (failure->pool->framework->is_segment_stack) /* its blocks' sizes are before rounding */
+        return NULL;
     const struct pool_total *total = inventory_pool(device, failure->pool);
     bool is_frameworks = failure->pool->framework != &generic_framework;
     uint64_t allocated = (total ? total->in_use + total->inner_in_use : 0) +

@@ -103,7 +103,8 @@ struct framework {
     /* Runs a model of its allocator up to a request that the driver refused. Any thread may. */
     void (*replay)(const struct refusal *request, struct replay *replay);
 
-    /* Whether the process has taken all its memory and now only waits for work, as a server does. */
+    /* Whether the process has taken all its memory and now only waits for work, as a server does.
+     */
     bool (*only_waits)(const struct process *process);
 
     /* Its list, as causes/rules.h describes, if the subject is its to explain; otherwise NULL. It

@@ -7,12 +7,13 @@
 #include "record/events/start.h"
 #include "record/samples/samples.h"
 
-USUAL_PATH void record_block(const struct pool_request *request, uint64_t address) {
+static inline __attribute__((always_inline)) void
+write_block(const struct pool_request *request, uint64_t address, bool always_unwind) {
     if (hook_guard_is_up())
         return;
     HOOK_GUARD;
     struct trace_site site;
-    if (lock_with_site(&site, request->bytes, FIT_WITHIN, request->bytes >= MIN_UNWOUND_BLOCK)) {
+    if (lock_with_site(&site, request->bytes, FIT_WITHIN, always_unwind)) {
         if (request->shape)
             site.shape = intern_stated_shape(request->shape, request->bytes);
         uint32_t origin = intern_origin(request->pool, request->device, request->stream);
@@ -22,6 +23,14 @@ USUAL_PATH void record_block(const struct pool_request *request, uint64_t addres
     }
     note_recovery();
     session_unlock();
+}
+
+USUAL_PATH void record_block(const struct pool_request *request, uint64_t address) {
+    write_block(request, address, request->bytes >= MIN_UNWOUND_BLOCK);
+}
+
+void record_unwound_block(const struct pool_request *request, uint64_t address) {
+    write_block(request, address, true);
 }
 
 USUAL_PATH void record_block_free(struct pool_id pool, int device, uint64_t address) {

@@ -13,6 +13,8 @@ struct pool_request {
 };
 
 void record_block(const struct pool_request *request, uint64_t address);
+/* With its native stack however small it is, since that tells its role. */
+void record_unwound_block(const struct pool_request *request, uint64_t address);
 void record_block_free(struct pool_id pool, int device, uint64_t address);
 void record_pool_oom(const struct pool_request *request, uint64_t allocated, uint64_t reserved);
 /* `limit` is the most that the pool may hold on that device, or 0 if it has none. */

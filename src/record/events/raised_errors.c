@@ -52,35 +52,34 @@ static void remember_raised(uint64_t words) {
     last_raised_us = microseconds_since_startup();
 }
 
-static void report(uint64_t words) {
-    remember_raised(words);
-    reporter_out_of_memory();
-}
-
 void raised_errors_see(const char *message) {
     struct error_words words = error_words_in(message);
-    if (words.meaning && !hook_guard_is_up() && session_has_begun() && record_failure(&words))
-        report(fingerprint(&words));
+    if (words.meaning && !hook_guard_is_up() && session_has_begun() && record_failure(&words)) {
+        remember_raised(fingerprint(&words));
+        reporter_out_of_memory();
+    }
 }
 
 /* The program may have waited any time for room. */
-static bool raise_own_refusal(void) {
-    return !hook_guard_is_up() && session_has_begun() && refusals_own_is_open() &&
-           record_raised(INT64_MAX, "");
+bool raised_errors_raise_own(void) {
+    bool is_raised = !hook_guard_is_up() && session_has_begun() && refusals_own_is_open() &&
+                     record_raised(INT64_MAX, "");
+    if (is_raised)
+        remember_raised(ANY_WORDS);
+    return is_raised;
 }
 
 void raised_errors_give_up(void) {
-    if (raise_own_refusal())
-        report(ANY_WORDS);
+    if (raised_errors_raise_own())
+        reporter_out_of_memory();
 }
 
 void raised_errors_give_up_describing(void (*describe)(const void *context), const void *context) {
-    if (!raise_own_refusal())
+    if (!raised_errors_raise_own())
         return;
     record_naming_start();
     describe(context);
     record_naming_end("");
-    remember_raised(ANY_WORDS);
     reporter_failure();
 }
 

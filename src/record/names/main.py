@@ -8,27 +8,39 @@ saw would outlive it.
 from __future__ import annotations
 
 import sys
+import time
 
 from mishaps import Mishaps
 
-# Of the time limit, where PyTorch is there too.
-CUPY_SHARE = 0.3
+# Of the time limit, for each framework of arrays that has another beside it.
+ARRAYS_SHARE = 0.3
+
+
+def name_in(
+    framework: str, seconds: float, failing_thread: int, modes: int, mishaps: Mishaps
+) -> str:
+    """Each part is imported only here, since it imports its framework."""
+    if framework == "cupy":
+        import cupy_arrays
+
+        return cupy_arrays.name_arrays(seconds, failing_thread)
+    if framework == "jax":
+        import jax_arrays
+
+        return str(jax_arrays.name_arrays(seconds, failing_thread))
+    import tensors
+
+    return tensors.name_tensors(seconds, failing_thread, modes, mishaps)
 
 
 def name_all(seconds: float, failing_thread: int, modes: int) -> bytes:
     """Returns why the names are incomplete, or nothing."""
     mishaps, shortfall = Mishaps(), ""
-    has_torch = sys.modules.get("torch") is not None
-    if sys.modules.get("cupy") is not None:
-        for_cupy = seconds * CUPY_SHARE if has_torch else seconds
-        seconds -= for_cupy
+    loaded = [name for name in ("cupy", "jax", "torch") if sys.modules.get(name) is not None]
+    for framework in loaded:
+        share = seconds if framework == loaded[-1] else seconds * ARRAYS_SHARE
+        start = time.monotonic()
         with mishaps:
-            from cupy_arrays import name_arrays
-
-            shortfall = name_arrays(for_cupy, failing_thread)
-    if has_torch:
-        with mishaps:
-            from tensors import name_tensors
-
-            shortfall = name_tensors(seconds, failing_thread, modes, mishaps) or shortfall
+            shortfall = name_in(framework, share, failing_thread, modes, mishaps) or shortfall
+        seconds -= min(time.monotonic() - start, share)
     return (shortfall or mishaps.first).encode("utf-8", "backslashreplace")
