@@ -7,11 +7,16 @@
 #include "cli/save_symbols.h"
 #include "cli/terminal.h"
 #include "compact/compact.h"
+#include "system/orphan_signal.h"
 #include "system/settings.h"
 
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+enum { ORPHAN_TIME_LIMIT_S = 30 };
 
 struct task {
     const struct run *run;
@@ -26,6 +31,34 @@ static void allow_interrupt(void) {
     sigemptyset(&interrupt);
     sigaddset(&interrupt, SIGINT);
     sigprocmask(SIG_UNBLOCK, &interrupt, NULL);
+}
+
+/* An orphan has no one else to end it. The signal comes first as the news, and then from a timer.
+ */
+static timer_t orphan_timer;
+
+static void see_orphan_signal(int number, siginfo_t *info, void *unused) {
+    if (info->si_code == SI_TIMER)
+        _exit(EXIT_FAILURE);
+    timer_settime(orphan_timer, 0, &(struct itimerspec){.it_value.tv_sec = ORPHAN_TIME_LIMIT_S},
+                  NULL);
+}
+
+/* With `waits`, it returns only once this is an orphan. */
+static void limit_time_as_orphan(bool waits) {
+    timer_create(CLOCK_MONOTONIC,
+                 &(struct sigevent){.sigev_notify = SIGEV_SIGNAL, .sigev_signo = ORPHAN_SIGNAL},
+                 &orphan_timer);
+    sigaction(
+        ORPHAN_SIGNAL,
+        &(struct sigaction){.sa_sigaction = see_orphan_signal, .sa_flags = SA_SIGINFO | SA_RESTART},
+        NULL);
+    sigset_t others;
+    sigprocmask(SIG_BLOCK, NULL, &others);
+    sigdelset(&others, ORPHAN_SIGNAL);
+    if (waits)
+        sigsuspend(&others);
+    sigprocmask(SIG_SETMASK, &others, NULL);
 }
 
 /* What other ranks hold can be the cause, so they are read too. NULL if there are none. */
@@ -157,11 +190,15 @@ int perform_task(const char *name, const char *trace) {
     static const struct {
         const char *name;
         bool (*perform)(const struct task *);
-    } tasks[] = {
-        {"announce", announce}, {"refresh", refresh}, {"now", report_now}, {"pin", warn_of_pin}};
+    } tasks[] = {{"announce", announce},
+                 {"stand-by", announce},
+                 {"refresh", refresh},
+                 {"now", report_now},
+                 {"pin", warn_of_pin}};
     if (strcmp(name, "compact") == 0)
         return !compact_trace(trace);
     allow_interrupt();
+    limit_time_as_orphan(strcmp(name, "stand-by") == 0);
     if (strcmp(name, "copy") == 0)
         return !copy(trace);
     if (strcmp(name, "finish") == 0)

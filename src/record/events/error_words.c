@@ -1,6 +1,5 @@
 #include "record/events/error_words.h"
 
-#include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -28,6 +27,8 @@ static const struct {
     {"cudaErrorMemoryAllocation: ", MEANS_CUDA_MEMORY, false},
     {"CUDA_ERROR_OUT_OF_MEMORY: ", MEANS_CUDA_MEMORY, false},
     {"RESOURCE_EXHAUSTED: Out of memory while", MEANS_CUDA_MEMORY, false}, /* JAX */
+    {"is smaller than requested bytes of", MEANS_CUDA_MEMORY, false},      /* onnxruntime */
+    {"by allocator GPU_", MEANS_CUDA_MEMORY, false},                       /* TensorFlow */
     {"out of memory", MEANS_SOME_MEMORY, false},
     {"NVML_SUCCESS == r INTERNAL ASSERT FAILED", MEANS_CUDA_FAILED, true},
     {"NVML_SUCCESS ==", MEANS_CUDA_FAILED, true},
@@ -42,6 +43,12 @@ static const struct {
     {"CUDA error: ", MEANS_CUDA_FAILED, false},
     {"CUDA driver error: ", MEANS_CUDA_FAILED, false},
 };
+
+/* How vLLM passes on what its engine or a worker raised. */
+bool error_is_relayed(const char *message) {
+    return strstr(message, "Worker failed with error '") ||
+           (strstr(message, "Call to ") && strstr(message, " method failed: "));
+}
 
 static bool is_in_status_name(char letter) {
     return letter == '_' || (letter >= 'A' && letter <= 'Z');
@@ -64,6 +71,8 @@ static bool copy_words(char *text, size_t size, const char *message, const char 
 
 struct error_words error_words_in(const char *message) {
     struct error_words found = {0};
+    if (error_is_relayed(message))
+        return found;
     for (size_t i = 0; i < sizeof table / sizeof *table && !found.meaning; i++) {
         if (!copy_words(found.text, sizeof found.text, message, table[i].words))
             continue;

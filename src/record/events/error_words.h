@@ -1,6 +1,8 @@
 /* What the message of an exception says about GPU memory. */
 #pragma once
 
+#include <stdbool.h>
+
 enum error_meaning {
     MEANS_NOTHING,
     MEANS_CUDA_FAILED, /* out of memory if a refusal has just come, and otherwise anything */
@@ -16,3 +18,5 @@ struct error_words {
 };
 
 struct error_words error_words_in(const char *message);
+/* It retells another process's error, and so means nothing here. */
+bool error_is_relayed(const char *message);

@@ -21,7 +21,7 @@
 enum { MIN_PAUSE_US = 10 * 1000 * 1000, PAUSE_FACTOR = 50 };
 enum { MAX_PIN_WARNINGS = 3 };
 
-static _Atomic bool reporting, has_unreported, has_sticky_error;
+static _Atomic bool reporting, has_failed, has_unreported, has_sticky_error;
 static _Atomic uint64_t next_report_us;
 /* Workers that meet the same shortage fail one after another, which is worth one screen. */
 static _Atomic bool has_news;
@@ -79,7 +79,7 @@ static void announce_and_pause(void) {
 void reporter_failure(void) {
     HOOK_GUARD;
     struct refusal_figures refusal = refusals_latest();
-    has_unreported = true;
+    has_failed = has_unreported = true;
     if (microseconds_since_startup() < next_report_us || atomic_exchange(&reporting, true)) {
         if (thread_id() == getpid() || refusal.memory != reported_memory ||
             refusal.device != reported_device)
@@ -123,12 +123,19 @@ void reporter_now(void) {
                session_file()->writer.path);
 }
 
+/* A pool that was refused, and then made do with less, may since have failed unseen. */
+static bool may_have_full_pool(void) {
+    return !has_failed && refusals_any_made(TRACE_BLAME_WINDOW_US) && !session_why_unreadable();
+}
+
 static void report_at_ending(const struct trace_header *header) {
     bool unreported = atomic_exchange(&has_unreported, false);
     bool fatal_refusal = refusals_any_recent(TRACE_BLAME_WINDOW_US);
     if (trace_ended_badly(header) &&
         (atomic_exchange(&has_news, false) || fatal_refusal || has_sticky_error))
         announce();
+    else if (trace_ended_badly(header) && may_have_full_pool())
+        run_analyser("--live-announce"); /* which is silent unless it has a finding */
     else if (unreported && session_is_recording())
         run_analyser("--live-refresh");
 }
@@ -149,6 +156,6 @@ void reporter_ending(enum trace_ending ending, int exit_status) {
 }
 
 void reporter_forget(void) {
-    reporting = has_unreported = has_news = has_sticky_error = false;
+    reporting = has_failed = has_unreported = has_news = has_sticky_error = false;
     next_report_us = 0;
 }

@@ -15,6 +15,8 @@ import facts
 from heap import Heap
 from objects import elements, entries, is_a, local_variables, named_entries, of_class
 from storages import TENSOR, Storages, field, has_shape
+from vllm_facts import WORKER as VLLM_WORKER
+from vllm_facts import describe_vllm
 
 PIPELINE = "diffusers.pipelines.pipeline_utils.DiffusionPipeline"
 ACCELERATOR = "accelerate.accelerator.Accelerator"
@@ -68,7 +70,8 @@ def from_module(module: str, name: str) -> Any:
 
 def wanted_classes() -> list[type]:
     """Those that are not modules, and need not be on the stack to be in charge."""
-    found = (from_module(*name.rsplit(".", 1)) for name in (PIPELINE, ACCELERATOR, FSDP_GROUP))
+    names = (PIPELINE, ACCELERATOR, FSDP_GROUP, VLLM_WORKER)
+    found = (from_module(*name.rsplit(".", 1)) for name in names)
     return [kind for kind in found if is_a(kind, type)]
 
 
@@ -375,6 +378,9 @@ READERS = [
 
 def describe_libraries(heap: Heap, frames: list[FrameType], storages: Storages) -> None:
     libraries, mishaps = Libraries(heap, frames, storages), storages.mishaps
+    if "vllm" in sys.modules:
+        with mishaps:
+            describe_vllm(libraries)
     for read in READERS:
         storages.check_time()
         with mishaps:

@@ -1,8 +1,11 @@
 #include "record/names/naming.h"
 
+#include "record/core/session.h"
 #include "record/names/naming_records.h"
 #include "record/names/naming_script.h"
 #include "record/names/thread_modes.h"
+#include "record/process/analyser.h"
+#include "record/process/deadline.h"
 #include "record/process/notice.h"
 #include "record/process/signals.h"
 #include "record/process/startup.h"
@@ -20,10 +23,11 @@
 
 /* A program that catches many failures gives naming one time limit, then a share of its time. */
 enum { TIME_SHARE = 50 };
-enum { DEFAULT_SECONDS = 5, MOST_SECONDS = 3600, GRACE_SECONDS = 2, NEEDED_RAM = 384 << 20 };
+enum { DEFAULT_SECONDS = 5, MOST_SECONDS = 3600, NEEDED_RAM = 384 << 20 };
+enum { GRACE_MS = 2000, GRACE_ON_DEADLINE_MS = 500 };
 
 static pthread_mutex_t in_progress = PTHREAD_MUTEX_INITIALIZER;
-static _Atomic bool thread_is_alive; /* it may outlast the wait for it */
+static _Atomic bool is_idle = true;  /* the thread may outlast the wait for it */
 static _Atomic uint64_t paid_off_us; /* when the time spent so far has been earned back */
 static _Atomic double time_limit;
 static pthread_t failing_thread;
@@ -47,10 +51,17 @@ static bool is_wanted(void) {
     return !is_off;
 }
 
+/* How long after its time limit a naming is still waited for. */
+static int grace_ms(void) { return deadline_is_imposed() ? GRACE_ON_DEADLINE_MS : GRACE_MS; }
+
+static double default_time_limit(void) {
+    return deadline_is_imposed() ? (DEADLINE_NAMING_MS - grace_ms()) / 1000.0 : DEFAULT_SECONDS;
+}
+
 static double read_time_limit(void) {
     const char *text = setting("OOMTRACE_NAMES_SECONDS");
     if (!text)
-        return DEFAULT_SECONDS;
+        return default_time_limit();
     /* The program may have set a locale whose decimal mark is a comma. */
     char *unit = NULL;
     double seconds = (double)strtoul(text, &unit, 10), place = 1;
@@ -62,7 +73,7 @@ static double read_time_limit(void) {
         return seconds;
     notice("ignoring OOMTRACE_NAMES_SECONDS=%s: give a number of seconds above 0, up to %d", text,
            MOST_SECONDS);
-    return DEFAULT_SECONDS;
+    return default_time_limit();
 }
 
 bool naming_is_due(void) {
@@ -81,8 +92,20 @@ static void *name_tensors(void *unused) {
     } else {
         record_naming_end("Python may have been exiting");
     }
-    thread_is_alive = false;
+    is_idle = true;
     return NULL;
+}
+
+static void wait_for(pthread_t thread, int milliseconds) {
+    enum { NS_IN_S = 1000 * 1000 * 1000 };
+    struct timespec limit;
+    clock_gettime(CLOCK_REALTIME, &limit);
+    int64_t nanoseconds = limit.tv_nsec + (int64_t)milliseconds * 1000 * 1000;
+    limit = (struct timespec){limit.tv_sec + nanoseconds / NS_IN_S, nanoseconds % NS_IN_S};
+    if (deadline_is_imposed() && !session_why_unreadable())
+        analyser_stand_by(session_file()->writer.path, &is_idle, milliseconds);
+    if (pthread_timedjoin_np(thread, NULL, &limit) != 0)
+        pthread_detach(thread);
 }
 
 /* Returns why not, or NULL. */
@@ -100,18 +123,14 @@ static const char *run_thread(void) {
 
     sigset_t saved = signals_block();
     pthread_t thread = 0;
-    thread_is_alive = true;
+    is_idle = false;
     int error = pthread_create(&thread, NULL, name_tensors, NULL);
     signals_restore(&saved);
     if (error) {
-        thread_is_alive = false;
+        is_idle = true;
         return "no thread could be started";
     }
-    struct timespec limit;
-    clock_gettime(CLOCK_REALTIME, &limit);
-    limit.tv_sec += (time_t)time_limit + GRACE_SECONDS;
-    if (pthread_timedjoin_np(thread, NULL, &limit) != 0)
-        pthread_detach(thread);
+    wait_for(thread, (int)(time_limit * 1000) + grace_ms());
     return NULL;
 }
 
@@ -120,7 +139,7 @@ static void name_without_gil(void) {
     bool is_first = pthread_mutex_trylock(&in_progress) == 0;
     if (!is_first)
         pthread_mutex_lock(&in_progress);
-    if (is_first && !thread_is_alive) {
+    if (is_first && is_idle) {
         uint64_t start_us = microseconds_since_startup();
         record_naming_start();
         const char *obstacle = run_thread();
@@ -133,11 +152,11 @@ static void name_without_gil(void) {
 }
 
 void naming_run(void) {
-    own_modes = python_api_find() ? thread_modes() : UNKNOWN_MODES;
+    own_modes = python_holds_gil() && python_api_find() ? thread_modes() : UNKNOWN_MODES;
     python_without_gil(name_without_gil);
 }
 
 void naming_forget(void) {
     in_progress = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
-    thread_is_alive = false;
+    is_idle = true;
 }

@@ -6,7 +6,7 @@
 /* Whether the settings, this Python and the time spent so far allow it. */
 bool naming_is_due(void);
 
-/* Call it with the GIL, which it releases meanwhile. */
+/* It releases the GIL meanwhile, if this thread has it. */
 void naming_run(void);
 
 void naming_forget(void);

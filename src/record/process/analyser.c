@@ -1,5 +1,6 @@
 #include "record/process/analyser.h"
 
+#include "record/process/deadline.h"
 #include "record/process/escape.h"
 #include "record/process/hidden_child.h"
 #include "record/process/startup.h"
@@ -11,7 +12,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-enum { TIME_LIMIT_S = 30, MAX_VARIABLES = 4096 };
+enum { TIME_LIMIT_MS = 30 * 1000, MAX_VARIABLES = 4096 };
 
 /* It is mapped, since a signal handler's stack may be small. */
 struct job {
@@ -59,25 +60,36 @@ static void end_job(void *job) {
     munmap(job, sizeof(struct job));
 }
 
-static bool run(const char *command, const char *trace, const _Atomic bool *is_unwanted) {
+static bool run(const char *command, const char *trace, const _Atomic bool *is_unwanted,
+                enum leaving leaving, int milliseconds) {
     struct job *job =
         mmap(NULL, sizeof *job, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (job == MAP_FAILED)
         return false;
     job->child.is_unwanted = is_unwanted;
+    job->child.leaving = leaving;
     running_here++;
     running++;
     escape_watch watch;
     escape_watch_begin(&watch, end_job, job);
-    bool succeeded = prepare(job, command, trace) && hidden_child_run(&job->child, TIME_LIMIT_S);
+    bool succeeded = prepare(job, command, trace) && hidden_child_run(&job->child, milliseconds);
     escape_watch_end(&watch, true);
     return succeeded;
 }
 
-bool analyser_run(const char *command, const char *trace) { return run(command, trace, NULL); }
+bool analyser_run(const char *command, const char *trace) {
+    if (!deadline_is_imposed())
+        return run(command, trace, NULL, LEFT_NEVER, TIME_LIMIT_MS);
+    return run(command, trace, NULL, LEFT_AT_DEATH_OR_IF_LATE,
+               is_ending ? DEADLINE_ENDING_MS : DEADLINE_REPORT_MS);
+}
+
+void analyser_stand_by(const char *trace, const _Atomic bool *is_done, int milliseconds) {
+    run("--live-stand-by", trace, is_done, LEFT_AT_DEATH, milliseconds);
+}
 
 bool analyser_run_unless_ending(const char *command, const char *trace) {
-    return !is_ending && run(command, trace, &is_ending);
+    return !is_ending && run(command, trace, &is_ending, LEFT_NEVER, TIME_LIMIT_MS);
 }
 
 bool analyser_is_ending(void) { return is_ending; }
@@ -85,7 +97,8 @@ bool analyser_is_ending(void) { return is_ending; }
 void analyser_prepare_for_ending(void) {
     enum { STEP_MS = 10 };
     is_ending = true;
-    for (int ms = 0; running > running_here && ms < TIME_LIMIT_S * 1000; ms += STEP_MS)
+    int most_ms = deadline_is_imposed() ? DEADLINE_ENDING_MS : TIME_LIMIT_MS;
+    for (int ms = 0; running > running_here && ms < most_ms; ms += STEP_MS)
         usleep(STEP_MS * 1000);
 }
 

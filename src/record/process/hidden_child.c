@@ -8,6 +8,7 @@
 #include "record/process/lock.h"
 #include "record/process/signals.h"
 #include "record/process/startup.h"
+#include "system/orphan_signal.h"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -36,8 +37,8 @@ static BORROWS_THREAD pid_t start(int (*function)(void *), struct hidden_child *
     return __clone(function, child->stacks[stack] + HIDDEN_STACK_SIZE, CLONE_VM | flags, child);
 }
 
-static BORROWS_THREAD bool will_die_with(pid_t parent) {
-    syscall(SYS_prctl, PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0);
+static BORROWS_THREAD bool watch_parent(pid_t parent, int signal_at_death) {
+    syscall(SYS_prctl, PR_SET_PDEATHSIG, signal_at_death, 0, 0, 0);
     return syscall(SYS_getppid) == parent;
 }
 
@@ -57,7 +58,7 @@ static BORROWS_THREAD void close_each_above_stderr(void) {
 
 static BORROWS_THREAD int become_program(void *context) {
     const struct hidden_child *child = context;
-    if (!will_die_with(child->supervisor))
+    if (!watch_parent(child->supervisor, child->leaving == LEFT_NEVER ? SIGKILL : ORPHAN_SIGNAL))
         return EXIT_FAILURE;
     if (syscall(SYS_close_range, STDERR_FILENO + 1, ~0U, 0) != 0)
         close_each_above_stderr();
@@ -73,7 +74,7 @@ static BORROWS_THREAD int become_program(void *context) {
 static BORROWS_THREAD int supervise(void *context) {
     struct hidden_child *child = context;
     bool has_own = syscall(SYS_close_range, STDERR_FILENO + 1, ~0U, CLOSE_UNSHARING) == 0;
-    pid_t pid = will_die_with(child->parent)
+    pid_t pid = watch_parent(child->parent, SIGKILL)
                     ? start(become_program, child, PROGRAM, CLONE_VFORK | SIGCHLD)
                     : -1;
     if (has_own)
@@ -106,33 +107,37 @@ static int sharing_flag(void) {
     return strstr(getenv("LD_PRELOAD") ?: "", "vgpreload") ? 0 : CLONE_FILES;
 }
 
-/* Killing the supervisor first would leave an orphan, which a container's first process gets. */
+static bool is_left_to_finish(const struct hidden_child *child) {
+    return child->leaving == LEFT_AT_DEATH_OR_IF_LATE && child->pid > 0;
+}
+
+/* To kill the supervisor leaves an orphan, which a container's first process gets. */
 static void dismiss(void *context) {
     const struct hidden_child *child = context;
     WITHOUT_SIGNALS;
     if (child->supervisor <= 0 || waitpid(child->supervisor, NULL, (int)__WCLONE | WNOHANG) != 0)
         return;
-    kill(child->pid > 0 ? child->pid : child->supervisor, SIGKILL);
+    kill(child->pid > 0 && !is_left_to_finish(child) ? child->pid : child->supervisor, SIGKILL);
     waitpid(child->supervisor, NULL, (int)__WCLONE);
 }
 
 /* Time for which the whole job was stopped does not count. */
-static bool wait_for(const struct hidden_child *child, int seconds) {
+static bool wait_for(const struct hidden_child *child, int milliseconds) {
     enum { NAP_US = 500, LONGEST_COUNTED_US = 100 * 1000 };
     int status = -1;
-    for (uint64_t waited_us = 0; waited_us < (uint64_t)seconds * 1000 * 1000;) {
+    for (uint64_t waited_us = 0; waited_us < (uint64_t)milliseconds * 1000;) {
         uint64_t before_us = microseconds_since_startup();
         if (waitpid(child->supervisor, &status, (int)__WCLONE | WNOHANG) != 0 ||
             (child->is_unwanted && *child->is_unwanted))
-            break;
+            return status == 0;
         lock_show_life();
         usleep(NAP_US);
         waited_us += MIN(microseconds_since_startup() - before_us, LONGEST_COUNTED_US);
     }
-    return status == 0;
+    return is_left_to_finish(child);
 }
 
-bool hidden_child_run(struct hidden_child *child, int seconds) {
+bool hidden_child_run(struct hidden_child *child, int milliseconds) {
     escape_watch watch;
     {
         WITHOUT_SIGNALS;
@@ -141,7 +146,7 @@ bool hidden_child_run(struct hidden_child *child, int seconds) {
             start(become_supervisor, child, FIRST_THREAD, CLONE_VFORK | sharing_flag());
         escape_watch_begin(&watch, dismiss, child);
     }
-    bool succeeded = child->supervisor > 0 && wait_for(child, seconds);
+    bool succeeded = child->supervisor > 0 && wait_for(child, milliseconds);
     escape_watch_end(&watch, true);
     return succeeded;
 }

@@ -3,5 +3,5 @@
 
 #include "record/process/loader.h"
 
-/* It only watches, and so always returns NULL. */
+/* As src/record/look_ups.c asks. It only watches, and so always returns NULL. */
 dlsym_function vllm_look_up(void *handle, const char *symbol);
