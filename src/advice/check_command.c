@@ -19,12 +19,14 @@ static uint64_t number_fact(const struct process *process, const char *name) {
 }
 
 /* A kernel, a prompt and a worker get their work from elsewhere. Control characters would be shown
- * escaped, and then be other arguments. */
+ * escaped, and then be other arguments. A process that has changed its title has only empty ones
+ * left. */
 static bool can_run_again(const char *arguments) {
     return arguments &&
-           !g_regex_match_simple("ipykernel|colab_kernel|from multiprocessing|[\\x01-\\x1e\\x7f]|"
-                                 "\\A([^\\x1f]*/)?i?python[0-9.]*\\z|/ipython3?\\z|\\A\\z",
-                                 arguments, G_REGEX_RAW, 0);
+           !g_regex_match_simple(
+               "\\x1f{8}|ipykernel|colab_kernel|from multiprocessing|[\\x01-\\x1e\\x7f]|"
+               "\\A([^\\x1f]*/)?i?python[0-9.]*\\z|/ipython3?\\z|\\A\\z",
+               arguments, G_REGEX_RAW, 0);
 }
 
 /* torchrun starts each rank as "python -u SCRIPT", and these ranks could all be on one host. */
@@ -35,8 +37,7 @@ static bool is_local_torchrun(const struct process *process, char **words) {
            number_fact(process, "WORLD_SIZE") <= number_fact(process, "visible_devices");
 }
 
-const char *job_command(const struct process *process) {
-    const char *arguments = catalog_fact(process->catalog, "arguments");
+static const char *command_of(const struct process *process, const char *arguments) {
     if (!can_run_again(arguments))
         return NULL;
     g_auto(GStrv) words = g_strsplit(arguments, ARGUMENT_SEPARATOR, -1);
@@ -56,6 +57,44 @@ const char *job_command(const struct process *process) {
     return phrase("%s", command->str);
 }
 
+const char *job_command(const struct process *process) {
+    return command_of(process, catalog_fact(process->catalog, "arguments"));
+}
+
+static bool is_flag(const struct remedy *remedy) {
+    return remedy->is_in_plan && g_strcmp0(remedy->setting.place, ON_COMMAND_LINE) == 0;
+}
+
+/* In the place of its last use, or else at the end. */
+static const char *with_flag(const char *arguments, struct library_setting flag) {
+    const char *name = phrase(ARGUMENT_SEPARATOR "%s", flag.name);
+    if (!flag.value)
+        return phrase("%s%s", arguments, name);
+    name = phrase("%s" ARGUMENT_SEPARATOR, name);
+    const char *start = g_strrstr(arguments, name);
+    if (!start)
+        return phrase("%s%s%s", arguments, name, flag.value);
+    const char *value = start + strlen(name);
+    return phrase("%.*s%s%s", (int)(value - arguments), arguments, flag.value,
+                  strstr(value, ARGUMENT_SEPARATOR) ?: "");
+}
+
+/* A dry run's cards are all alike. */
+static bool are_cards_alike(const struct analysis *analysis) {
+    FOR_EACH(const struct inventory, device, analysis->state->devices)
+        if (analysis->device && device->card->capacity != analysis->device->card->capacity)
+            return false;
+    return true;
+}
+
+static const char *planned_command(const struct analysis *analysis, const struct finding *finding) {
+    const char *arguments = catalog_fact(analysis->catalog, "arguments");
+    FOR_EACH(const struct remedy, remedy, finding->remedies)
+        if (arguments && is_flag(remedy))
+            arguments = are_cards_alike(analysis) ? with_flag(arguments, remedy->setting) : NULL;
+    return command_of(analysis->process, arguments);
+}
+
 /* NAME=VALUE for --set, or NULL if oomtrace-fit cannot apply the remedy. */
 static const char *assignment_for(const struct analysis *analysis, const struct remedy *remedy) {
     if (remedy->action == ACTION_SET_ENV)
@@ -67,7 +106,7 @@ static const char *assignment_for(const struct analysis *analysis, const struct 
 
 bool check_needs_edit(const struct analysis *analysis, const struct finding *finding) {
     FOR_EACH(const struct remedy, remedy, finding->remedies)
-        if (remedy->is_in_plan && !assignment_for(analysis, remedy))
+        if (remedy->is_in_plan && !is_flag(remedy) && !assignment_for(analysis, remedy))
             return true;
     return false;
 }
@@ -93,13 +132,14 @@ static uint64_t cards_in_use(const struct analysis *analysis) {
 }
 
 /* A dry run needs a job that ends by itself, and accelerate launch passes on how to shard by
- * variables that are not recorded. */
+ * variables that are not recorded. JAX cannot start in one. */
 static bool can_be_tried(const struct analysis *analysis) {
     bool is_sharded =
         is_in_charge(analysis, LIBRARY_FSDP) || is_in_charge(analysis, LIBRARY_DEEPSPEED);
     bool uses_accelerate =
         is_in_charge(analysis, LIBRARY_ACCELERATE) || is_in_charge(analysis, LIBRARY_TRAINER);
-    return analysis->device && analysis->device->card->capacity && !is_in_notebook(analysis) &&
+    return strcmp(analysis->framework->key, TRACE_FRAMEWORK_XLA) != 0 && analysis->device &&
+           analysis->device->card->capacity && !is_in_notebook(analysis) &&
            !is_in_charge(analysis, LIBRARY_COMFYUI) && !(is_sharded && uses_accelerate);
 }
 
@@ -109,7 +149,7 @@ const char *check_command(struct analysis *analysis, const struct finding *findi
 
 const char *check_command_on(struct analysis *analysis, const struct finding *finding,
                              const char *card) {
-    const char *job = job_command(analysis->process);
+    const char *job = planned_command(analysis, finding);
     if (!job || !can_be_tried(analysis))
         return NULL;
     g_autoptr(GString) command = g_string_new("oomtrace-fit --gpu");

@@ -4,6 +4,9 @@
 #include "advice/finding.h"
 #include "measure/analysis.h"
 
+/* The `place` of a setting that is a flag of the process's own command. */
+#define ON_COMMAND_LINE "the command line"
+
 /* The process's job as it can be pasted into a shell, with its secrets masked. NULL if no command
  * would run it again, as for a notebook, a worker, or a rank whose launcher is not known. */
 const char *job_command(const struct process *process);

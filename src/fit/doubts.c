@@ -52,6 +52,18 @@ static void doubt_endings(GArray *doubts, const struct run *run) {
     }
 }
 
+/* Kernels' scratch space is at most about half of what a graph was given beforehand. */
+static void doubt_idle_server(GArray *doubts, const struct job *job, const struct run *run,
+                              const struct need *need) {
+    uint64_t at_stake = need->peak.roles[ROLE_COMPUTE_BUFFER] / 2;
+    FOR_EACH(const struct process, process, run->processes)
+        if (need->fits && only_waits(process))
+            add(doubts, need->bytes + at_stake > job->gpu.capacity ? GRAVE : SLIGHT, "unfinished",
+                phrase("It was stopped as it waited for work. A long prompt takes more scratch "
+                       "space, perhaps %s.",
+                       phrase_bytes(at_stake)));
+}
+
 static bool is_script(char *const *command) {
     for (; *command && (g_str_has_suffix(*command, "env") || strchr(*command, '=')); command++)
         continue;
@@ -141,6 +153,8 @@ GArray *doubts_about(const struct job *job, enum trial_end end, const struct not
         add(doubts, GRAVE, "unfinished",
             "The script was stopped in a program that had settled, so its later commands did not "
             "run. Give oomtrace-fit each program by itself.");
+    if (end == END_SETTLED)
+        doubt_idle_server(doubts, job, run, need);
     doubt_traces(doubts, notes, run);
     doubt_input(doubts);
     if (run->failures->len && !failure)

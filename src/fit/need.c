@@ -71,10 +71,11 @@ static void describe_peak(struct need *need, const struct card_user *user) {
     FOR_EACH(const struct allocation, allocation, then->live) {
         if (allocation->managed || allocation->outer)
             continue;
-        if (then->has_pool && !allocation->pool)
+        struct identity identity = identify(identifier, allocation);
+        if (then->has_pool && !allocation->pool && !identity.operation.direct_role)
             peak->libraries += allocation->bytes;
         else
-            peak->roles[identify(identifier, allocation).role] += allocation->bytes;
+            peak->roles[identity.role] += allocation->bytes;
         sum += allocation->bytes;
     }
     peak->gaps = bytes_less(need->bytes, sum);

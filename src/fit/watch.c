@@ -21,6 +21,13 @@ struct look {
     unsigned working, settled; /* processes that still run, and have had memory on a card */
 };
 
+bool only_waits(const struct process *process) {
+    FOR_EACH(const struct framework, framework, frameworks)
+        if (framework->only_waits && framework->only_waits(process))
+            return true;
+    return false;
+}
+
 static struct look look_at(const struct job *job, const char *folder, const struct notes *notes) {
     STRINGS_SCOPE;
     struct look look = {0};
@@ -34,7 +41,8 @@ static struct look look_at(const struct job *job, const char *folder, const stru
         /* One that was killed counts too, which at worst lets the program run to its end. */
         if (in_use && process->header.ending == ENDING_NONE) {
             look.working++;
-            look.settled += has_settled(notes_of(notes, process->header.pid));
+            look.settled +=
+                has_settled(notes_of(notes, process->header.pid)) || only_waits(process);
         }
     }
     run_free(run);

@@ -4,6 +4,7 @@
 #include "fit/job.h"
 #include "fit/notes.h"
 #include "fit/sandbox/sandbox.h"
+#include "load/process.h"
 
 #include <signal.h>
 
@@ -24,3 +25,6 @@ struct observer {
 /* Returns when the program has ended, or should be stopped. `folder` has its traces. */
 enum trial_end watch_trial(const struct job *job, struct sandbox *sandbox, struct notes *notes,
                            const char *folder, const struct observer *observer);
+
+/* By its framework's word, as a server that has loaded its model. */
+bool only_waits(const struct process *process);

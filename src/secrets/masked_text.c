@@ -13,7 +13,7 @@ static void add(struct masked_text *out, const char *text, size_t length) {
     *out->at = '\0';
 }
 
-void masked_hide(struct masked_text *out) { add(out, "***", 3); }
+void masked_hide(struct masked_text *out) { add(out, SECRET_MASK, sizeof SECRET_MASK - 1); }
 
 /* A model's revision or a card has a token's shape, and is told by what comes before it. */
 static bool is_public(const struct masked_text *out, struct slice token) {

@@ -3,6 +3,8 @@
 
 #include "secrets/slice.h"
 
+#define SECRET_MASK "***"
+
 struct masked_text {
     char *start, *at, *last; /* `last` is kept for the NUL */
 };

@@ -66,7 +66,7 @@ struct identity identify(struct identifier *identifier, const struct allocation 
         identity.role =
             correct(identifier, allocation, inferred_role(identifier->inference, allocation),
                     name->holder.path);
-        identity.is_inferred = identity.role != ROLE_UNKNOWN;
+        identity.is_inferred = identity.role != ROLE_UNKNOWN && !identity.operation.is_role_certain;
     }
     return identity;
 }

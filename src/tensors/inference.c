@@ -126,10 +126,13 @@ enum role inferred_role(struct inference *inference, const struct allocation *al
     /* A framework reuses a pinned buffer for anything. */
     if (allocation->where == ON_HOST && activity == DOING_INPUT)
         return ROLE_INPUT;
-    if (!allocation->pool)
-        return role_of_direct(catalog_native_stack(inference->catalog, site.native_stack));
-
+    if (activity == DOING_CACHE && allocation->where != ON_HOST)
+        return ROLE_KV_CACHE;
     struct operation operation = inferred_operation(inference, site);
+    if (!allocation->pool)
+        return operation.direct_role
+                   ?: role_of_direct(catalog_native_stack(inference->catalog, site.native_stack));
+
     const struct stack_history *history =
         memory_stack_history(inference->memory, site.python_stack);
     if (operation.role)

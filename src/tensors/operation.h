@@ -39,5 +39,7 @@ struct operation {
     const char *op;   /* aten::bmm: the one that Python or the node called */
     const char *node; /* BmmBackward0 */
     unsigned traits;
-    enum role role; /* where the stack alone settles that */
+    enum role role;        /* where the stack alone settles that */
+    enum role direct_role; /* likewise, of memory straight from the driver */
+    bool is_role_certain;  /* the function is there to allocate just that */
 };

@@ -44,6 +44,15 @@ def test_the_library_exports_only_its_hooks():
         "torch::autograd::Engine::thread_init",
         "torch::processErrorMsg",
         "torch::get_cpp_stacktraces_enabled",
+        "gguf_init_from_file",
+        "ggml_backend_alloc_ctx_tensors_from_buft",
+        "ggml_backend_alloc_ctx_tensors_from_buft_size",
+        "ggml_backend_buft_alloc_buffer",
+        "ggml_backend_sched_reserve",
+        "ggml_gallocr_reserve_n",
+        "ggml_gallocr_reserve_n_size",
+        "ggml_cuda_error",
+        "llama_context::llama_context",
     }
     assert "cuInit" not in exported
 

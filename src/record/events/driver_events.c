@@ -18,6 +18,9 @@ enum { LARGE_PIN = 16 << 20 };
 
 static _Atomic bool has_seen_sticky;
 static _Atomic uint64_t bytes_ever_pinned;
+static void (*refusal_listener)(void);
+
+void driver_events_tell_of_refusals(void (*listener)(void)) { refusal_listener = listener; }
 
 /* These leave the context unusable, so every later call repeats them. */
 static bool is_sticky(CUresult status) {
@@ -165,6 +168,8 @@ CUresult record_return(const struct driver_call *call, CUresult status, uint64_t
         note_recovery();
     session_unlock();
 
+    if (refused && call->memory == MEMORY_DEVICE && refusal_listener)
+        refusal_listener();
     if (granted && call->memory == MEMORY_PINNED)
         bytes_ever_pinned += call->bytes;
     if (granted)

@@ -24,6 +24,10 @@ struct driver_call {
 void record_call(struct driver_call *call);
 CUresult record_return(const struct driver_call *call, CUresult status, uint64_t output);
 
+/* For a feed that has nothing to do until a card refuses memory. It is called under a hook guard,
+ * without the session's lock. */
+void driver_events_tell_of_refusals(void (*listener)(void));
+
 /* A call that is watched only for its result has failed. */
 void record_error(const char *function, CUresult status);
 

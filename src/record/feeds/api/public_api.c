@@ -2,6 +2,7 @@
 #include "record/core/hook_guard.h"
 #include "record/core/labels.h"
 #include "record/core/session.h"
+#include "record/events/label_events.h"
 #include "record/events/pool_events.h"
 #include "record/events/raised_errors.h"
 #include "record/events/reporter.h"
@@ -60,16 +61,7 @@ EXPORTED void oomtrace_v1_block_free(const void *address) {
 }
 
 EXPORTED void oomtrace_v1_label(const void *address, const char *text) {
-    if (hook_guard_is_up())
-        return;
-    HOOK_GUARD;
-    if (!session_lock())
-        return;
-    struct encoder *fields = session_fields();
-    encode_number(fields, (uintptr_t)address);
-    encode_label(fields, text ?: "");
-    session_write(RECORD_LABEL);
-    session_unlock();
+    record_label((uintptr_t)address, text ?: "");
 }
 
 EXPORTED void oomtrace_v1_phase(const char *text) {

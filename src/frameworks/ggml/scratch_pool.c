@@ -1,0 +1,31 @@
+/* Everything loaded, and left too little for what kernels take as they run. */
+#include "frameworks/ggml/explanation.h"
+
+struct figures {
+    uint64_t bytes;
+    struct blame blame;
+};
+
+static enum weight detect(struct analysis *analysis, struct figures *figures) {
+    figures->blame = blame_of(analysis);
+    figures->bytes = blamed_bytes(&figures->blame);
+    return figures->blame.role == ROLE_SCRATCH_POOL ? ROOT : ABSENT;
+}
+
+static void explain(struct analysis *analysis, const struct figures *figures,
+                    struct finding *finding) {
+    static const enum lever levers[] = {
+        LEVER_NONE, LEVER_CONTEXT, LEVER_MICROBATCH, LEVER_LAYERS, LEVER_CONTEXT_AND_LAYERS,
+        LEVER_END};
+    const struct blame *blame = &figures->blame;
+    const char *what =
+        blame->attempt->is_cudas_own
+            ? "CUDA needed memory of its own"
+            : phrase("ggml's scratch pool had to grow to %s", phrase_bytes(figures->bytes));
+    finding->headline = "no room was left for scratch space";
+    finding->summary = phrase("The model loaded, but as it ran, %s. %s", what,
+                              phrase_shortage(shortage_of(analysis)));
+    explain_attempt(analysis, blame, levers, finding);
+}
+
+DEFINE_CAUSE(ggml_scratch_pool, FIGURE(bytes));

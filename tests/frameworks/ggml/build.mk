@@ -1,0 +1,11 @@
+$(BUILD)/tests/libwider_tensors.so: tests/frameworks/ggml/wider_tensors.c
+	@mkdir -p $(@D)
+	$(CC) $(PROGRAM_FLAGS) -shared -fPIC $< -o $@
+
+TEST_PROGRAMS += $(BUILD)/tests/libwider_tensors.so
+
+$(BUILD)/tests/static_llama: tests/frameworks/ggml/static_llama.cpp $(SIM)/libruntime.so
+	@mkdir -p $(@D)
+	$(CXX) -O1 $< -L$(SIM) -lruntime -Wl,-rpath-link,$(SIM) -o $@
+
+TEST_PROGRAMS += $(BUILD)/tests/static_llama
