@@ -238,6 +238,9 @@ GArray *weighed_caveats_for(const struct scene *scene) {
     }
     FOR_EACH(const struct process_state, state, scene->states)
         add_for_process(caveats, scene, state);
+    FOR_EACH(const struct framework, framework, frameworks)
+        if (scene->kind == AT_FAILURE && framework->caveat)
+            add(caveats, framework, GRAVE, framework->caveat(scene->failure));
     add(caveats, sticky_error, GRAVE, sticky_error(scene));
     add(caveats, disagreement, GRAVE, disagreement(scene));
     add(caveats, missing_names, GRAVE, missing_names(scene));

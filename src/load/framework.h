@@ -107,6 +107,8 @@ struct framework {
      */
     bool (*only_waits)(const struct process *process);
 
+    /* A sentence on what it could not learn of this failure, or NULL. */
+    const char *(*caveat)(const struct refusal *failure);
     /* Its list, as causes/rules.h describes, if the subject is its to explain; otherwise NULL. It
      * is asked whichever pool was refused, since a server may run on another framework. */
     const struct rule *const *(*rules)(struct analysis *analysis);

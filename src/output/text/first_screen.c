@@ -99,12 +99,21 @@ static void add_error(struct parts *parts, const struct process *process) {
     add_key_frames(parts, process, catalog_stack(process->catalog, error->site));
 }
 
+/* A framework has found by its own sums that it would not fit, and so asked for nothing. */
+static bool is_own_check(const struct diagnosis *diagnosis) {
+    const struct refusal *failure = diagnosis->analysis->request;
+    return failure && failure->words && !failure->driver_refusals && diagnosis->findings->len &&
+           g_array_index(diagnosis->findings, struct finding, 0).title;
+}
+
 struct parts *first_screen_parts(const struct diagnosis *diagnosis, struct report_options options) {
     const struct scene *scene = diagnosis->scene;
     struct parts *parts = parts_new(options.colour);
     add_title(parts, diagnosis);
     parts_add_space(parts);
-    if (scene->kind == AT_FAILURE)
+    if (is_own_check(diagnosis))
+        add_remark(parts, RANK_ESSENTIAL, phrase("The error says \"%s\".", scene->failure->words));
+    else if (scene->kind == AT_FAILURE)
         add_failure(parts, scene);
     else if (scene->kind == AT_ERROR)
         add_error(parts, scene->broken);
