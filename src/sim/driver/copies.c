@@ -39,6 +39,11 @@ COPIES(cuMemcpyHtoD_v2, cuMemcpyHtoDAsync_v2, CUdeviceptr, const void *)
 COPIES(cuMemcpyDtoH_v2, cuMemcpyDtoHAsync_v2, void *, CUdeviceptr)
 COPIES(cuMemcpyDtoD_v2, cuMemcpyDtoDAsync_v2, CUdeviceptr, CUdeviceptr)
 
+WITH_TWIN(cuMemcpyPeerAsync,
+          (CUdeviceptr to, CUcontext to_context, CUdeviceptr from, CUcontext from_context,
+           size_t bytes, CUstream stream),
+          copy(to, from, bytes, stream))
+
 static CUresult fill(CUdeviceptr to, unsigned value, size_t width, size_t count, CUstream stream) {
     TRY(own_use_error() ?: find_stream(&stream) ?: spoiled_error(stream));
     if (stream->capture)

@@ -4,6 +4,7 @@
 #include "sim/driver/cards.h"
 #include "sim/driver/entry.h"
 #include "sim/driver/nodes.h"
+#include "sim/driver/queue.h"
 #include "sim/driver/refusals.h"
 #include "sim/driver/reserves.h"
 #include "sim/driver/streams.h"
@@ -63,6 +64,7 @@ static CUresult launch(CUgraphExec executable) {
         if (!graph->nodes[i].frees && graph->nodes[i].block->live && !executable->frees_on_launch)
             return CUDA_ERROR_INVALID_VALUE;
     TRY(upload(graph));
+    queue_add_kernel();
     for (size_t i = 0; i < graph->node_count; i++) {
         struct block *block = graph->nodes[i].block;
         if (graph->nodes[i].frees) {

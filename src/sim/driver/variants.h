@@ -65,6 +65,7 @@ PTSZ(cuMemcpyAsync);
 PTSZ(cuMemcpyHtoDAsync_v2);
 PTSZ(cuMemcpyDtoHAsync_v2);
 PTSZ(cuMemcpyDtoDAsync_v2);
+PTSZ(cuMemcpyPeerAsync);
 PTSZ(cuMemsetD8Async);
 PTSZ(cuMemsetD16Async);
 PTSZ(cuMemsetD32Async);
