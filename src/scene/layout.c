@@ -1,5 +1,6 @@
 #include "scene/layout.h"
 
+#include "base/numbers.h"
 #include "base/sort.h"
 
 struct walk {
@@ -120,6 +121,42 @@ static gboolean visit_range(void *key, void *value, void *context) {
     return false;
 }
 
+struct unplaced_walk {
+    const struct memory *memory;
+    const struct pool *pool;
+    int ordinal;
+    GHashTable *backings;
+    uint64_t reserved;
+};
+
+static gboolean take_if_pools(void *key, void *value, void *context) {
+    struct unplaced_walk *walk = context;
+    struct range *range = value;
+    const struct allocation *taken = &range->backing->allocation;
+    if (taken->where == walk->ordinal && !taken->managed &&
+        !memory_pool_marker(walk->memory, range)->pool &&
+        walk->pool->framework->is_segment_stack(walk->memory->process->catalog,
+                                                taken->site.native_stack) &&
+        g_hash_table_add(walk->backings, range->backing))
+        walk->reserved += taken->bytes;
+    return false;
+}
+
+/* Blocks without addresses do not show which segments are their pool's, nor how they lie there. */
+static void add_unplaced(struct walk *walk, const struct pool *pool) {
+    struct unplaced_walk segments = {walk->memory, pool, walk->ordinal, walk->layout.backings, 0};
+    g_tree_foreach(walk->memory->ranges, take_if_pools, &segments);
+    if (!segments.reserved)
+        return;
+    uint64_t idle = segments.reserved;
+    FOR_EACH(const struct allocation, block, walk->blocks)
+        idle = bytes_less(idle, block->pool == pool ? block->bytes : 0);
+    walk->layout.reserved += segments.reserved;
+    walk->layout.stranded += idle;
+    walk->layout.unplaced_idle += idle;
+    g_ptr_array_add(walk->layout.owners, (void *)pool);
+}
+
 struct layout layout_measure(const struct memory *memory, int ordinal, const struct pool *only,
                              GPtrArray *blocks) {
     g_ptr_array_sort(blocks, by_address);
@@ -132,6 +169,11 @@ struct layout layout_measure(const struct memory *memory, int ordinal, const str
     walk.layout.backings = g_hash_table_new(NULL, NULL);
     g_tree_foreach(memory->ranges, visit_range, &walk);
     finish_segment(&walk);
+    const struct pool *pool = NULL;
+    bool has_had_blocks = ordinal != ON_HOST && memory_usage_if_any(memory, ordinal)->in_pools.peak;
+    for (unsigned i = 0; has_had_blocks && (pool = catalog_pool(memory->process->catalog, i)); i++)
+        if (pool->framework->is_segment_stack && (!only || pool == only))
+            add_unplaced(&walk, pool);
     SORT_BY(struct segment, stranded, descending, walk.layout.stranding);
     SORT_BY(struct private_total, idle, descending, walk.layout.private_totals);
     return walk.layout;

@@ -22,6 +22,7 @@ struct private_total {
 struct layout {
     uint64_t reserved;
     uint64_t stranded;
+    uint64_t unplaced_idle; /* the part of that in pools whose holes are not known */
     uint64_t wholly_idle;
     uint64_t surely_releasable; /* the part of that which cannot be a private pool's */
     uint64_t largest_hole;

@@ -1,6 +1,7 @@
 #include "output/json/memory.h"
 
 #include "output/json/identity.h"
+#include "trace/unplaced.h"
 
 static struct identifier *identifier_of(const struct scope *scope) {
     return scene_state(scope->scene, scope->process)->identifier;
@@ -57,7 +58,8 @@ void set_pool(json_object *object, const struct pool *pool) {
 
 static json_object *block_object(const struct scope *scope, const struct allocation *block) {
     json_object *object = json_object_new_object();
-    set(object, "address", block->address ? hex(block->address) : NULL);
+    set(object, "address",
+        block->address && is_placed(block->address) ? hex(block->address) : NULL);
     set(object, "pooled", boolean(block->pool != NULL));
     set_pool(object, block->pool);
     set(object, "thread", nonzero(block->thread));
@@ -154,7 +156,7 @@ static json_object *private_pools_array(const struct layout *layout) {
 
 static void set_fragmentation(json_object *object, const struct scope *scope,
                               const struct layout *layout) {
-    set(object, "largest_hole", number(layout->largest_hole));
+    set(object, "largest_hole", layout->unplaced_idle ? NULL : number(layout->largest_hole));
     set(object, "stranded", number(layout->stranded));
     set(object, "segment_count", number(layout->stranding->len));
     json_object *segments = set_array(object, "segments");

@@ -84,12 +84,18 @@ static void add_pools_in_use(GArray *lines, const struct inventory *device) {
 
 static void add_stranded(GArray *lines, const struct inventory *device) {
     const char *hole = phrase("largest hole %s", phrase_bytes(device->layout.largest_hole));
-    if (device->ledger.stranded)
+    FOR_EACH(const struct pool_total, total, device->pools)
+        if (total->layout->unplaced_idle) {
+            const char *where = phrase("in %s", phrase_cache(total->pool));
+            add_line(lines, "idle", total->layout->unplaced_idle, where, where);
+        }
+    uint64_t stranded = device->ledger.stranded - device->layout.unplaced_idle;
+    if (stranded)
         add_line(
-            lines, "stranded", device->ledger.stranded,
+            lines, "stranded", stranded,
             phrase("idle in %s, %s", phrase_count(device->layout.stranding->len, "segment"), hole),
             hole);
-    else
+    else if (!device->framework->is_segment_stack)
         add_line(lines, "stranded", 0, "");
 }
 
@@ -239,7 +245,7 @@ void put_inventory(struct screen *screen, const struct process_state *state,
     put_inner_pools(screen, state, inventory, options);
     if (inventory->asleep->len)
         put_lines(screen, "Lines whose tensors are asleep", inventory->asleep_lines, options);
-    if (inventory->layout.stranded)
+    if (inventory->layout.stranding->len)
         put_stranding(screen, state, inventory->layout.stranding, options);
     if (usage->held.peak) {
         screen_section(screen, phrase("Timeline, from %s to %s after the process began",

@@ -11,7 +11,14 @@ enum { MAX_NAME_TEXT = 512, MAX_FACT_TEXT = 200, SHARE_OF_TRACE = 32 };
 
 static uint64_t room; /* the session's lock covers it */
 
-void record_naming_start(void) {
+static _Atomic bool is_open;
+
+__thread struct preface naming_preface;
+__thread uint64_t block_in_hand;
+
+bool naming_is_open(void) { return is_open; }
+
+static void write_start(void) {
     HOOK_GUARD;
     if (!session_lock())
         return;
@@ -19,6 +26,15 @@ void record_naming_start(void) {
     session_fields();
     session_write(RECORD_NAMING_START);
     session_unlock();
+}
+
+void record_naming_start(void) {
+    struct preface preface = naming_preface;
+    naming_preface = (struct preface){0};
+    is_open = true;
+    write_start();
+    if (preface.write)
+        preface.write(preface.context);
 }
 
 static bool write_if_room(enum trace_type type, const struct encoder *fields) {
@@ -30,11 +46,15 @@ static bool write_if_room(enum trace_type type, const struct encoder *fields) {
 }
 
 bool record_name(const struct tensor_naming *name) {
+    uint64_t address = name->address ?: block_in_hand;
+    block_in_hand = 0;
+    if (!address)
+        return true;
     HOOK_GUARD;
     if (!session_lock())
         return false;
     struct encoder *fields = session_fields();
-    encode_numbers(fields, NUMBERS(name->address, name->flags, name->rank));
+    encode_numbers(fields, NUMBERS(address, name->flags, name->rank));
     encode_numbers(fields, name->sizes, name->rank);
     for (int i = 0; i < NAME_TEXT_COUNT; i++) {
         char masked[MAX_NAME_TEXT + 1];
@@ -80,6 +100,7 @@ void record_masked_fact(const char *name, const char *code) {
 }
 
 void record_naming_end(const char *shortfall) {
+    is_open = false;
     HOOK_GUARD;
     if (!session_lock())
         return;

@@ -13,6 +13,18 @@ struct tensor_naming {
     const char *texts[NAME_TEXT_COUNT];
 };
 
+/* A feed's own facts, which the next naming that this thread starts then begins with. */
+struct preface {
+    void (*write)(const void *context);
+    const void *context;
+};
+extern __thread struct preface naming_preface;
+
+/* A pool without addresses sets this while a naming is open, whenever the thread asks about one of
+ * its blocks. A name with no address is for that block. */
+extern __thread uint64_t block_in_hand;
+bool naming_is_open(void);
+
 void record_naming_start(void);
 /* These two return false once the naming has had its share of the trace. */
 bool record_name(const struct tensor_naming *name);
