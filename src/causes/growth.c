@@ -163,8 +163,8 @@ static void explain_rise(struct analysis *analysis, const struct rise *rise,
     describe_lines(analysis, rise, finding);
     advise_letting_go(analysis, rise, &keeper, finding);
     if (pool && pool->framework->words.flush_short)
-        add_will_not_help(finding, "%s: these tensors still count as in use.",
-                          pool->framework->words.flush_short);
+        add_will_not_help(finding, "%s: these %s still count as in use.",
+                          pool->framework->words.flush_short, phrase_blocks(pool->framework));
 }
 
 static void advise_on_exception(struct analysis *analysis, uint64_t bytes,
@@ -189,13 +189,14 @@ static void explain(struct analysis *analysis, const struct figures *figures,
         explain_rise(analysis, &figures->rise, finding);
         return;
     }
+    const char *blocks = phrase_blocks(analysis->device->wording);
     if (found->holder.in_cycle) {
-        finding->headline = "dead tensors await Python's garbage collector";
+        finding->headline = phrase("dead %s await Python's garbage collector", blocks);
         finding->summary = phrase("%s is in reference cycles that nothing uses any more.", bytes);
         advise(finding, REMEDY(COLLECT, .frees = found->bytes),
                "Break the cycle, or call gc.collect() after each step: %s less.", bytes);
     } else {
-        finding->headline = "a failed attempt's tensors are still alive";
+        finding->headline = phrase("a failed attempt's %s are still alive", blocks);
         finding->summary = phrase(
             "%s belongs to functions that raised an exception, which keeps their variables alive.",
             bytes);
@@ -204,8 +205,8 @@ static void explain(struct analysis *analysis, const struct figures *figures,
     add_evidence(finding, "The largest is %s, held by %s.",
                  phrase_block(analysis->state, found->largest), phrase_holder(&found->holder));
     if (analysis->framework->words.flush_short)
-        add_will_not_help(finding, "%s: these tensors still count as in use.",
-                          analysis->framework->words.flush_short);
+        add_will_not_help(finding, "%s: these %s still count as in use.",
+                          analysis->framework->words.flush_short, blocks);
 }
 
 DEFINE_CAUSE(growth, FIGURE(kept), FIGURE(each_repetition));

@@ -1,7 +1,9 @@
 /* Most of the card was set aside in advance, by the card's size, and a small request found none
  * left. */
+#include "advice/xla_fraction.h"
 #include "causes/cause.h"
 #include "measure/history.h"
+#include "measure/round_fraction.h"
 #include "measure/tenants.h"
 
 #include <string.h>
@@ -25,6 +27,8 @@ struct figures {
     uint64_t budget; /* the bytes that this fraction stands for */
     double fraction, fitting_fraction;
     uint64_t frees;
+    bool knows_use;
+    uint64_t used; /* the most of it that is known to have been in use */
 };
 
 static bool passes_through(const GArray *stack, const char *binary) {
@@ -36,14 +40,6 @@ static bool passes_through(const GArray *stack, const char *binary) {
 
 static bool is_set_to(const struct catalog *catalog, const char *variable, const char *value) {
     return g_ascii_strcasecmp(catalog_fact(catalog, variable) ?: "", value) == 0;
-}
-
-/* A model's weights can be one large block too, but not a round fraction of the card. */
-static bool is_round_fraction(uint64_t bytes, uint64_t base) {
-    uint64_t step = base / FRACTION_STEPS;
-    if (step < TYPED_SIZE_UNIT || bytes % TYPED_SIZE_UNIT == 0 || bytes / step >= FRACTION_STEPS)
-        return false;
-    return MIN(bytes % step, step - bytes % step) <= DRIVER_PAGE;
 }
 
 static uint64_t free_before(const struct inventory *device, const struct allocation *block) {
@@ -64,6 +60,44 @@ static bool has_grown(struct catalog *catalog, const struct inventory *device,
             g_strcmp0(library_in(catalog_native_stack(catalog, other->site.native_stack)),
                       library) == 0)
             return true;
+    return false;
+}
+
+static const struct allocation *largest_segment(const struct layout *layout) {
+    const struct allocation *largest = NULL;
+    g_autoptr(GList) backings = g_hash_table_get_keys(layout->backings);
+    for (const GList *next = backings; next; next = next->next) {
+        const struct allocation *segment = &((const struct backing *)next->data)->allocation;
+        largest = largest && largest->bytes >= segment->bytes ? largest : segment;
+    }
+    return largest;
+}
+
+/* JAX's pool, where its arrays are seen. */
+static bool find_pool(const struct tenant *tenant, struct figures *figures) {
+    const struct inventory *device = tenant->device;
+    const struct process *process = tenant->state->process;
+    if (!xla_preallocates(process->catalog, device->where))
+        return false;
+    FOR_EACH(const struct pool_total, total, device->pools) {
+        const struct framework *framework = total->pool->framework;
+        const struct allocation *segment = largest_segment(total->layout);
+        if (strcmp(framework->key, TRACE_FRAMEWORK_XLA) != 0 || !segment ||
+            !is_share(segment->bytes, device->card->capacity, FRAMEWORK_BLOCK_SHARE))
+            continue;
+        bool is_only_pool = device->usage->framework == framework;
+        *figures =
+            (struct figures){BY_XLA,
+                             process,
+                             segment,
+                             .blocks = 1,
+                             .set_aside = segment->bytes,
+                             .base = device->card->capacity,
+                             .budget = segment->bytes,
+                             .knows_use = true,
+                             .used = is_only_pool ? device->usage->in_pools.peak : total->in_use};
+        return true;
+    }
     return false;
 }
 
@@ -205,8 +239,13 @@ static enum weight detect(struct analysis *analysis, struct figures *figures) {
     /* A data-loading worker that imports JAX or TensorFlow reserves as much as its parent would. */
     const GArray *tenants = tenants_of(analysis);
     bool is_found = false;
-    for (guint i = 0; i < tenants->len && !is_found; i++)
-        is_found = find_block(&g_array_index(tenants, struct tenant, i), figures);
+    const struct pool *asking = analysis->request->pool;
+    bool xla_asks = asking && strcmp(asking->framework->key, TRACE_FRAMEWORK_XLA) == 0;
+    for (guint i = 0; i < tenants->len && !is_found; i++) {
+        const struct tenant *tenant = &g_array_index(tenants, struct tenant, i);
+        is_found = find_pool(tenant, figures) || find_block(tenant, figures);
+        is_found &= !(xla_asks && tenant->state == analysis->state && figures->by == BY_XLA);
+    }
     if (!is_found) {
         struct series series = largest_series(analysis->device);
         if (series.count < SERIES_FEWEST_BLOCKS ||
@@ -225,6 +264,8 @@ static enum weight detect(struct analysis *analysis, struct figures *figures) {
     figures->frees = figures->budget - steps * step;
     figures->fraction = (double)figures->budget / (double)figures->base;
     figures->fitting_fraction = (double)steps / FRACTION_STEPS;
+    if (figures->knows_use)
+        return bytes_less(figures->set_aside, figures->used) >= shortage->missing ? ROOT : ABSENT;
     /* Otherwise the request is no small one. */
     return steps && figures->frees < figures->set_aside ? ROOT : ABSENT;
 }
@@ -243,20 +284,35 @@ static const struct {
     [BY_CONSTRUCTOR] = {"A row of blank buffers", NULL, NULL},
 };
 
-static void advise_lowering(const struct figures *figures, struct finding *finding) {
-    const char *frees = phrase_bytes(figures->frees), *on_demand = reservers[figures->by].on_demand;
-    if (figures->by == BY_XLA) {
-        const char *setting =
-            phrase("XLA_PYTHON_CLIENT_MEM_FRACTION=%.2f", figures->fitting_fraction);
+/* A pool that grows on demand doubles, so it may take twice what it uses. Where that leaves room,
+ * it also suits whatever either side needs later, which no fraction does. */
+static void advise_on_xla(const struct figures *figures, struct finding *finding) {
+    const struct catalog *catalog = figures->process->catalog;
+    const char *on_demand = reservers[BY_XLA].on_demand;
+    uint64_t left = figures->budget - figures->frees;
+    bool fraction_holds_it = left > figures->used;
+    if (figures->knows_use && (2 * figures->used <= left || !fraction_holds_it))
+        advise(finding,
+               REMEDY(SET_ENV, .value = on_demand, .frees = figures->set_aside - figures->used),
+               "Set %s, so that it takes only what it uses.", on_demand);
+    bool is_second = finding->remedies->len;
+    const char *setting = xla_fraction_setting(catalog, figures->fitting_fraction);
+    if (fraction_holds_it)
         advise(finding, REMEDY(SET_ENV, .value = setting, .frees = figures->frees),
-               "Set %s: that frees about %s.", setting, frees);
-    } else {
-        advise(
-            finding,
-            REMEDY(MEMORY_FRACTION, .number = figures->fitting_fraction, .frees = figures->frees),
-            "Lower %s from about %.2f to %.2f: that frees about %s.",
-            reservers[figures->by].fraction, figures->fraction, figures->fitting_fraction, frees);
-    }
+               "%s %s%s: that frees about %s.", is_second ? "Or set" : "Set", setting,
+               xla_fraction_aside(catalog), phrase_bytes(figures->frees));
+    if (!is_second)
+        advise(finding, REMEDY(SET_ENV, .value = on_demand),
+               "Or set %s, so that it takes only what it uses.", on_demand);
+}
+
+static void advise_lowering(const struct figures *figures, struct finding *finding) {
+    const char *on_demand = reservers[figures->by].on_demand;
+    advise(finding,
+           REMEDY(MEMORY_FRACTION, .number = figures->fitting_fraction, .frees = figures->frees),
+           "Lower %s from about %.2f to %.2f: that frees about %s.",
+           reservers[figures->by].fraction, figures->fraction, figures->fitting_fraction,
+           phrase_bytes(figures->frees));
     if (on_demand)
         advise(finding, REMEDY(SET_ENV, .value = on_demand),
                "Or set %s, so that it takes only what it uses.", on_demand);
@@ -273,6 +329,9 @@ static void explain(struct analysis *analysis, const struct figures *figures,
     finding->summary = phrase("%s took %s, %s of the card, before anything needed it.",
                               reservers[figures->by].subject, phrase_bytes(figures->set_aside),
                               phrase_share(figures->set_aside, shortage->capacity));
+    if (figures->knows_use)
+        finding->summary =
+            phrase("%s Its arrays took %s of that.", finding->summary, phrase_bytes(figures->used));
     const char *what = "It is one block,";
     if (figures->blocks > 1)
         what =
@@ -297,7 +356,10 @@ static void explain(struct analysis *analysis, const struct figures *figures,
                phrase_shape(identity_in(analysis, figures->first).shape));
         return;
     }
-    advise_lowering(figures, finding);
+    if (figures->by == BY_XLA)
+        advise_on_xla(figures, finding);
+    else
+        advise_lowering(figures, finding);
     add_will_not_help(
         finding,
         "A higher fraction: this request needs memory outside the part that is set aside.");

@@ -16,7 +16,7 @@ def test_jax_takes_its_share_before_pytorch_trains(tmp_path):
     first = job("beside_a_framework", {"library": XLA, "batch": 48000}, SIMGPU_CARDS_MIB=22723)
     verdict = diagnose_and_cure(tmp_path, first, "reservation")
     name, _, fraction = verdict.remedy()["value"].partition("=")
-    assert name == "XLA_PYTHON_CLIENT_MEM_FRACTION"
+    assert name == "XLA_CLIENT_MEM_FRACTION"
     assert verdict.remedy()["frees"] == pytest.approx(
         (0.75 - float(fraction)) * 22723 * MIB, abs=MIB
     )

@@ -5,7 +5,7 @@ from built_trace import ABSENT, NCCL, PROGRAM, PYTORCH, ROOT, TENSORFLOW, XLA, M
 from harness import MIB
 
 CAUSE = "reservation"
-XLA_FRACTION = "XLA_PYTHON_CLIENT_MEM_FRACTION="
+XLA_FRACTION = "XLA_CLIENT_MEM_FRACTION="
 ZEROS = operator("zeros")
 CACHE_LINE = "/job/server.py:20"
 NAMED_LINE = "/job/server.py:20 allocate_kv_cache"

@@ -12,7 +12,7 @@ from torch import nn
 
 def beside_a_framework(library, share=0.75, batch=30000, memory_fraction=None):
     """An input pipeline in JAX or TensorFlow takes its share before PyTorch trains."""
-    setting = os.environ.get("XLA_PYTHON_CLIENT_MEM_FRACTION", memory_fraction)
+    setting = os.environ.get("XLA_CLIENT_MEM_FRACTION", memory_fraction)
     total = torch.cuda.mem_get_info()[1]
     on_demand = (
         os.environ.get("XLA_PYTHON_CLIENT_PREALLOCATE") == "false"
