@@ -69,9 +69,10 @@ static void explain(struct analysis *analysis, const struct figures *figures,
         add_evidence(finding, "Other processes of this run held %s of the card.",
                      phrase_bytes(figures->siblings));
     describe_top_line(device, finding);
-    if (request->bytes && device->layout.stranded > request->bytes / NOTABLE_STRANDED_DIVISOR)
+    uint64_t stranded = bytes_less(device->layout.stranded, device->layout.unplaced_idle);
+    if (request->bytes && stranded > request->bytes / NOTABLE_STRANDED_DIVISOR)
         add_evidence(finding, "%s lay idle between %ss, in holes of at most %s.",
-                     phrase_bytes(device->layout.stranded), device->wording->words.block,
+                     phrase_bytes(stranded), device->wording->words.block,
                      phrase_bytes(device->layout.largest_hole));
     if (request->pool && framework->replay && analysis->layout->largest_hole >= request->bytes)
         add_evidence(finding, "A hole serves only its own stream and pool, and none that this "

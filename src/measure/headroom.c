@@ -17,11 +17,16 @@ static uint64_t most_taken_by(const struct inventory *device) {
     return MAX(device->usage->held.peak, usage_footprint(device->usage)) + known(device->contexts);
 }
 
+/* Idle memory whose place is not known is taken to be in one piece. */
+static uint64_t usable_idle(const struct inventory *device) {
+    return device->ledger.releasable + device->layout.unplaced_idle;
+}
+
 /* Free memory is sampled once a second, which can miss all that a sibling took. */
 static void leave_room_for_sharers(struct headroom *headroom, const GPtrArray *cards,
                                    const struct inventory *then) {
     uint64_t taken =
-        bytes_less(usage_footprint(then->usage), then->ledger.releasable) + known(then->contexts);
+        bytes_less(usage_footprint(then->usage), usable_idle(then)) + known(then->contexts);
     for (guint i = 0; then->card->uuid && i < cards->len; i++) {
         const GArray *users = cards->pdata[i];
         FOR_EACH(const struct card_user, user, users) {
@@ -52,16 +57,18 @@ static void measure(struct headroom *least, const struct memory *memory, uint64_
     const struct ledger *ledger = &then->ledger;
     struct headroom now = *least;
     now.time_us = time_us;
-    now.stranded = ledger->stranded;
+    now.stranded = bytes_less(ledger->stranded, then->layout.unplaced_idle);
     now.overcommitted = ledger->overcommitted;
     now.sharers = 0;
     now.bytes = known(now.overcommitted)        ? 0
                 : ledger->free == UNKNOWN_BYTES ? UNKNOWN_BYTES
-                                                : ledger->free + ledger->releasable;
+                                                : ledger->free + usable_idle(then);
     leave_room_for_sharers(&now, cards, then);
     const struct pool_total *capped = inventory_framework_pool(then);
     uint64_t counted =
-        then->asleep_reserved + (capped ? capped->in_use + capped->layout->stranded : 0);
+        then->asleep_reserved + (capped ? capped->in_use + bytes_less(capped->layout->stranded,
+                                                                      capped->layout->unplaced_idle)
+                                        : 0);
     if (now.cap && now.bytes != UNKNOWN_BYTES)
         now.bytes = MIN(now.bytes, bytes_less(now.cap, counted));
     if (least->bytes == UNKNOWN_BYTES || now.bytes < least->bytes ||
