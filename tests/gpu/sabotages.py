@@ -127,5 +127,13 @@ SABOTAGES = {
     "a_failure_in_cupy_is_reported": (NO_REPORT_AT_THE_END, "no report was printed"),
     "the_arrays_and_the_limit_of_cupy_are_seen": (NO_NAMES, "'name': None"),
     "jax_is_blamed_for_its_reservation": (no_rule("reservation"), "not reservation"),
+    "the_arrays_and_the_failing_step_of_jax_are_seen": (
+        at_start_of("steps_see_dispatch", "return;"),
+        "the arrays are",
+    ),
+    "the_feed_does_not_make_jax_wait": (
+        at_start_of("plugin_is_ready", "ASK(Event_Await, .event = event);"),
+        "a dispatch waited for the card",
+    ),
     "a_sticky_error_is_not_called_out_of_memory": (ERRORS_IGNORED, "not not-memory"),
 }

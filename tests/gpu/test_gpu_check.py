@@ -23,7 +23,14 @@ NAMES = [one.name for one in CHECKS]
 NEED_PYTORCH = {"the_rank_that_failed_is_found", "a_triton_kernel_is_undisturbed"}
 SPILL = "a_spill_into_the_hosts_ram_is_found"
 # No stand-in will do for these, so each runs in its framework's environment.
+WITH_JAX = {
+    "python": python_of("jax-0.12.1"),
+    "preload": [str(PROGRAMS / "libjax_machine.so")],
+    "JAX_SKIP_CUDA_CONSTRAINTS_CHECK": 1,
+}
 WITH_REAL_FRAMEWORK = {
+    "the_arrays_and_the_failing_step_of_jax_are_seen": WITH_JAX,
+    "the_feed_does_not_make_jax_wait": WITH_JAX,
     "the_arrays_and_the_limit_of_cupy_are_seen": {
         "python": python_of("cupy"),
         "LD_LIBRARY_PATH": library_path("cupy"),

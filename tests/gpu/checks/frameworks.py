@@ -50,5 +50,4 @@ def jax_is_blamed_for_its_reservation(machine):
         raise NotHereError(f"JAX has no {job.notes['lacks']}")
     machine.keep(**job.expect(1).notes)
     assert job.notes.get("status") == 2, job.stderr[-500:]
-    assert job.device["libraries"][0]["name"] == "XLA", job.device["libraries"]
-    job.expect_cause("reservation")
+    assert "JAX (XLA) took" in job.expect_cause("reservation")["summary"], job.report["findings"]
