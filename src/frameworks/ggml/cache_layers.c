@@ -102,6 +102,14 @@ static void size_from_tensors(struct basis *basis, const GPtrArray *tensors) {
         layer->most_cells = layer->most_cells == longest ? 0 : layer->most_cells;
 }
 
+static void assume_known_windows(struct basis *basis) {
+    const struct model_file *model = basis->model;
+    for (unsigned number = 0; model->window && model->window_period && number < model->layers->len;
+         number++)
+        if ((number + 1) % model->window_period)
+            layer_at(model, number)->most_cells = window_cells(basis);
+}
+
 /* With no tensors, the buffers' total is all there is. If it is less than the file suggests, only
  * that share of the layers is taken to follow the context. */
 static bool size_from_total(struct basis *basis) {
@@ -109,6 +117,8 @@ static bool size_from_total(struct basis *basis) {
     uint64_t seen = attempt->full->wanted[ROLE_KV_CACHE];
     uint64_t expected =
         demand_on(basis, &basis->now, (unsigned)(attempt->full - attempt->cards)).cache;
+    if (!seen)
+        assume_known_windows(basis);
     if (!seen || !expected)
         return !seen;
     double share = (double)seen / (double)expected;

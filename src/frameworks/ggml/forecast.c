@@ -39,9 +39,9 @@ static void add_layer(struct share *share, const struct basis *basis,
                       const struct settings *settings, unsigned number, bool is_here) {
     const struct layer *layer = layer_at(basis->model, number);
     uint64_t cells = MIN(layer->most_cells ?: UINT64_MAX, settings->tokens);
-    uint64_t cache = settings->is_quantised
-                         ? cells * layer->cell_items / Q8_BLOCK_ITEMS * Q8_BLOCK_BYTES
-                         : cells * layer->cell_bytes;
+    uint64_t cache = cells * layer->cell_bytes;
+    if (settings->is_quantised)
+        cache = cache / (Q8_BLOCK_ITEMS * F16) * Q8_BLOCK_BYTES;
     bool has_experts = is_here && number >= settings->cpu_expert_layers;
     if (is_here)
         share->weights += layer->weights - (has_experts ? 0 : layer->experts);

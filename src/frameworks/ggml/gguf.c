@@ -69,6 +69,8 @@ static GArray *take_value(struct reader *reader) {
 static void take_key(struct reader *reader, struct gguf *gguf) {
     g_autofree char *key = take_name(reader);
     const char *dot = strchr(key, '.');
+    if (g_strcmp0(dot, ".block_count") == 0 && !gguf->architecture)
+        gguf->architecture = g_strndup(key, (size_t)(dot - key));
     g_hash_table_insert(gguf->numbers, g_strdup(dot ? dot + 1 : key), take_value(reader));
 }
 
@@ -131,7 +133,7 @@ bool gguf_add(struct gguf *gguf, const char *path) {
 
 struct gguf gguf_new(void) {
     return (struct gguf){
-        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_array_unref),
+        NULL, g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_array_unref),
         g_array_new(false, false, sizeof(struct gguf_tensor))};
 }
 
@@ -139,6 +141,7 @@ void gguf_clear(struct gguf *gguf) {
     FOR_EACH(struct gguf_tensor, tensor, gguf->tensors)
         g_free(tensor->name);
     g_array_unref(gguf->tensors);
+    g_free(gguf->architecture);
     g_hash_table_unref(gguf->numbers);
 }
 

@@ -12,6 +12,7 @@ struct gguf_tensor {
 };
 
 struct gguf {
+    char *architecture;  /* or NULL */
     GHashTable *numbers; /* GArray of uint64_t, by key without its architecture: block_count */
     GArray *tensors;     /* struct gguf_tensor */
 };

@@ -101,6 +101,17 @@ static uint64_t state_items(const struct gguf *gguf) {
     return inner * state + bytes_less(gguf_largest(gguf, "ssm.conv_kernel"), 1) * convolved;
 }
 
+static unsigned window_period(const char *architecture) {
+    static const struct {
+        const char *architecture;
+        unsigned period;
+    } known[] = {{"gemma2", 2}, {"gemma3", 6}, {"gpt-oss", 2}, {"cohere2", 4}};
+    for (size_t i = 0; i < G_N_ELEMENTS(known); i++)
+        if (g_strcmp0(architecture, known[i].architecture) == 0)
+            return known[i].period;
+    return 0;
+}
+
 static struct model_file *model_in(const struct gguf *gguf) {
     uint64_t count = gguf_largest(gguf, "block_count");
     if (!count || count > MAX_LAYERS)
@@ -120,6 +131,7 @@ static struct model_file *model_in(const struct gguf *gguf) {
                       2 * gguf_largest(gguf, "ssm.inner_size")),
         .trained_context = gguf_largest(gguf, "context_length"),
         .window = gguf_largest(gguf, "attention.sliding_window"),
+        .window_period = window_period(gguf->architecture),
         .state_items = state_items(gguf),
         .has_latent_cache = gguf_largest(gguf, "attention.kv_lora_rank")};
     /* Layers that predict further tokens are in the file, but are not loaded. */

@@ -22,7 +22,8 @@ struct model_file {
     uint64_t words, width, heads, key_size, value_size;
     uint64_t hidden; /* items that one token has inside a layer, with all its experts */
     uint64_t trained_context, window;
-    uint64_t state_items; /* of a recurrent layer, for each sequence */
+    unsigned window_period; /* one layer in so many has no window; 0 if unknown */
+    uint64_t state_items;   /* of a recurrent layer, for each sequence */
     bool has_latent_cache;
 };
 

@@ -67,15 +67,31 @@ static const char *whole_path(const struct catalog *catalog, const char *path) {
                                  : phrase("%s/%s", catalog_fact(catalog, "directory") ?: "", path);
 }
 
+static bool passes_through(const struct analysis *analysis, struct trace_site site,
+                           const char *function) {
+    FOR_EACH(const struct frame, frame, catalog_native_stack(analysis->catalog, site.native_stack))
+        if (g_str_has_prefix(frame->function ?: "", function))
+            return true;
+    return false;
+}
+
+/* The tools' way to load a model changed in the same week as --fit came. */
+static enum era era_in_stacks(const struct analysis *analysis) {
+    const GPtrArray *live = analysis->device->live;
+    const struct allocation *largest = live->len ? live->pdata[0] : NULL;
+    struct trace_site site = largest ? largest->site : analysis->request->site;
+    if (passes_through(analysis, site, "common_init_result::"))
+        return ERA_SINCE_FIT;
+    return passes_through(analysis, site, "common_init_from_params") ? ERA_BEFORE_FIT : ERA_UNKNOWN;
+}
+
 static enum dialect dialect_of(const struct analysis *analysis, const char *program) {
     g_autofree char *name = g_path_get_basename(program ?: "");
     if (strcmp(name, "llama-bench") == 0)
         return DIALECT_BENCH;
-    FOR_EACH(const struct frame, frame,
-             catalog_native_stack(analysis->catalog, analysis->request->site.native_stack))
-        if (g_str_has_prefix(frame->function ?: "", "common_init_") && strstr(name, "llama"))
-            return DIALECT_FLAGS;
-    return g_str_has_prefix(name, "llama-") ? DIALECT_FLAGS : DIALECT_FIELDS;
+    bool is_tool =
+        g_str_has_prefix(name, "llama-") || (strstr(name, "llama") && era_in_stacks(analysis));
+    return is_tool ? DIALECT_FLAGS : DIALECT_FIELDS;
 }
 
 static uint64_t tokens_in(const struct command *command) {
@@ -175,7 +191,7 @@ struct options options_of(const struct analysis *analysis, bool has_context) {
         g_strsplit(arguments ?: catalog_fact(analysis->catalog, "command") ?: "",
                    arguments ? ARGUMENT_SEPARATOR : " ", -1);
     struct command command = {analysis->catalog, words, dialect_of(analysis, words[0])};
-    struct options options = {.dialect = command.dialect};
+    struct options options = {.dialect = command.dialect, .era = era_in_stacks(analysis)};
     read_context(&command, &options);
     read_placement(&command, &options);
     read_files(&command, &options);

@@ -16,7 +16,7 @@ static bool fits_on(const struct basis *basis, const struct settings *settings, 
     struct demand demand = demand_on(basis, settings, card);
     bool moves_weights = settings->layers != basis->now.layers ||
                          settings->cpu_expert_layers != basis->now.cpu_expert_layers;
-    uint64_t fitted = demand_total(demand) - (moves_weights ? 0 : demand.weights);
+    uint64_t fitted = demand.cache + (moves_weights ? demand.weights : demand.compute);
     uint64_t spare = MIN((uint64_t)((double)fitted * SPARE_SHARE), driver_slack(room));
     return !demand_total(demand) || demand_total(demand) + MAX(spare, ROUNDING) <= room;
 }
