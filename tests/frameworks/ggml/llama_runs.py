@@ -66,9 +66,9 @@ class Llama:
         return self.execute(self.command(flags), **settings)
 
     def fits(self, flags):
-        """llama.cpp goes on after some refusals, so its status alone does not say."""
         run = self.run(flags, traced=False)
-        assert run.status == 0 or "out of memory" in run.stderr, run.stderr
+        # An abort may overtake the line of its log that gives the reason.
+        assert run.status == 0 or re.search("out of memory|: CUDA error", run.stderr), run.stderr
         return run.status == 0
 
 

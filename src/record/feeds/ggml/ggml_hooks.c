@@ -40,7 +40,7 @@ static void record_tensor(int device, const void *address, uint64_t bytes, const
                                    .stream = TRACE_NO_STREAM,
                                    .bytes = bytes,
                                    .shape = shape};
-    record_block(&request, (uintptr_t)address);
+    record_unwound_block(&request, (uintptr_t)address);
     record_label((uintptr_t)address, name);
 }
 
