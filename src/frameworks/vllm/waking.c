@@ -19,6 +19,7 @@ static enum weight detect(struct analysis *analysis, struct figures *figures) {
     *sleepers = sleepers_of(analysis);
     if (server.is_extensible)
         sleepers->asleep += bytes_less(server.cache_wanted, server.cache_held);
+    sleepers->asleep = MAX(sleepers->asleep, analysis->request->bytes);
 
     struct shortage *shortage = &figures->shortage;
     *shortage = *shortage_of(analysis);
