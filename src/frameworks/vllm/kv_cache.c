@@ -36,8 +36,9 @@ static void explain(struct analysis *analysis, const struct figures *figures,
     finding->headline = "the KV cache does not fit";
     finding->summary =
         phrase("Under %s the KV cache takes %s%s, which is %s too much beside %s of weights.",
-               phrase_cache_setting(server), server->cache_wanted ? "" : "at least ", phrase_bytes(figures->bytes),
-               phrase_bytes(figures->missing), phrase_bytes(server->weights));
+               phrase_cache_setting(server), server->cache_wanted ? "" : "at least ",
+               phrase_bytes(figures->bytes), phrase_bytes(figures->missing),
+               phrase_bytes(server->weights));
     describe_others(server, finding);
     uint64_t step = step_bytes(server, &server->settings);
     uint64_t to_come =

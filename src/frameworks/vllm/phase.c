@@ -8,8 +8,12 @@ static const GArray *stack_of(const struct refusal *failure) {
 }
 
 static bool is_workers(const struct frame *frame) {
-    return g_regex_match_simple("/vllm/(v1/)?(worker|executor)/", frame->file ?: "", G_REGEX_RAW,
-                                0);
+    static const char *const folders[] = {"/vllm/v1/worker/", "/vllm/v1/executor/",
+                                          "/vllm/worker/"};
+    for (size_t i = 0; i < G_N_ELEMENTS(folders); i++)
+        if (strstr(frame->file ?: "", folders[i]))
+            return true;
+    return false;
 }
 
 /* A NULL `function` is any. */

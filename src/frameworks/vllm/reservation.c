@@ -44,7 +44,7 @@ static enum weight detect(struct analysis *analysis, struct figures *figures) {
     figures->fitting_fraction = figures->smaller.utilization;
     /* No flag sizes the work of a trainer that shares the process. */
     bool has_no_step = server->phase == PHASE_NONE || !server->has_settings;
-    return figures->smaller.frees || has_no_step ? ROOT : ABSENT;
+    return figures->smaller.frees || (has_no_step && server->is_at_own_cap) ? ROOT : ABSENT;
 }
 
 static void explain(struct analysis *analysis, const struct figures *figures,

@@ -3,8 +3,6 @@
 #include "advice/room.h"
 #include "measure/program.h"
 
-#include <string.h>
-
 /* Where the user gave none. Releases with no extensible cache fill in their own. */
 #define EXTENSIBLE_UTILIZATION 1.0
 #define CLASSIC_UTILIZATION 0.92
@@ -74,7 +72,9 @@ static const struct inventory *tightest_worker(const struct scene *scene) {
 
 static bool holds_extensible_cache(const struct server *server) {
     FOR_EACH(const struct allocation, allocation, server->device->live)
-        if (!allocation->pool && identity_in(server->analysis, allocation).role == ROLE_KV_CACHE)
+        if (allocation->api == API_MEM_CREATE && !allocation->pool &&
+            is_in_worker(server->analysis->process, allocation->site) &&
+            identity_in(server->analysis, allocation).role == ROLE_KV_CACHE)
             return true;
     return false;
 }
@@ -84,10 +84,21 @@ static bool is_at_own_cap(const struct server *server) {
     const struct refusal *request = server->analysis->request;
     if (!request->pool || request->driver_refusals || !request->pool->framework->words.set_cap)
         return false;
-    if (server->has_settings)
-        return server_number(server, "torch_memory_limit");
-    return (server->phase == PHASE_SERVING || server->phase == PHASE_NONE) &&
-           holds_extensible_cache(server);
+    bool has_started = server->phase == PHASE_SERVING || server->phase == PHASE_NONE;
+    return server_number(server, "torch_memory_limit") ||
+           (has_started && holds_extensible_cache(server));
+}
+
+/* The trace does not have the cap, so shortage_of() could not measure this by itself. */
+static void measure_shortage_at_cap(const struct server *server) {
+    struct analysis *analysis = server->analysis;
+    uint64_t held = analysis->request->pool_reserved, needed = bytes_from_driver(analysis);
+    uint64_t cap = MAX(server_number(server, "torch_memory_limit"), held);
+    uint64_t missing = bytes_less(needed, cap - held) ?: needed;
+    struct shortage shortage = {
+        cap, cap - held, needed, missing, .cure = missing, .is_at_limit = true, .is_sized = true};
+    analysis->measured.shortage =
+        analysis_own(analysis, g_memdup2(&shortage, sizeof shortage), g_free);
 }
 
 static void measure(struct server *server, const struct inventory *device) {
@@ -105,6 +116,8 @@ static void measure(struct server *server, const struct inventory *device) {
     server->peak = server_number(server, "reserved_headroom_bytes")
                        ?: server_number(server, "peak_activation_memory");
     server->is_at_own_cap = device == server->analysis->device && is_at_own_cap(server);
+    if (server->is_at_own_cap && !shortage_of(server->analysis))
+        measure_shortage_at_cap(server);
 }
 
 struct server server_of(struct analysis *analysis) {
@@ -121,11 +134,7 @@ struct server server_of(struct analysis *analysis) {
 
 uint64_t server_missing(const struct server *server) {
     const struct shortage *shortage = shortage_of(server->analysis);
-    if (!server->is_at_own_cap)
-        return shortage ? shortage->missing : 0;
-    uint64_t needed = bytes_from_driver(server->analysis);
-    uint64_t cap = server_number(server, "torch_memory_limit");
-    return bytes_less(needed, bytes_less(cap, server->analysis->request->pool_reserved)) ?: needed;
+    return shortage ? shortage->missing : 0;
 }
 
 const char *phrase_missing(const struct server *server) {
@@ -136,17 +145,4 @@ const char *phrase_missing(const struct server *server) {
         return "vLLM itself caps PyTorch at about what the cache leaves, and this went beyond.";
     return phrase("vLLM itself caps PyTorch at %s, and that was %s too little.", phrase_bytes(cap),
                   phrase_bytes(server_missing(server)));
-}
-
-const char *phrase_phase(enum phase phase) {
-    switch (phase) {
-    case PHASE_PROFILING:
-        return "vLLM was trying its largest step, before it made the KV cache";
-    case PHASE_WARMING_UP:
-        return "vLLM was warming up";
-    case PHASE_SERVING:
-        return "vLLM was serving";
-    default:
-        return "vLLM was not at work";
-    }
 }

@@ -44,5 +44,3 @@ uint64_t server_number(const struct server *server, const char *name);
 uint64_t server_missing(const struct server *server);
 /* The sentence that says so. */
 const char *phrase_missing(const struct server *server);
-/* "while vLLM profiled its largest step" */
-const char *phrase_phase(enum phase phase);

@@ -18,33 +18,49 @@ static const struct landmark landmarks[] = {
     {0},
 };
 
-/* These are asked ON_REQUEST, since neither its checks nor its cap make a shortage. */
-#define RESERVATION OWN_RULE("reservation", vllm_reservation_cause, ON_REQUEST)
-#define WEIGHTS OWN_RULE("weights", vllm_weights_cause, ON_REQUEST)
+/* Those that are asked ON_REQUEST measure what is missing themselves, or need no shortage. */
+static const struct rule reservation = {"reservation", &vllm_reservation_cause, ON_REQUEST, false};
 #define KV_CACHE OWN_RULE("kv-cache", vllm_kv_cache_cause, ON_REQUEST)
 #define WORKING_SET OWN_LAST_RESORT("working-set", vllm_working_set_cause, ON_REQUEST)
 
 static const struct rule *const at_a_check[] = {
     RULES_OF_THE_HOST, OWN_RULE("other-process", vllm_other_process_cause, ON_REQUEST),
-    RESERVATION,       KV_CACHE,
+    &reservation,      KV_CACHE,
     &unknown_rule,     NULL};
 
-static const struct rule *const at_its_own_cap[] = {RULES_OF_THE_HOST, RESERVATION, WORKING_SET,
-                                                    &unknown_rule, NULL};
+static const struct rule *const at_its_own_cap[] = {RULES_OF_THE_HOST, &growth_rule,  &reservation,
+                                                    WORKING_SET,       &unknown_rule, NULL};
 
-static const struct rule *const at_a_refusal[] = {
+static const struct rule *const while_serving[] = {
+    RULES_OF_THE_HOST,     &allocator_cap_rule, &growth_rule,
+    &other_process_rule,   &reservation,        WORKING_SET,
+    &sibling_process_rule, &unknown_rule,       NULL};
+
+/* Each layer and each graph leaves more in use, which is no growth. */
+static const struct rule *const while_starting[] = {
     RULES_OF_THE_HOST,
     &allocator_cap_rule,
     OWN_RULE("waking", vllm_waking_cause, ON_REQUEST),
     &other_process_rule,
-    WEIGHTS,
+    OWN_RULE("weights", vllm_weights_cause, ON_REQUEST),
     KV_CACHE,
     OWN_RULE("private-pool", vllm_private_pool_cause, ON_SHORTAGE),
-    RESERVATION,
+    &reservation,
     WORKING_SET,
     &sibling_process_rule,
     &unknown_rule,
     NULL};
+
+/* A trainer that shares vLLM's process has the general rules, with vLLM's own for the cache. */
+static const struct rule *const *beside_a_trainer(struct analysis *analysis) {
+#define LISTED(file, name, occasion) &file##_rule,
+    static const struct rule *const general[] = {CAUSES(LISTED) LAST_RESORTS(LISTED) NULL};
+    const struct rule **list = analysis_own(analysis, g_memdup2(general, sizeof general), g_free);
+    for (const struct rule **rule = list; *rule; rule++)
+        if (*rule == &reservation_rule)
+            *rule = &reservation;
+    return list;
+}
 
 static const struct rule *const *rules(struct analysis *analysis) {
     if (!analysis->request)
@@ -54,7 +70,11 @@ static const struct rule *const *rules(struct analysis *analysis) {
         return at_a_check;
     if (server.is_at_own_cap)
         return at_its_own_cap;
-    return server.phase && server.has_settings && server.device ? at_a_refusal : NULL;
+    if (!server.has_settings || !server.device)
+        return NULL;
+    if (server.phase == PHASE_NONE)
+        return server.cache_held ? beside_a_trainer(analysis) : NULL;
+    return server.phase == PHASE_SERVING ? while_serving : while_starting;
 }
 
 const struct framework vllm_framework = {

@@ -17,6 +17,17 @@ static enum weight detect(struct analysis *analysis, struct figures *figures) {
     return is_in_step && figures->missing && server.has_settings ? ROOT : ABSENT;
 }
 
+static const char *phrase_phase(enum phase phase) {
+    switch (phase) {
+    case PHASE_PROFILING:
+        return "vLLM was trying its largest step, before it made the KV cache";
+    case PHASE_WARMING_UP:
+        return "vLLM was warming up";
+    default:
+        return "vLLM was serving";
+    }
+}
+
 static void explain(struct analysis *analysis, const struct figures *figures,
                     struct finding *finding) {
     const struct server *server = &figures->server;

@@ -5,6 +5,7 @@ import json
 import sys
 
 from vllm import LLM, SamplingParams
+from vllm.distributed.device_communicators import cuda_wrapper
 from vllm.v1.core.sched.scheduler import Scheduler
 
 GIB = 1 << 30
@@ -25,6 +26,8 @@ def with_tokens(update):
 
 
 Scheduler.update_from_output = with_tokens(Scheduler.update_from_output)
+# It opens NVIDIA's runtime by its path, which passes over the simulator's.
+cuda_wrapper.find_loaded_library = lambda _: "libruntime.so"
 
 
 def generate(llm):

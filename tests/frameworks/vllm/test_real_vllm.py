@@ -43,7 +43,7 @@ ALONE = {
     "OOMTRACE_NAMES_SECONDS": 100,
 }
 CLASSIC = {"enable_extensible_kv_cache": False}
-GRAPHS = {"enforce_eager": False, "compilation_config": {"mode": 0, "cudagraph_mode": "FULL"}}
+GRAPHS = {"mode": 0, "cudagraph_mode": "FULL", "cudagraph_capture_sizes": [8192]}
 
 
 @pytest.fixture(scope="module")
@@ -160,7 +160,8 @@ def test_serving(job, kind, logged):
 
 
 def test_capturing_graphs(job):
-    root = job.fail("private-pool", kv_cache_memory_bytes=11 * GIB, **CLASSIC, **GRAPHS)
+    job.arguments |= {"enforce_eager": False, "compilation_config": GRAPHS, **CLASSIC}
+    root = job.fail("private-pool", kv_cache_memory_bytes=45 * GIB // 4)
     assert keywords_of(root["remedies"][:1]) == {"enforce_eager": True}
     job.finish(**first_advice(root))
 

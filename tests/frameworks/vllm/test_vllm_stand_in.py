@@ -151,9 +151,17 @@ def test_a_smaller_cache_comes_with_a_context_that_it_holds(job):
     assert list(advice) == ["gpu_memory_utilization", "max_model_len"]
 
 
-def test_a_trainer_in_its_process_meets_its_cap(job):
+@RELEASES
+def test_a_trainer_in_its_process(job, release):
     job.scenario = "train"
-    assert list(job.cure("reservation", start="inside")) == ["gpu_memory_utilization"]
+    advice = job.cure("reservation", release=release, start="inside")
+    assert list(advice) == ["gpu_memory_utilization"]
+
+
+@RELEASES
+def test_a_leak_while_serving(job, release):
+    job.scenario = "leak"
+    job.fail("growth", release=release, gpu_memory_utilization=0.7)
 
 
 @pytest.mark.parametrize("start", ["fork", "inside"])

@@ -21,6 +21,11 @@ def overrun(llm):
     llm.call("execute_model", 3 * GIB)
 
 
+def leak(llm):
+    while True:
+        llm.call("execute_model", 0, GIB // 16)
+
+
 def train(_):
     return torch.empty(4 * GIB, dtype=torch.uint8, device="cuda")
 

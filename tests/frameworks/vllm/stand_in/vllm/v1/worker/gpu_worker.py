@@ -1,7 +1,6 @@
 from types import SimpleNamespace
 
 import torch
-
 from vllm.model_executor.model_loader.dummy import load
 from vllm.v1.worker.extensible_kv_cache import ExtensibleKVCache
 
@@ -25,7 +24,7 @@ class Worker:
         self.scheduler, self.sizes = config.scheduler_config, self.model.hf_text_config
         self.is_extensible = getattr(self.cache, "enable_extensible_kv_cache", False)
         self.token_bytes = self.sizes.num_hidden_layers * 2 * self.sizes.num_key_value_heads * 256
-        self.model_runner = SimpleNamespace()
+        self.model_runner, self.kept = SimpleNamespace(), []
 
     def init_device(self):
         self.init_free_memory, total = torch.cuda.mem_get_info()
@@ -46,7 +45,8 @@ class Worker:
         shape = (self.scheduler.max_num_seqs, self.sizes.vocab_size)
         return [empty(shape, dtype=torch.float32) for _ in range(4)]
 
-    def execute_model(self, unforeseen=0):
+    def execute_model(self, unforeseen=0, leaked=0):
+        self.kept.append(empty(leaked, dtype=torch.uint8))
         self.forward(self.scheduler.max_num_batched_tokens)
         self.sample()
         empty(unforeseen, dtype=torch.uint8)
