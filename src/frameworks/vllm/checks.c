@@ -117,6 +117,10 @@ static void explain_cache(const struct server *server, struct finding *finding) 
     add_evidence(finding, "The weights take %s%s.", phrase_bytes(server->weights),
                  server->peak ? phrase(", and it keeps %s for a step", phrase_bytes(server->peak))
                               : "");
+    uint64_t later = bytes_less(left, cache_under(server, server->settings.utilization));
+    if (later > SIZING_SLACK)
+        add_evidence(finding, "Warm-up would take about %s more, which its error's estimate omits.",
+                     phrase_estimate(later));
     advise_on_cache(server, finding);
 }
 

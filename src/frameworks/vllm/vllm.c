@@ -77,6 +77,15 @@ static const struct rule *const *rules(struct analysis *analysis) {
     return server.phase == PHASE_SERVING ? while_serving : while_starting;
 }
 
+static const char *caveat(const struct refusal *failure) {
+    const struct program_facts *facts = failure->naming ? failure->naming->facts : NULL;
+    FOR_EACH(const struct fact, fact, program_facts_of_kind(facts, "vllm"))
+        if (fact_text(fact, "max_num_batched_tokens"))
+            return NULL;
+    return phase_at(failure) ? "vLLM's settings could not be read, so the advice is more general."
+                             : NULL;
+}
+
 const struct framework vllm_framework = {
     .key = "vllm",
     .name = "vLLM",
@@ -85,4 +94,5 @@ const struct framework vllm_framework = {
               .set_device = "cudaSetDevice(local_rank)"},
     .landmarks = landmarks,
     .rules = rules,
+    .caveat = caveat,
 };

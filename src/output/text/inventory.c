@@ -1,5 +1,7 @@
 #include "output/text/inventory.h"
 
+#include "base/numbers.h"
+
 #include "output/text/tensors.h"
 
 enum { SHORT_SPARKLINE = 16, NOTE_COLUMN = 53, STALE_SAMPLE_US = 100000, LEDGER_POOLS = 3 };
@@ -31,13 +33,27 @@ static void put_ledger_line(struct screen *screen, const struct inventory *inven
 #define add_line(lines, ...)                                                                       \
     g_array_append_vals(lines, &(struct ledger_line){.name = __VA_ARGS__}, 1)
 
-static const char *library_names(const struct inventory *device) {
+/* A server may keep it beside its framework's pool. No library's stack makes it. */
+static uint64_t cache_outside_pools(const struct process_state *state,
+                                    const struct inventory *device) {
+    uint64_t bytes = 0;
+    if (device->has_pool && device->census.roles[ROLE_KV_CACHE].bytes)
+        FOR_EACH(const struct allocation, allocation, device->live)
+            if (!allocation->pool && !allocation->managed &&
+                identify(state->identifier, allocation).role == ROLE_KV_CACHE)
+                bytes += allocation->bytes;
+    return bytes;
+}
+
+static const char *library_names(const struct inventory *device, uint64_t cache) {
     g_autoptr(GString) names = g_string_new(NULL);
     for (guint i = 0; i < MIN(device->libraries->len, 2); i++) {
         const struct library_total *total =
             &g_array_index(device->libraries, struct library_total, i);
-        g_string_append_printf(names, "%s%s %s", i ? ", " : "", total->name ?: "unknown",
-                               phrase_bytes(total->bytes));
+        uint64_t bytes = bytes_less(total->bytes, total->name ? 0 : cache);
+        if (bytes)
+            g_string_append_printf(names, "%s%s %s", names->len ? ", " : "",
+                                   total->name ?: "unknown", phrase_bytes(bytes));
     }
     bool is_plain = device->libraries->len <= 1 && !device->has_pool;
     return is_plain ? "straight from the driver"
@@ -114,7 +130,8 @@ static void put_inner_pools(struct screen *screen, const struct process_state *s
     }
 }
 
-static void add_device_lines(GArray *lines, const struct inventory *device) {
+static void add_device_lines(GArray *lines, const struct process_state *state,
+                             const struct inventory *device) {
     const struct ledger *ledger = &device->ledger;
     const struct usage *usage = device->usage;
     if (device->has_pool) {
@@ -128,9 +145,12 @@ static void add_device_lines(GArray *lines, const struct inventory *device) {
         add_line(lines, "private pools", ledger->private_pools,
                  private_pool ? phrase("kept for CUDA graphs or a %s", private_pool)
                               : "kept for CUDA graphs");
-    if (ledger->libraries || !device->has_pool)
-        add_line(lines, device->has_pool ? "libraries" : "allocations", ledger->libraries,
-                 library_names(device));
+    uint64_t cache = cache_outside_pools(state, device);
+    if (cache)
+        add_line(lines, "KV cache", cache, "straight from the driver");
+    if (ledger->libraries > cache || !device->has_pool)
+        add_line(lines, device->has_pool ? "libraries" : "allocations", ledger->libraries - cache,
+                 library_names(device, cache));
     if (ledger->rounded_up)
         add_line(lines, "rounded up", ledger->rounded_up,
                  "by the driver, to 2 MiB pages; an estimate");
@@ -172,7 +192,7 @@ GArray *ledger_lines_of(const struct process_state *state, const struct inventor
     if (inventory->where == ON_HOST)
         add_pinned_lines(lines, state);
     else
-        add_device_lines(lines, inventory);
+        add_device_lines(lines, state, inventory);
     return lines;
 }
 

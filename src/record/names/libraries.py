@@ -13,7 +13,7 @@ from typing import Any
 
 import facts
 from heap import Heap
-from objects import elements, entries, is_a, local_variables, named_entries, of_class
+from objects import Reader, elements, entries, is_a, local_variables, named_entries, of_class
 from storages import TENSOR, Storages, field, has_shape
 from vllm_facts import WORKER as VLLM_WORKER
 from vllm_facts import describe_vllm
@@ -88,24 +88,50 @@ def keeps_all_logits(frame: FrameType) -> bool:
     return is_forward and whole(local_variables(frame).get("logits_to_keep")) == 0
 
 
-class Libraries:
-    """Each method with a library's name gives that library's fields, or None if it has no say."""
+class Fields:
+    """Reads settings out of the program's objects."""
 
-    def __init__(self, heap: Heap, frames: list[FrameType], storages: Storages) -> None:
-        self.heap, self.frames, self.storages = heap, frames, storages
-        methods = [frame for frame in frames if frame.f_code.co_varnames[:1] == ("self",)]
-        self.running = [local_variables(frame).get("self") for frame in reversed(methods)]
+    def __init__(self, reader: Reader) -> None:
+        self.reader = reader
         self.classes: dict[int, list[str]] = {}  # by the class's id
-        self.nodes: dict[str, list[int]] = {}  # by each of their classes, nearest first
-        for index, (thing, _, tier) in storages.in_time(enumerate(heap.nodes)):
-            if tier >= 0 and id(type(thing)) not in CONTAINERS and not is_a(thing, TENSOR):
-                for name in self.classes_of(thing):
-                    self.nodes.setdefault(name, []).append(index)
 
     def classes_of(self, thing: object) -> list[str]:
         if id(type(thing)) not in self.classes:
             self.classes[id(type(thing))] = classes_of(thing)
         return self.classes[id(type(thing))]
+
+    def get(self, thing: object, path: str) -> Any:
+        for name in path.split("."):
+            own = named_entries(thing) if type(thing) is dict else self.reader.attributes(thing)
+            thing = own.get(name)
+        return thing
+
+    def setting(self, thing: object, path: str) -> object:
+        """A number, a flag or one word, which an enum may stand for. It is safe to compare."""
+        value = self.get(thing, path)
+        if "enum.Enum" in self.classes_of(value):
+            value = self.get(value, "_value_")
+        if type(value) is str:
+            return value if WORD.fullmatch(value) else None
+        return value if any(type(value) is plain for plain in facts.PLAIN) else None
+
+    def settings(self, thing: object, names: str) -> dict[str, object]:
+        return {name: self.setting(thing, name) for name in names.split()}
+
+
+class Libraries(Fields):
+    """Each method with a library's name gives that library's fields, or None if it has no say."""
+
+    def __init__(self, heap: Heap, frames: list[FrameType], storages: Storages) -> None:
+        super().__init__(heap.reader)
+        self.heap, self.frames, self.storages = heap, frames, storages
+        methods = [frame for frame in frames if frame.f_code.co_varnames[:1] == ("self",)]
+        self.running = [local_variables(frame).get("self") for frame in reversed(methods)]
+        self.nodes: dict[str, list[int]] = {}  # by each of their classes, nearest first
+        for index, (thing, _, tier) in storages.in_time(enumerate(heap.nodes)):
+            if tier >= 0 and id(type(thing)) not in CONTAINERS and not is_a(thing, TENSOR):
+                for name in self.classes_of(thing):
+                    self.nodes.setdefault(name, []).append(index)
 
     def on_stack(self, *names: str) -> Any:
         """The innermost object of such a class that has a method running."""
@@ -124,26 +150,6 @@ class Libraries:
             if path and "…" not in path.name and not path.through_traceback:
                 return path.name
         return None
-
-    def get(self, thing: object, path: str) -> Any:
-        for name in path.split("."):
-            own = (
-                named_entries(thing) if type(thing) is dict else self.heap.reader.attributes(thing)
-            )
-            thing = own.get(name)
-        return thing
-
-    def setting(self, thing: object, path: str) -> object:
-        """A number, a flag or one word, which an enum may stand for. It is safe to compare."""
-        value = self.get(thing, path)
-        if "enum.Enum" in self.classes_of(value):
-            value = self.get(value, "_value_")
-        if type(value) is str:
-            return value if WORD.fullmatch(value) else None
-        return value if any(type(value) is plain for plain in facts.PLAIN) else None
-
-    def settings(self, thing: object, names: str) -> dict[str, object]:
-        return {name: self.setting(thing, name) for name in names.split()}
 
     def generate(self) -> dict[str, object] | None:
         calls = [
@@ -376,11 +382,15 @@ READERS = [
 ]
 
 
+def describe_servers(frames: list[FrameType]) -> None:
+    """This needs no search of the heap, and comes before one so that no time limit cuts it off."""
+    describe_vllm(Fields(Reader()), frames, None)
+
+
 def describe_libraries(heap: Heap, frames: list[FrameType], storages: Storages) -> None:
     libraries, mishaps = Libraries(heap, frames, storages), storages.mishaps
-    if "vllm" in sys.modules:
-        with mishaps:
-            describe_vllm(libraries)
+    with mishaps:  # its worker may be on no stack, as in a trainer's process
+        describe_vllm(libraries, frames, libraries.anywhere(VLLM_WORKER))
     for read in READERS:
         storages.check_time()
         with mishaps:

@@ -59,17 +59,15 @@ def is_vllms(frame: FrameType) -> bool:
 
 
 class Reading:
-    """`libraries` is a libraries.Libraries, which imports this module."""
+    """`fields` is a libraries.Fields, whose module imports this one."""
 
-    def __init__(self, libraries: Any) -> None:
-        self.get, self.setting = libraries.get, libraries.setting
-        frames = (*libraries.frames, *unwound_frames())
+    def __init__(self, fields: Any, running: list[FrameType], worker: object) -> None:
+        self.get, self.setting = fields.get, fields.setting
+        frames = (*running, *unwound_frames())
         own = [frame for frame in frames if is_vllms(frame)]
         self.scopes = [(frame.f_code.co_name, local_variables(frame)) for frame in reversed(own)]
-        workers = (x for x in self.values("self") if WORKER in libraries.classes_of(x))
-        self.worker = next(workers, None)
-        if self.worker is None:
-            self.worker = libraries.anywhere(WORKER)
+        workers = (x for x in self.values("self") if WORKER in fields.classes_of(x))
+        self.worker = next(workers, worker)
         holders = (self.worker, *self.values("self"), *(scope for _, scope in self.scopes))
         configs = (self.get(holder, "vllm_config") for holder in holders)
         self.config = next((config for config in configs if config is not None), None)
@@ -78,7 +76,7 @@ class Reading:
         """In vLLM's frames, innermost first."""
         return [scope[variable] for _, scope in self.scopes if variable in scope]
 
-    def fields(self, root: object, table: dict[str, str]) -> dict[str, object]:
+    def read(self, root: object, table: dict[str, str]) -> dict[str, object]:
         pairs = (
             (name, self.setting(root, f"{path}.{name}".lstrip(".")))
             for path, names in table.items()
@@ -124,11 +122,13 @@ class Reading:
         }
 
 
-def describe_vllm(libraries: Any) -> None:
-    reading = Reading(libraries)
+def describe_vllm(fields: Any, frames: list[FrameType], worker: object) -> None:
+    if "vllm" not in sys.modules:
+        return
+    reading = Reading(fields, frames, worker)
     if reading.config is None:
         return
     for path, names in SETTINGS.items():
-        facts.emit("vllm", **reading.fields(reading.config, {path: names}))
-    facts.emit("vllm", **reading.fields(reading.worker, MEASURED))
+        facts.emit("vllm", **reading.read(reading.config, {path: names}))
+    facts.emit("vllm", **reading.read(reading.worker, MEASURED))
     facts.emit("vllm", **reading.model(), **reading.cache(), **reading.check())

@@ -37,6 +37,8 @@ ALONE = {
     "DO_NOT_TRACK": 1,
     "VLLM_HOST_IP": "127.0.0.1",
     "GLOO_SOCKET_IFNAME": "lo",
+    "NCCL_SOCKET_IFNAME": "lo",
+    "VLLM_DISABLE_PYNCCL": 1,  # which opens NVIDIA's NCCL by its path
     "FLASHINFER_NO_DOWNLOAD": 1,
     "VLLM_USE_FLASHINFER_SAMPLER": 0,  # which takes minutes to compile
     "VLLM_ALLOW_INSECURE_SERIALIZATION": 1,  # for the job's own function in the worker
@@ -118,6 +120,7 @@ def test_the_profile_run(job, arguments, lowered):
 def test_a_context_that_is_too_long(job, cards):
     job.card["SIMGPU_CARDS_MIB"] = "8192" if cards == 1 else "6144,6144"
     job.config["max_position_embeddings"] = 262144
+    job.arguments["disable_custom_all_reduce"] = True
     root = job.fail("kv-cache", max_model_len=262144, tensor_parallel_size=cards)
     assert root["figures"]["bytes"] / GIB == job.logged_gib(r"\(([\d.]+) GiB KV cache is needed")
     assert list(first_advice(root)) == ["max_model_len"]

@@ -143,6 +143,7 @@ def test_serving(job, release):
     assert list(job.cure("reservation", release=release)) == ["gpu_memory_utilization"]
     cache = printed(job.failed, "cache")
     assert cache_bytes(job.failed) == job.root["figures"]["set_aside"] == cache
+    assert "libraries" not in job.failed.stderr
 
 
 def test_a_smaller_cache_comes_with_a_context_that_it_holds(job):

@@ -47,7 +47,7 @@ def command_lines():
 
 def die_in_naming(event, _):
     """As a parent that has lost patience would have it, once an analyser stands by."""
-    while event == "sys._current_frames":
+    while event == "gc.get_objects":
         if any("--live-stand-by" in line and os.getcwd() in line for line in command_lines()):
             os.kill(os.getpid(), signal.SIGKILL)
         time.sleep(0.01)
