@@ -17,7 +17,7 @@ from calls import calls_in, describe_input
 from graphs import Graphs
 from heap import Heap
 from keepers import describe_keepers
-from libraries import describe_libraries, wanted_classes
+from libraries import describe_libraries, describe_servers, wanted_classes
 from liveness import Flows
 from mishaps import Mishaps
 from models import Models
@@ -74,6 +74,8 @@ def find_and_write(seconds: float, failing_thread: int, mishaps: Mishaps) -> str
     threads = stacks(failing_thread)
     with mishaps:
         describe_cells(with_caller(threads))
+    with mishaps:
+        describe_servers(with_caller(threads))
     wanted = [TENSOR, torch.nn.Module, torch.optim.Optimizer, *wanted_classes()]
     heap = Heap(Roots(threads), wanted, seconds * WALKED)
     shortfall = "" if heap.is_whole else TOO_MANY_OBJECTS
