@@ -67,6 +67,11 @@ static void set_cards(char ***environment, const struct job *job, const char *sc
     set(environment, "SIMGPU_SPILL_MIB", job->has_hard_limit ? "0" : ENDLESS_MIB);
     set(environment, "SIMGPU_STATE", phrase("%s/cards", scratch));
     set_default(environment, "SIMGPU_PINNED_MIB", ENDLESS_MIB);
+    /* llama.cpp's tensors take turns at the same addresses. What was copied there for one would be
+     * read back as another, such as the choice of experts, and only zeros are always valid. */
+    g_autofree char *program = g_path_get_basename(job->command[0]);
+    if (g_str_has_prefix(program, "llama-"))
+        set_default(environment, "SIMGPU_COPY_LIMIT_KIB", "0");
 }
 
 static void set_recording(char ***environment, const struct job *job,

@@ -108,13 +108,15 @@ static uint64_t beyond_reach(struct analysis *analysis, const struct attempt *at
 
 const struct attempt *attempt_of(struct analysis *analysis) {
     struct purpose refused = purpose_at(analysis, analysis->request->site);
-    if (!refused.is_llamas || !(refused.role || refused.is_computing))
+    /* A context, a kernel's code or a library's workspace is no buffer, whoever asked for it. */
+    bool is_cudas_own = !refused.role || !analysis->request->bytes;
+    if (!refused.is_llamas || (is_cudas_own && !analysis->device->live->len))
         return NULL;
     struct attempt *attempt = analysis_own(analysis, g_new(struct attempt, 1), g_free);
     *attempt = (struct attempt){.options = options_of(analysis, refused.role != ROLE_PARAMETER),
                                 .refused = refused,
-                                .is_cudas_own = !refused.role};
-    attempt->refused.role = refused.role ?: ROLE_SCRATCH_POOL;
+                                .is_cudas_own = is_cudas_own};
+    attempt->refused.role = is_cudas_own ? ROLE_SCRATCH_POOL : refused.role;
     list_cards(analysis, attempt);
     bool has_adapter = false;
     g_autoptr(GArray) buffers = list_buffers(analysis, attempt, &has_adapter);

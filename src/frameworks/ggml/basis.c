@@ -42,9 +42,13 @@ static bool find_placement(struct basis *basis) {
     best.knows_placement = false;
     for (tried.era = ERA_BEFORE_FIT; tried.era <= ERA_SINCE_FIT; tried.era++)
         for (unsigned layers = basis->now.layers + 1; layers-- > 0;) {
-            tried.now.layers = layers;
+            tried.now = basis->now;
+            tried.now.layers = tried.now.split[0] = layers;
+            if ((basis->era && basis->era != tried.era) ||
+                distance(weights_on(&tried, &tried.now, 0), weights) >= least)
+                continue;
             uint64_t error = split_as_seen(&tried, &tried.now);
-            if (error >= least || (basis->era && basis->era != tried.era))
+            if (error >= least)
                 continue;
             least = error;
             best = tried;

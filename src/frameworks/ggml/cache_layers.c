@@ -44,16 +44,16 @@ static bool size_from_file(struct basis *basis) {
 }
 
 /* A tensor's name ends in its layer, as cache_k_l7. A recurrent state's are cache_r and cache_s. */
-static void take_tensor(struct basis *basis, const struct fact *tensor, bool *is_seen) {
+static void take_tensor(struct basis *basis, const struct fact *tensor) {
     const char *name = fact_text(tensor, "name") ?: "", *suffix = g_strrstr(name, "_l");
     uint64_t number = suffix ? g_ascii_strtoull(suffix + strlen("_l"), NULL, 10) : UINT64_MAX;
     uint64_t cells = fact_number(tensor, "ne1") * fact_number(tensor, "ne2");
     if (number >= basis->model->layers->len || suffix == name || !cells)
         return;
     struct layer *layer = layer_at(basis->model, (unsigned)number);
-    if (!is_seen[number])
+    if (!layer->is_seen)
         layer->cell_items = layer->cell_bytes = layer->state = 0;
-    is_seen[number] = true;
+    layer->is_seen = true;
     if (suffix[-1] != 'k' && suffix[-1] != 'v') {
         layer->state += fact_number(tensor, "bytes");
         return;
@@ -66,16 +66,16 @@ static void take_tensor(struct basis *basis, const struct fact *tensor, bool *is
 
 /* The layers that attend to everything get their cache first. So those between them, at the same
  * spacing, are of the other kind. Later ones are on a card that was not reached. */
-static void size_the_unseen(struct basis *basis, const bool *is_seen) {
+static void size_the_unseen(struct basis *basis) {
     unsigned count = basis->model->layers->len, end = 0, spacing = 1;
     for (unsigned number = 0; number < count; number++)
-        if (is_seen[number]) {
+        if (layer_at(basis->model, number)->is_seen) {
             spacing = MAX(spacing, number + 1 - end);
             end = number + 1;
         }
     for (unsigned number = 0; number < count; number++) {
         struct layer *layer = layer_at(basis->model, number);
-        if (is_seen[number] || (number >= end && (number + 1 - end) % spacing == 0))
+        if (layer->is_seen || (number >= end && (number + 1 - end) % spacing == 0))
             continue;
         if (basis->model->state_items) {
             layer->cell_items = layer->cell_bytes = 0;
@@ -87,17 +87,14 @@ static void size_the_unseen(struct basis *basis, const bool *is_seen) {
 }
 
 static void size_from_tensors(struct basis *basis, const GPtrArray *tensors) {
-    g_autofree bool *is_seen = g_new0(bool, basis->model->layers->len);
     FOR_EACH(const struct fact, tensor, tensors)
-        take_tensor(basis, tensor, is_seen);
-    size_the_unseen(basis, is_seen);
+        take_tensor(basis, tensor);
+    size_the_unseen(basis);
     /* A trial pass may have had a shorter context. The longest cache is never a window's. */
     uint64_t longest = 0;
-    for (unsigned number = 0; number < basis->model->layers->len; number++) {
-        const struct layer *layer = layer_at(basis->model, number);
-        if (is_seen[number] && layer->cell_bytes)
+    FOR_EACH(const struct layer, layer, basis->model->layers)
+        if (layer->is_seen && layer->cell_bytes)
             longest = MAX(longest, layer->most_cells ?: UINT64_MAX);
-    }
     FOR_EACH(struct layer, layer, basis->model->layers)
         layer->most_cells = layer->most_cells == longest ? 0 : layer->most_cells;
 }

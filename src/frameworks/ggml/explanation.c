@@ -140,6 +140,9 @@ static bool advise_by_forecast(const struct analysis *analysis, const struct bas
         bool is_new = pull(basis, *levers, &settings) && can_be_typed(basis, &settings);
         for (unsigned i = 0; i < count; i++)
             is_new &= !is_same(&found[i], &settings);
+        /* With no layers to move, that is a shorter context than the one already found. */
+        is_new &=
+            !count || *levers != LEVER_CONTEXT_AND_LAYERS || settings.layers != basis->now.layers;
         if (!is_new || (costs_nothing && found[0].has_flash == basis->now.has_flash))
             continue;
         costs_nothing |= *levers == LEVER_NONE;

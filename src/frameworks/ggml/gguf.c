@@ -38,10 +38,10 @@ static uint64_t take_number(struct reader *reader, unsigned bytes) {
     return GUINT64_FROM_LE(number);
 }
 
-static char *take_name(struct reader *reader) {
+/* Into room that is all zeros. */
+static char *take_name(struct reader *reader, char name[MAX_NAME]) {
     uint64_t length = take_number(reader, 8);
     reader->has_failed |= length >= MAX_NAME;
-    char *name = g_malloc0(MAX_NAME);
     take(reader, name, length);
     return name;
 }
@@ -67,7 +67,7 @@ static GArray *take_value(struct reader *reader) {
 }
 
 static void take_key(struct reader *reader, struct gguf *gguf) {
-    g_autofree char *key = take_name(reader);
+    const char *key = take_name(reader, (char[MAX_NAME]){0});
     const char *dot = strchr(key, '.');
     if (g_strcmp0(dot, ".block_count") == 0 && !gguf->architecture)
         gguf->architecture = g_strndup(key, (size_t)(dot - key));
@@ -75,7 +75,7 @@ static void take_key(struct reader *reader, struct gguf *gguf) {
 }
 
 static struct gguf_tensor take_tensor(struct reader *reader) {
-    struct gguf_tensor tensor = {.name = take_name(reader)};
+    struct gguf_tensor tensor = {.name = g_strdup(take_name(reader, (char[MAX_NAME]){0}))};
     uint64_t rank = take_number(reader, 4);
     reader->has_failed |= rank > MAX_RANK;
     for (uint64_t i = 0; i < rank && !reader->has_failed; i++) {

@@ -11,6 +11,7 @@ struct layer {
     uint64_t largest_tensor;
     uint64_t cell_items; /* keys and values for one token */
     /* These are not in the file. */
+    bool is_seen; /* its cache tensors were */
     uint64_t cell_bytes;
     uint64_t most_cells; /* of a sliding window; 0 if they follow the context */
     uint64_t state;      /* of a recurrent layer */

@@ -20,11 +20,11 @@ static void explain(struct analysis *analysis, const struct figures *figures,
     const struct blame *blame = &figures->blame;
     const char *what =
         blame->attempt->is_cudas_own
-            ? "CUDA needed memory of its own"
-            : phrase("ggml's scratch pool had to grow to %s", phrase_bytes(figures->bytes));
+            ? "llama.cpp's buffers left almost nothing."
+            : phrase("The model loaded, but as it ran, ggml's scratch pool had to grow to %s.",
+                     phrase_bytes(figures->bytes));
     finding->headline = "no room was left for scratch space";
-    finding->summary = phrase("The model loaded, but as it ran, %s. %s", what,
-                              phrase_shortage(shortage_of(analysis)));
+    finding->summary = phrase("%s %s", what, phrase_shortage(shortage_of(analysis)));
     explain_attempt(analysis, blame, levers, finding);
 }
 

@@ -11,14 +11,24 @@ enum { LEAST_MICROBATCH = 128, USUAL_MICROBATCH = 512, LEAST_CONTEXT = 1024, Q8_
 #define SPARE_SHARE 0.03
 #define ROUNDING (4 * DRIVER_PAGE)
 
+/* A driver has been seen to keep 70 MiB back. A short context gives up a larger share for that. */
+#define KEPT_BACK (80 * MIB)
+#define KEPT_BACK_SHARE 0.05
+
+static uint64_t spare_for(const struct basis *basis, const struct settings *settings,
+                          struct demand demand) {
+    if (settings->layers != basis->now.layers ||
+        settings->cpu_expert_layers != basis->now.cpu_expert_layers)
+        return (uint64_t)((double)(demand.weights + demand.cache) * SPARE_SHARE);
+    double fitted = (double)(demand.cache + demand.compute);
+    return (uint64_t)MAX(fitted * SPARE_SHARE, MIN(fitted * KEPT_BACK_SHARE, KEPT_BACK));
+}
+
 static bool fits_on(const struct basis *basis, const struct settings *settings, unsigned card) {
     uint64_t room = basis->attempt->cards[card].room;
     struct demand demand = demand_on(basis, settings, card);
-    bool moves_weights = settings->layers != basis->now.layers ||
-                         settings->cpu_expert_layers != basis->now.cpu_expert_layers;
-    uint64_t fitted = demand.cache + (moves_weights ? demand.weights : demand.compute);
-    uint64_t spare = MIN((uint64_t)((double)fitted * SPARE_SHARE), driver_slack(room));
-    return !demand_total(demand) || demand_total(demand) + MAX(spare, ROUNDING) <= room;
+    uint64_t spare = CLAMP(spare_for(basis, settings, demand), ROUNDING, driver_slack(room));
+    return !demand_total(demand) || demand_total(demand) + spare <= room;
 }
 
 bool fits(const struct basis *basis, const struct settings *settings) {

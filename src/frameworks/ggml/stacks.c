@@ -36,7 +36,6 @@ struct purpose purpose_in(const GArray *stack) {
         purpose.role = purpose.role ?: role_made_by(function);
         is_in_ggml |= g_str_has_prefix(function, "ggml_");
         purpose.is_llamas |= g_str_has_prefix(function, "llama_");
-        purpose.is_computing |= g_str_has_prefix(function, "ggml_backend_sched_graph_compute");
         purpose.is_adapter |= g_str_has_prefix(function, "llama_adapter_");
         purpose.is_projector |= g_str_has_prefix(function, "mtmd_");
     }

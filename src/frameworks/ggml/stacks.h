@@ -4,9 +4,8 @@
 #include "tensors/operation.h"
 
 struct purpose {
-    enum role role;    /* weights, KV cache, compute buffer or scratch pool; or unknown */
-    bool is_llamas;    /* other programs use ggml too */
-    bool is_computing; /* with no role, the memory is then CUDA's or cuBLAS's own */
+    enum role role; /* weights, KV cache, compute buffer or scratch pool; or unknown */
+    bool is_llamas; /* other programs use ggml too */
     bool is_adapter, is_projector;
 };
 

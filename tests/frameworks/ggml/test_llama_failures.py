@@ -230,3 +230,25 @@ def test_a_model_in_several_files_gets_the_same_plan(tmp_path):
     assert plan_of(root_of(in_parts)) == plan_of(root_of(llama.run("-ngl 99"))) != {}
     for part in tmp_path.glob("part-*"):
         part.unlink()
+
+
+def test_memory_for_cuda_itself_is_not_taken_for_a_buffer(tmp_path):
+    llama, flags = Llama(tmp_path, cards=1560), "-ngl 99 -c 32768"
+    finding = root_of(llama.run(flags, SIMGPU_OWN_USE_MIB=100))
+    assert (finding["cause"], "CUDA itself" in finding["summary"]) == ("scratch-pool", True)
+    assert llama.run(f"{flags} {typed(plan_of(finding))}", SIMGPU_OWN_USE_MIB=100).status == 0
+    assert root_of(llama.on(200).run(flags))["cause"] not in ("weights", "scratch-pool")
+
+
+def test_the_plan_allows_for_what_a_driver_keeps_back(tmp_path):
+    llama, habits = Llama(tmp_path, cards=2560), {"SIMGPU_SLACK_MIB": 70, "SIMGPU_ROUNDING": 1}
+    plan = plan_of(root_of(llama.run("-ngl 99 -c 131072", **habits)))
+    assert llama.run(f"-ngl 99 {typed(plan)}", **habits).status == 0
+
+
+def test_experts_are_offered_to_the_cpu(tmp_path):
+    llama = Llama(tmp_path, model="experts", cards=1500)
+    (way,) = other_ways(root_of(llama.run("-ngl 99 -c 4096")))
+    assert way.startswith("--n-cpu-moe ")
+    # With no real copies, the experts that the CPU reads back as chosen are all the first.
+    assert llama.run(f"-ngl 99 -c 4096 {way}", SIMGPU_COPY_LIMIT_KIB=0).status == 0

@@ -37,3 +37,8 @@ def test_a_server_is_stopped_once_it_only_waits(tmp_path):
     assert answer["verdict"] == "fits"
     assert answer["peak"]["parts"]["kv_cache"] == 256 * MIB
     assert any("as it waited for work" in doubt["text"] for doubt in answer["doubts"])
+
+
+def test_experts_can_be_on_the_cpu(tmp_path):
+    command = Llama(tmp_path, model="experts").command("-ngl 99 -c 4096 --n-cpu-moe 8")
+    assert answer_to(tmp_path, "--gpu", "1500MiB", "--", *command)["verdict"] == "fits"
