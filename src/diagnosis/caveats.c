@@ -50,15 +50,9 @@ static const char *unified_memory(const struct process_state *state) {
     return NULL;
 }
 
-static bool has_pool_of(const struct catalog *catalog, const struct framework *framework) {
-    const struct pool *pool = NULL;
-    for (unsigned i = 0; (pool = catalog_pool(catalog, i)) && pool->framework != framework; i++)
-        continue;
-    return pool;
-}
-
 /* Why only the driver's view of this framework is shown; NULL if more is, or it was not used. */
-static const char *why_unseen(const struct catalog *catalog, const struct framework *framework) {
+static const char *why_unseen(const struct catalog *catalog, const struct framework *framework,
+                              bool has_blocks) {
     const char *release = catalog_fact(catalog, phrase("unrecognised_%s", framework->key));
     if (release)
         return phrase("oomtrace does not recognise this %s%s", framework->name,
@@ -67,10 +61,11 @@ static const char *why_unseen(const struct catalog *catalog, const struct framew
         return NULL;
     if (framework->hides_blocks)
         return phrase("What lies inside %s is not seen", framework->words.cache);
-    return has_pool_of(catalog, framework)
-               ? NULL
-               : phrase("This %s, or its allocator setting, did not report its %ss",
-                        framework->name, framework->words.block);
+    bool is_seen = catalog_defines_pool_of(catalog, framework) ||
+                   (has_blocks && framework == catalog_pool(catalog, 0)->framework);
+    return is_seen ? NULL
+                   : phrase("This %s, or its allocator setting, did not report its %ss",
+                            framework->name, framework->words.block);
 }
 
 static const char *missing_feed(const struct process_state *state) {
@@ -81,7 +76,7 @@ static const char *missing_feed(const struct process_state *state) {
         has_memory |= device->usage->held.peak > 0;
     }
     FOR_EACH(const struct framework, framework, frameworks) {
-        const char *why = has_memory ? why_unseen(catalog, framework) : NULL;
+        const char *why = has_memory ? why_unseen(catalog, framework, has_pool) : NULL;
         if (why)
             return phrase("%s. Sizes are the driver's, and one allocation may hold many %ss or "
                           "none.",

@@ -279,6 +279,13 @@ const struct pool *catalog_pool(const struct catalog *catalog, unsigned number) 
     return number < catalog->pools->len ? catalog->pools->pdata[number] : NULL;
 }
 
+bool catalog_defines_pool_of(const struct catalog *catalog, const struct framework *framework) {
+    FOR_EACH(const struct pool, pool, catalog->numbered[RECORD_POOL])
+        if (pool->framework == framework)
+            return true;
+    return false;
+}
+
 const char *catalog_home_path(const struct catalog *catalog) {
     const char *home = catalog_fact(catalog, "home_path");
     bool is_away = home && g_strcmp0(catalog_fact(catalog, "local_path"), catalog->trace_path) == 0;

@@ -56,6 +56,8 @@ bool catalog_stack_has_binary(const struct catalog *catalog, uint32_t native_sta
 const struct framework *catalog_framework(const struct catalog *catalog);
 /* The pool with that number, or NULL past the last. An origin has its block's in `pool`. */
 const struct pool *catalog_pool(const struct catalog *catalog, unsigned number);
+/* The oldest traces define none, though they have the first pool's blocks. */
+bool catalog_defines_pool_of(const struct catalog *catalog, const struct framework *framework);
 
 /* The trace's path in the run's folder, which differs if it was read where it is being recorded. */
 const char *catalog_home_path(const struct catalog *catalog);

@@ -132,8 +132,11 @@ def test_any_frameworks_uncaught_error_is_a_failure(tmp_path, message, is_failur
     result = run(tmp_path, *CALLING, "raise", message)
     assert result.status == 1
     assert ("oomtrace: an out-of-memory error was raised" in result.stderr) == is_failure
-    assert ("no failure recorded" in result.text()) != is_failure
-    assert [finding["cause"] for finding in result.report()["findings"]] == ["unknown"] * is_failure
+    report = result.report()
+    assert len(report["failures"]) == is_failure
+    # The program has taken the whole card in one block, so its death is suspect either way.
+    causes = [finding["cause"] for finding in report["findings"]]
+    assert causes == ["unknown" if is_failure else "full-pool"]
 
 
 def test_a_refusal_that_the_program_may_have_printed_is_in_the_replays_title(tmp_path):

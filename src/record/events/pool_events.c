@@ -62,7 +62,9 @@ void record_limited_pool_oom(const struct pool_request *request, uint64_t alloca
         struct encoder *fields = begin_event(request->pool, request->device, request->stream);
         encode_number(fields, request->bytes);
         encode_site(fields, site);
-        encode_numbers(fields, NUMBERS(allocated, reserved, limit));
+        encode_numbers(fields, NUMBERS(allocated, reserved));
+        if (limit)
+            encode_number(fields, limit);
         session_write(RECORD_POOL_OOM);
     }
     refusals_open(

@@ -21,8 +21,7 @@ bool loader_is_ours(const void *address) {
 
 const char *loader_path_of(void *handle) {
     struct link_map *binary = NULL;
-    bool is_pseudo = handle == RTLD_NEXT || handle == RTLD_DEFAULT;
-    return !is_pseudo && dlinfo(handle, RTLD_DI_LINKMAP, &binary) == 0 ? binary->l_name : "";
+    return dlinfo(handle, RTLD_DI_LINKMAP, &binary) == 0 ? binary->l_name : "";
 }
 
 /* The versioned look-up skips any preload's dlsym. */

@@ -22,7 +22,7 @@ void *loader_find_in(const char *loaded_library, const char *name);
  * scope, where RTLD_NEXT cannot see them. */
 void *loader_find_original(const char *name, const char *usual_library, const void *caller);
 
-/* The file behind what dlopen returned; empty for a pseudo-handle. */
+/* The file behind what dlopen returned. */
 const char *loader_path_of(void *handle);
 
 bool loader_is_ours(const void *address);
