@@ -41,7 +41,7 @@ LAYER = re.compile(r"\.(?:layers|h|blocks)\.(\d{1,4})\b", re.ASCII)
 
 def unwound_frames() -> list[FrameType]:
     """Of the errors that are being logged, or the one that has ended the program."""
-    handled = getattr(sys, "_current_exceptions", dict)().values()
+    handled: Any = getattr(sys, "_current_exceptions", dict)().values()
     errors = [error[1] if type(error) is tuple else error for error in handled]
     frames = []
     for error in (*errors, vars(sys).get("last_value")):

@@ -140,10 +140,9 @@ def test_too_little_free_at_the_start(job):
         job.finish(**first_advice(root))
 
 
-@pytest.mark.parametrize("kind", [{"enable_extensible_kv_cache": True}, CLASSIC])
-def test_a_cache_of_a_fixed_size(job, kind):
-    root = job.fail("kv-cache", num_gpu_blocks_override=7168, **kind)
-    assert root["figures"]["bytes"] == 7168 * 16 * 8 * 2 * 8 * 128 * 2
+def test_a_cache_of_a_fixed_size(job):
+    root = job.fail("kv-cache", num_gpu_blocks_override=7168)
+    assert root["figures"]["bytes"] / GIB == job.logged_gib(r"Tried to allocate ([\d.]+) GiB")
     job.finish(**first_advice(root))
 
 

@@ -196,7 +196,9 @@ def test_a_worker_that_is_killed_while_its_tensors_are_named(job):
     job.scenario = "overrun"
     failed = job.run_afresh(DIE_IN_NAMING=1)
     assert "EOFError" in failed.stderr
-    root_of(failed, "reservation")
+    root = root_of(failed, "reservation")
+    # Its settings are read before the heap is searched.
+    assert "under --gpu-memory-utilization 1" in root["summary"]
 
 
 def test_a_spawned_engine_fails_as_it_does_untraced(job):
