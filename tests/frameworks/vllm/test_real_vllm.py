@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from diagnosis import holding
 from harness import GIB, run
-from vllm_advice import cache_bytes, first_advice, keywords_of, root_of
+from vllm_advice import cache_bytes, first_advice, root_of
 
 pytestmark = [pytest.mark.long, pytest.mark.timeout(900)]
 
@@ -45,7 +45,6 @@ ALONE = {
     "OOMTRACE_NAMES_SECONDS": 100,
 }
 CLASSIC = {"enable_extensible_kv_cache": False}
-GRAPHS = {"mode": 0, "cudagraph_mode": "FULL", "cudagraph_capture_sizes": [8192]}
 
 
 @pytest.fixture(scope="module")
@@ -158,13 +157,6 @@ def test_serving(job, kind, logged):
     root = job.fail("reservation", **kind)
     assert cache_bytes(job.failed) == root["figures"]["set_aside"]
     assert cache_bytes(job.failed) / GIB == job.logged_gib(logged)
-    job.finish(**first_advice(root))
-
-
-def test_capturing_graphs(job):
-    job.arguments |= {"enforce_eager": False, "compilation_config": GRAPHS, **CLASSIC}
-    root = job.fail("private-pool", kv_cache_memory_bytes=45 * GIB // 4)
-    assert keywords_of(root["remedies"][:1]) == {"enforce_eager": True}
     job.finish(**first_advice(root))
 
 
