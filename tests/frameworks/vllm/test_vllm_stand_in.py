@@ -11,8 +11,13 @@ from forked import run_forked
 from harness import GIB, run, squeezed
 from vllm_advice import cache_bytes, first_advice, root_of
 
+
+def slow(*values):
+    return pytest.param(*values, marks=pytest.mark.long)
+
+
 STAND_IN = Path(__file__).with_name("stand_in")
-RELEASES = pytest.mark.parametrize("release", ["new", "old"])
+RELEASES = pytest.mark.parametrize("release", ["new", slow("old")])
 TOKEN_BYTES = 65536
 
 
@@ -70,20 +75,21 @@ def test_weights(job, release):
     assert job.root["figures"]["bytes"] == pytest.approx(weights, rel=0.01)
 
 
+@pytest.mark.long
 def test_weights_that_leave_no_room_for_a_step(job):
     job.card = {"SIMGPU_CARDS_MIB": 8192}
     assert "cpu_offload_gb" in job.cure("weights")
 
 
 @RELEASES
-@pytest.mark.parametrize("size", ["max_num_batched_tokens", "max_num_seqs"])
+@pytest.mark.parametrize("size", ["max_num_batched_tokens", slow("max_num_seqs")])
 def test_the_profile_run(job, release, size):
     arguments = {"max_num_batched_tokens": 16384, "max_num_seqs": 256}
     arguments[size] = 131072 if size == "max_num_batched_tokens" else 16384
     assert job.cure("working-set", release=release, **arguments)[size] < arguments[size]
 
 
-@pytest.mark.parametrize("start", ["fork", "inside"])
+@pytest.mark.parametrize("start", ["fork", slow("inside")])
 def test_a_context_that_is_too_long(job, start):
     length = job.cure("kv-cache", max_model_len=200000, start=start)["max_model_len"]
     assert job.root["figures"]["bytes"] == 200000 * TOKEN_BYTES
@@ -94,10 +100,12 @@ def test_a_context_that_is_too_long(job, start):
     assert device["roles"]["parameter"]["bytes"] == printed(job.failed, "weights")
 
 
+@pytest.mark.long
 def test_a_context_that_only_warm_up_finds_too_long(job):
     assert list(job.cure("kv-cache", max_model_len=115000)) == ["max_model_len"]
 
 
+@pytest.mark.long
 @RELEASES
 def test_no_room_for_any_cache(job, release):
     advice = job.cure("kv-cache", release=release, gpu_memory_utilization=0.4)
@@ -106,7 +114,7 @@ def test_no_room_for_any_cache(job, release):
 
 @pytest.mark.parametrize(
     ("release", "held", "first"),
-    [("old", 4096, "memory-fraction"), ("old", 12000, "stop-process"), ("new", 6400, None)],
+    [("old", 4096, "memory-fraction"), slow("old", 12000, "stop-process"), slow("new", 6400, None)],
 )
 def test_a_neighbour_at_the_start(job, release, held, first):
     with holding(job.folder / "neighbour", f"alloc:{held}", traced=False, **job.card) as pid:
@@ -119,11 +127,13 @@ def test_a_neighbour_at_the_start(job, release, held, first):
             job.finish(**first_advice(root))
 
 
+@pytest.mark.long
 def test_a_utilization_that_no_card_has_free(job):
     advice = job.cure("reservation", release="old", gpu_memory_utilization=1.0)
     assert advice == {"gpu_memory_utilization": 0.95}
 
 
+@pytest.mark.long
 @RELEASES
 def test_a_cache_of_a_fixed_size(job, release):
     advice = job.cure("kv-cache", release=release, kv_cache_memory_bytes=12 * GIB)
@@ -146,12 +156,14 @@ def test_serving(job, release):
     assert "libraries" not in job.failed.stderr
 
 
+@pytest.mark.long
 def test_a_smaller_cache_comes_with_a_context_that_it_holds(job):
     job.scenario = "overrun"
     advice = job.cure("reservation", max_model_len=90000)
     assert list(advice) == ["gpu_memory_utilization", "max_model_len"]
 
 
+@pytest.mark.long
 @RELEASES
 def test_a_trainer_in_its_process(job, release):
     job.scenario = "train"
@@ -159,13 +171,14 @@ def test_a_trainer_in_its_process(job, release):
     assert list(advice) == ["gpu_memory_utilization"]
 
 
+@pytest.mark.long
 @RELEASES
 def test_a_leak_while_serving(job, release):
     job.scenario = "leak"
     job.fail("growth", release=release, gpu_memory_utilization=0.7)
 
 
-@pytest.mark.parametrize("start", ["fork", "inside"])
+@pytest.mark.parametrize("start", ["fork", slow("inside")])
 def test_waking_beside_a_trainer(job, start):
     job.scenario = "train_between"
     assert list(job.cure("waking", start=start)) == ["gpu_memory_utilization"]
@@ -177,8 +190,8 @@ def test_waking_beside_a_trainer(job, start):
     ("scenario", "arguments", "cause"),
     [
         ("overrun", {}, "reservation"),
-        ("generate", {"max_model_len": 200000}, "kv-cache"),
-        ("generate", {"max_num_batched_tokens": 131072}, "oversized-tensor"),
+        slow("generate", {"max_model_len": 200000}, "kv-cache"),
+        slow("generate", {"max_num_batched_tokens": 131072}, "oversized-tensor"),
     ],
 )
 def test_settings_that_cannot_be_read(job, scenario, arguments, cause):
@@ -201,6 +214,7 @@ def test_a_worker_that_is_killed_while_its_tensors_are_named(job):
     assert "under --gpu-memory-utilization 1" in root["summary"]
 
 
+@pytest.mark.long
 def test_a_spawned_engine_fails_as_it_does_untraced(job):
     job.arguments = {"start": "spawn", "max_model_len": 200000}
     traced, untraced = job.run_afresh(), job.run_afresh(traced=False)
