@@ -121,6 +121,19 @@ static gboolean visit_range(void *key, void *value, void *context) {
     return false;
 }
 
+const struct pool *unplaced_pool_in(const struct memory *memory, struct range *range) {
+    const struct allocation *taken = &range->backing->allocation;
+    struct catalog *catalog = memory->process->catalog;
+    if (taken->where == ON_HOST || taken->managed || memory_pool_marker(memory, range)->pool)
+        return NULL;
+    const struct pool *pool = NULL;
+    for (unsigned i = 0; (pool = catalog_pool(catalog, i)); i++)
+        if (pool->framework->is_segment_stack &&
+            pool->framework->is_segment_stack(catalog, taken->site.native_stack))
+            break;
+    return pool;
+}
+
 struct unplaced_walk {
     const struct memory *memory;
     const struct pool *pool;
@@ -133,10 +146,7 @@ static gboolean take_if_pools(void *key, void *value, void *context) {
     struct unplaced_walk *walk = context;
     struct range *range = value;
     const struct allocation *taken = &range->backing->allocation;
-    if (taken->where == walk->ordinal && !taken->managed &&
-        !memory_pool_marker(walk->memory, range)->pool &&
-        walk->pool->framework->is_segment_stack(walk->memory->process->catalog,
-                                                taken->site.native_stack) &&
+    if (taken->where == walk->ordinal && unplaced_pool_in(walk->memory, range) == walk->pool &&
         g_hash_table_add(walk->backings, range->backing))
         walk->reserved += taken->bytes;
     return false;
@@ -170,7 +180,7 @@ struct layout layout_measure(const struct memory *memory, int ordinal, const str
     g_tree_foreach(memory->ranges, visit_range, &walk);
     finish_segment(&walk);
     const struct pool *pool = NULL;
-    bool has_had_blocks = ordinal != ON_HOST && memory_usage_if_any(memory, ordinal)->in_pools.peak;
+    bool has_had_blocks = memory_usage_if_any(memory, ordinal)->in_pools.peak;
     for (unsigned i = 0; has_had_blocks && (pool = catalog_pool(memory->process->catalog, i)); i++)
         if (pool->framework->is_segment_stack && (!only || pool == only))
             add_unplaced(&walk, pool);

@@ -40,6 +40,9 @@ struct layout layout_measure(const struct memory *memory, int ordinal, const str
                              GPtrArray *blocks);
 void layout_clear(struct layout *layout);
 
+/* The pool without addresses whose segment this range is, or NULL. */
+const struct pool *unplaced_pool_in(const struct memory *memory, struct range *range);
+
 static inline uint64_t layout_idle(const struct layout *layout) {
     return layout->stranded + layout->wholly_idle + layout->private_idle;
 }

@@ -52,7 +52,7 @@ static void add_range(void *context, struct range *range) {
                                 .start_offset = range->offset};
     lifetime.allocation.address = range->address;
     lifetime.allocation.bytes = range->bytes;
-    if (marker->first_block) {
+    if (marker->first_block || unplaced_pool_in(walk->memory, range)) {
         lifetime.kind = marker->bytes == range->bytes ? LIFETIME_SEGMENT : LIFETIME_MAPPING;
         lifetime.allocation.stream = marker->stream;
         lifetime.reserved_range = marker->address;

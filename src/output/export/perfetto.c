@@ -2,6 +2,7 @@
 
 #include "output/export/history.h"
 #include "output/json_values.h"
+#include "trace/unplaced.h"
 
 enum { JSON_STYLE = JSON_C_TO_STRING_PLAIN | JSON_C_TO_STRING_NOSLASHESCAPE };
 
@@ -90,7 +91,8 @@ static void write_lifetime(const struct track *track, const struct lifetime *lif
     const char *name = phrase("%s: %s", name_of_where(allocation->where),
                               phrase_site(track->state->process->catalog, allocation->site));
     json_object *arguments = request_arguments(track, allocation->bytes, allocation->site);
-    set(arguments, "address", hex_once(allocation->address));
+    if (is_placed(allocation->address))
+        set(arguments, "address", hex_once(allocation->address));
     set_words(arguments, "name", description.name);
     set_words(arguments, "role", description.marked_role);
     set_words(arguments, "shape", description.shape);
