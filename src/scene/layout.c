@@ -180,8 +180,7 @@ struct layout layout_measure(const struct memory *memory, int ordinal, const str
     g_tree_foreach(memory->ranges, visit_range, &walk);
     finish_segment(&walk);
     const struct pool *pool = NULL;
-    bool has_had_blocks = memory_usage_if_any(memory, ordinal)->in_pools.peak;
-    for (unsigned i = 0; has_had_blocks && (pool = catalog_pool(memory->process->catalog, i)); i++)
+    for (unsigned i = 0; (pool = catalog_pool(memory->process->catalog, i)); i++)
         if (pool->framework->is_segment_stack && (!only || pool == only))
             add_unplaced(&walk, pool);
     SORT_BY(struct segment, stranded, descending, walk.layout.stranding);

@@ -1,4 +1,5 @@
 #include "output/html/track.h"
+#include "trace/unplaced.h"
 
 static void point_clear(void *element) {
     for (int grouping = 0; grouping < GROUPINGS; grouping++)
@@ -62,8 +63,8 @@ static void see_blocks(struct track *track, const struct inventory *inventory,
     for (int grouping = 0; grouping < GROUPINGS; grouping++)
         totals[grouping] = g_array_new(false, true, sizeof(uint64_t));
     FOR_EACH(const struct allocation, block, inventory->live) {
-        struct row row = {block->address, block->bytes, .time_us = block->time_us,
-                          .last = track->points->len};
+        struct row row = {is_placed(block->address) ? block->address : 0, block->bytes,
+                          .time_us = block->time_us, .last = track->points->len};
         struct live_range *live = live_ranges_see(&track->blocks, block->offset, row, block->name);
         live->kind = live->kind ?: string_table_kind(strings, track->moments->state, block);
         for (int grouping = 0; grouping < GROUPINGS && !block->managed; grouping++) {

@@ -4,11 +4,9 @@
 #include "sim/driver/queue.h"
 #include "sim/driver/refusals.h"
 #include "sim/driver/streams.h"
-#include "sim/notes.h"
 
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/param.h>
 
 enum { REGISTERS = 32 };
@@ -44,24 +42,6 @@ GIVES_HANDLE(cuLibraryGetModule, CUmodule *handle, CUlibrary library)
 GIVES_HANDLE(cuLibraryGetKernel, CUkernel *handle, CUlibrary library, const char *name)
 GIVES_HANDLE(cuKernelGetFunction, CUfunction *handle, CUkernel kernel)
 /* clang-format on */
-
-/* Code is never read, so a variable's size is unknown. All share one stretch of addresses. */
-CUresult cuModuleGetGlobal_v2(CUdeviceptr *address, size_t *bytes, CUmodule module,
-                              const char *name) {
-    static const size_t ROOM = 1ULL << 32;
-    static void *variables = MAP_FAILED;
-    ENTER;
-    if (variables == MAP_FAILED) {
-        note_doubt("The program's device code has variables, whose memory is not counted.");
-        variables = mmap(NULL, ROOM, PROT_READ | PROT_WRITE,
-                         MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    }
-    if (address)
-        *address = (CUdeviceptr)variables;
-    if (bytes)
-        *bytes = ROOM;
-    return variables == MAP_FAILED ? CUDA_ERROR_OUT_OF_MEMORY : CUDA_SUCCESS;
-}
 
 CUresult cuModuleUnload(CUmodule module) { return CUDA_SUCCESS; }
 

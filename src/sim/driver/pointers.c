@@ -3,6 +3,7 @@
 #include "sim/driver/cards.h"
 #include "sim/driver/contexts.h"
 #include "sim/driver/entry.h"
+#include "sim/driver/variables.h"
 
 static CUresult describe(const struct block *block, CUdeviceptr address,
                          CUpointer_attribute attribute, void *answer) {
@@ -45,7 +46,7 @@ static CUresult describe(const struct block *block, CUdeviceptr address,
 }
 
 static const struct block *block_holding(CUdeviceptr address) {
-    return block_at(address) ?: block_overlapping(address, 1);
+    return block_at(address) ?: block_overlapping(address, 1) ?: variables_holding(address);
 }
 
 /* An unknown pointer gets null answers from this one, and an error from the others. */

@@ -85,15 +85,17 @@ def a_healthy_run_is_undisturbed(folder, release, allocator):
     job = jax_job(release, "training", **ALLOCATORS[allocator])
     run, plain = assert_healthy(folder / "traced", job), untraced(job).run(folder / "plain")
     assert (run.status, run.stdout, run.stderr) == (plain.status, plain.stdout, plain.stderr)
-    told = run.witness()
-    assert told == plain.witness()
+    told, untraced_told = run.witness(), plain.witness()
+    assert (told["step"], told["arrays"]) == (untraced_told["step"], untraced_told["arrays"])
+    # XLA frees a scalar on another thread once it has been sent, so the peak may count it or not.
+    assert told["stats"][0] == pytest.approx(untraced_told["stats"][0], abs=4 * ROUNDING)
     (headroom,) = run.report()["headroom"]
     (stats,) = told["stats"]
     if allocator in ("default", "cuda_async"):  # the others hand out more than is asked for
         assert headroom["peak"] == pytest.approx(stats["peak_bytes_in_use"], abs=20 * ROUNDING)
     if allocator == "default":
         room = min(stats["bytes_limit"], 16 * GIB - 256 * MIB)
-        assert headroom["bytes"] == room - headroom["peak"]
+        assert headroom["headroom"] == room - headroom["peak"]
         peak = squeezed(run.text("--at", "peak"))
         assert re.search(r"idle 11\.\d\d GiB \S* ?in JAX's pool", peak)
         assert "temporaries of jit_train_step" in peak
