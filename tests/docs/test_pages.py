@@ -38,11 +38,21 @@ def names_in_table(header):
     return set(re.findall(r'ROW\(\w+, "([\w-]+)"', (ROOT / header).read_text()))
 
 
+def rules_for(cause):
+    """The general rule, if there is one, and then each framework's own."""
+    name = f"{cause.replace('-', '_')}.c"
+    return [*ROOT.glob(f"src/causes/{name}"), *sorted(ROOT.glob(f"src/frameworks/*/{name}"))]
+
+
+def figures_in(rule):
+    return set(re.findall(r"FIGURE\((\w+)\)", rule.read_text())) - {"missing"}
+
+
 def wordings(cause):
     """The string literals from which this cause's titles are made, in its advice too."""
-    rule = (ROOT / f"src/causes/{cause.replace('-', '_')}.c").read_text()
-    units = ["diagnosis/diagnosis", *re.findall(r'#include "(advice/\w+)\.h"', rule)]
-    text = rule + "".join((ROOT / f"src/{unit}.c").read_text() for unit in units)
+    rules = "".join(path.read_text() for path in rules_for(cause))
+    units = ["diagnosis/diagnosis", *re.findall(r'#include "(advice/\w+)\.h"', rules)]
+    text = rules + "".join((ROOT / f"src/{unit}.c").read_text() for unit in units)
     text = re.sub(r'"\s+"', "", re.sub(r'%u|%" PRIu64 "', "%s", text))
     return re.findall(r'"([^"\n]*)"', text)
 
@@ -104,7 +114,8 @@ def test_every_function_of_the_header_is_described():
 
 
 def test_every_cause_has_its_page():
-    causes = names_in_table("src/causes/table.h")
+    rows = "".join(path.read_text() for path in ROOT.glob("src/frameworks/*/*.c"))
+    causes = names_in_table("src/causes/table.h") | set(re.findall(r'OWN_\w+\("([\w-]+)"', rows))
     assert causes == {page.stem for page in CAUSE_PAGES}
     assert f"[{len(causes - {'unknown'})} causes]" in PAGES[0].read_text()
 
@@ -134,7 +145,13 @@ def test_the_json_page_has_every_action():
 
 @pytest.mark.parametrize("cause", [page.stem for page in CAUSE_PAGES])
 def test_the_json_page_has_every_figure(cause):
-    source = (ROOT / f"src/causes/{cause.replace('-', '_')}.c").read_text()
     table = (DOCS / "internals/json.md").read_text().partition("## Figures")[2].partition("## ")[0]
     (row,) = re.findall(rf"^\| `{cause}` \|(.*)", table, re.M)
-    assert set(re.findall(r"`(\w+)`", row)) == set(re.findall(r"FIGURE\((\w+)\)", source))
+    assert set(re.findall(r"`(\w+)`", row)) == set().union(*map(figures_in, rules_for(cause)))
+
+
+@pytest.mark.parametrize("cause", sorted(names_in_table("src/causes/table.h")))
+def test_a_frameworks_rule_keeps_the_figures_of_the_general_one(cause):
+    general, *own = map(figures_in, rules_for(cause))
+    assert general
+    assert [figures for figures in own if figures and not figures >= general] == []
