@@ -1,4 +1,4 @@
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2154 # setup.sh sets $cache
 # The simulator stands in for NVIDIA's libraries, so of those JAX needs only the compiler.
 make_jax() {
     uv venv -p "$cache/python/3.12/bin/python" "$2"
