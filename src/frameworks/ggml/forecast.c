@@ -137,9 +137,13 @@ static uint64_t compute_bytes(const struct basis *basis, const struct settings *
     if (is_pipelined(basis, settings)) /* each input has copies, and none is ever reused */
         return PIPELINE_COPIES * ((wide_mask ?: mask) + graph.activation) + (wide_mask ? mask : 0) +
                MAX(MAX(attention, feed_forward), logits) + 2 * graph.activation;
-    /* What is freed may leave a hole that the next large tensor cannot use. */
+    /* What is freed may leave a hole that the next large tensor cannot use. Before the logits it is
+     * the masks', unless recurrent layers are split with the CPU. */
     attention += mask + wide_mask;
-    logits += logits ? MIN(has_flash ? mask + wide_mask : attention, feed_forward) : 0;
+    uint64_t hole = has_flash ? mask + wide_mask : attention;
+    if (basis->model->state_items && share->borrowed_weight)
+        hole = feed_forward;
+    logits += logits ? MIN(hole, feed_forward) : 0;
     feed_forward += mask + MIN(wide_mask, graph.hidden);
     return MAX(MAX(attention, feed_forward), logits);
 }

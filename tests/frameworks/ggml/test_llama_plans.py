@@ -65,7 +65,6 @@ def test_the_context_of_many_models(tmp_path, model, cards, flags, release, is_h
         ("half", 1000, "-c 2048"),
         ("experts", 1400, "-c 4096"),
         ("windowed", 1000, "-c 4096"),
-        ("hybrid", 570, "-c 1024"),
     ],
 )
 def test_the_layers_of_many_models(tmp_path, model, cards, flags, release, is_hooked):
@@ -83,3 +82,12 @@ def test_the_other_ways_hold_when_the_prompt_fills_the_context(tmp_path, card, f
     words = f"{flags} {found}".split()
     tokens = int(words[max(i for i, word in enumerate(words) if word == "-c") + 1])
     assert llama.fits(f"-ngl 99 {flags} {found} -p {'a' * (tokens - 16)}")
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("release", [6800, 7880])
+@pytest.mark.parametrize("card", [490, 530, 570])
+def test_the_layers_of_a_recurrent_model_fit(tmp_path, card, release):
+    """Its compute buffer jumps by three layers' worth as -ngl changes, so the advice errs low."""
+    llama, flags = Llama(tmp_path, release, "hybrid", card), "-ngl 99 -c 1024"
+    assert llama.fits(f"{flags} {typed(plan_of(root_of(llama.run(flags))))}")
