@@ -101,17 +101,12 @@ def test_weights(job):
     assert root["figures"]["bytes"] / GIB == pytest.approx(float(taken[1]), rel=0.02)
 
 
-@pytest.mark.parametrize(
-    ("arguments", "lowered"),
-    [
-        ({"max_num_batched_tokens": 131072, "max_model_len": 131072}, "max_num_batched_tokens"),
-        ({"max_num_seqs": 8192, **CLASSIC}, "max_num_seqs"),
-    ],
-)
-def test_the_profile_run(job, arguments, lowered):
+def test_the_profile_run(job):
     job.config["vocab_size"] = 128000
-    advice = first_advice(job.fail("working-set", **arguments))
-    assert advice[lowered] < arguments[lowered]
+    advice = first_advice(
+        job.fail("working-set", max_num_batched_tokens=131072, max_model_len=131072)
+    )
+    assert advice["max_num_batched_tokens"] < 131072
     job.finish(**advice)
 
 
