@@ -1,6 +1,7 @@
 #include "record/feeds/cupy/pool_refusal.h"
 
 #include "record/events/raised_errors.h"
+#include "record/names/naming.h"
 #include "record/python/python.h"
 #include "record/python/python_api.h"
 
@@ -80,11 +81,11 @@ static bool awaits(object *array, uint64_t bytes) {
     return lacks_memory && as_size(then_get(shared(array), "nbytes")) == bytes;
 }
 
-/* An array has its shape before it has memory, but by then only the collector lists it. To look
- * there costs less than the collection that CuPy has just made. */
+/* An array has its shape before it has memory, but by then only the collector lists it. That is
+ * slow, so it is done only when a naming follows. */
 static const struct stated_shape *find_shape(uint64_t bytes, struct unmade_array *unmade) {
     const struct python_layout *layout = python_find()->layout;
-    if (!layout || layout->free_threaded)
+    if (!layout || layout->free_threaded || !naming_is_due())
         return NULL;
     object *type = in_module("cupy", "ndarray"), *found = NULL;
     object *everything = then_call(shared(py.dict_get(py.modules(), "gc")), "get_objects");
