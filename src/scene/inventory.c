@@ -285,6 +285,7 @@ struct inventory *inventory_new(const struct memory *memory, struct identifier *
         if (block->where == where)
             g_ptr_array_add(inventory->live, block);
     inventory->layout = layout_measure(memory, where, NULL, inventory->live);
+    inventory->has_pool |= inventory->layout.unplaced_idle > 0;
     total_by_pool(inventory, memory);
     set_sleepers_apart(inventory, memory);
 
