@@ -13,8 +13,3 @@ struct blame {
 };
 
 struct blame blame_of(struct analysis *analysis);
-
-/* What was wanted for the role on the full card, with the refused request. */
-static inline uint64_t blamed_bytes(const struct blame *blame) {
-    return blame->role ? blame->attempt->full->wanted[blame->role] : 0;
-}

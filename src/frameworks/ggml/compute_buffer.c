@@ -1,16 +1,7 @@
 /* The buffer for one microbatch's intermediate tensors is too large. */
-#include "frameworks/ggml/explanation.h"
+#include "frameworks/ggml/buffer_cause.h"
 
-struct figures {
-    uint64_t bytes;
-    struct blame blame;
-};
-
-static enum weight detect(struct analysis *analysis, struct figures *figures) {
-    figures->blame = blame_of(analysis);
-    figures->bytes = blamed_bytes(&figures->blame);
-    return figures->blame.role == ROLE_COMPUTE_BUFFER ? ROOT : ABSENT;
-}
+DETECT_BLAME_ON(ROLE_COMPUTE_BUFFER)
 
 static void explain(struct analysis *analysis, const struct figures *figures,
                     struct finding *finding) {

@@ -1,16 +1,7 @@
 /* Everything loaded, and left too little for what kernels take as they run. */
-#include "frameworks/ggml/explanation.h"
+#include "frameworks/ggml/buffer_cause.h"
 
-struct figures {
-    uint64_t bytes;
-    struct blame blame;
-};
-
-static enum weight detect(struct analysis *analysis, struct figures *figures) {
-    figures->blame = blame_of(analysis);
-    figures->bytes = blamed_bytes(&figures->blame);
-    return figures->blame.role == ROLE_SCRATCH_POOL ? ROOT : ABSENT;
-}
+DETECT_BLAME_ON(ROLE_SCRATCH_POOL)
 
 static void explain(struct analysis *analysis, const struct figures *figures,
                     struct finding *finding) {

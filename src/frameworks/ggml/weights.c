@@ -1,16 +1,7 @@
 /* The layers that were put on the card do not fit, or leave no room for a context. */
-#include "frameworks/ggml/explanation.h"
+#include "frameworks/ggml/buffer_cause.h"
 
-struct figures {
-    uint64_t bytes;
-    struct blame blame;
-};
-
-static enum weight detect(struct analysis *analysis, struct figures *figures) {
-    figures->blame = blame_of(analysis);
-    figures->bytes = blamed_bytes(&figures->blame);
-    return figures->blame.role == ROLE_PARAMETER ? ROOT : ABSENT;
-}
+DETECT_BLAME_ON(ROLE_PARAMETER)
 
 static void explain(struct analysis *analysis, const struct figures *figures,
                     struct finding *finding) {

@@ -16,8 +16,19 @@
 #include <sys/param.h>
 
 #define CALLER __builtin_return_address(0)
-/* The function that this hook hides. It exists, or the caller could not have been linked. */
-#define ORIGINAL(hook) ((__typeof__(&(hook)))ggml_function(#hook, CALLER))
+/* After a tail call the caller may be libffi. The object then tells which copy of ggml is meant: a
+ * type of buffer begins with its functions, and an allocator with its list of types. */
+#define CALLER_OR(inside) (ggml_is_needed_by(CALLER) ? CALLER : (inside))
+static const void *first_member(const void *object) {
+    return object ? *(const void *const *)object : NULL;
+}
+
+/* Declares the function that this hook hides. There is none in a program that only looked whether
+ * it has ggml, or this function of it, and found the hook. */
+#define FIND_ORIGINAL(hook, symbol, caller, ...)                                                   \
+    __typeof__(&(hook)) original = (__typeof__(&(hook)))ggml_function(symbol, caller);             \
+    if (!original)                                                                                 \
+    return __VA_ARGS__
 
 #define MAKE_CONTEXT "_ZN13llama_contextC1ERK11llama_model20llama_context_params"
 #define CUDA_ERROR "_Z15ggml_cuda_errorPKcS0_S0_iS0_"
@@ -67,7 +78,8 @@ struct gguf_options {
 /* Adapters, projectors and a model's later parts have no tokenizer. */
 EXPORTED void *gguf_init_from_file(const char *path, struct gguf_options options);
 void *gguf_init_from_file(const char *path, struct gguf_options options) {
-    void *file = ORIGINAL(gguf_init_from_file)(path, options);
+    FIND_ORIGINAL(gguf_init_from_file, __func__, CALLER, NULL);
+    void *file = original(path, options);
     struct ggml ggml;
     if (file && !hook_guard_is_up() && ggml_find(&ggml, CALLER) &&
         ggml.find_key(file, "tokenizer.ggml.model") >= 0)
@@ -79,6 +91,7 @@ void *gguf_init_from_file(const char *path, struct gguf_options options) {
 EXPORTED void make_context(void *context, const void *model,
                            struct context_params params) __asm__(MAKE_CONTEXT);
 void make_context(void *context, const void *model, struct context_params params) {
+    FIND_ORIGINAL(make_context, MAKE_CONTEXT, CALLER, );
     struct ggml ggml;
     void (*get_defaults)(struct context_params *) =
         is_watching(&ggml, CALLER) ? ggml_function("llama_context_default_params", CALLER) : NULL;
@@ -87,16 +100,18 @@ void make_context(void *context, const void *model, struct context_params params
         get_defaults(&defaults); /* a large result goes where the first argument points */
         llama_note_context(&ggml, context_options_in(&params, &defaults));
     }
-    ((__typeof__(&make_context))ggml_function(MAKE_CONTEXT, CALLER))(context, model, params);
+    original(context, model, params);
 }
 
 /* Weights and caches. llama.cpp never does without one of these. */
 EXPORTED void *ggml_backend_alloc_ctx_tensors_from_buft(void *context, void *type);
 void *ggml_backend_alloc_ctx_tensors_from_buft(void *context, void *type) {
-    void *buffer = ORIGINAL(ggml_backend_alloc_ctx_tensors_from_buft)(context, type);
+    const void *caller = CALLER_OR(first_member(type));
+    FIND_ORIGINAL(ggml_backend_alloc_ctx_tensors_from_buft, __func__, caller, NULL);
+    void *buffer = original(context, type);
     struct ggml ggml;
-    if (!is_watching(&ggml, CALLER)) {
-        if (!hook_guard_is_up() && !ggml_find(&ggml, CALLER))
+    if (!is_watching(&ggml, caller)) {
+        if (!hook_guard_is_up() && !ggml_find(&ggml, caller))
             record_fact("unrecognised_" TRACE_FRAMEWORK_GGML, "");
         return buffer;
     }
@@ -111,20 +126,24 @@ void *ggml_backend_alloc_ctx_tensors_from_buft(void *context, void *type) {
 
 EXPORTED size_t ggml_backend_alloc_ctx_tensors_from_buft_size(void *context, void *type);
 size_t ggml_backend_alloc_ctx_tensors_from_buft_size(void *context, void *type) {
+    const void *caller = CALLER_OR(first_member(type));
+    FIND_ORIGINAL(ggml_backend_alloc_ctx_tensors_from_buft_size, __func__, caller, 0);
     struct ggml ggml;
-    if (is_watching(&ggml, CALLER))
+    if (is_watching(&ggml, caller))
         llama_note_tensors(&ggml, context, false);
-    return ORIGINAL(ggml_backend_alloc_ctx_tensors_from_buft_size)(context, type);
+    return original(context, type);
 }
 
 /* A compute buffer is one block, since its tensors take turns at the same addresses. */
 EXPORTED void *ggml_backend_buft_alloc_buffer(void *type, size_t bytes);
 void *ggml_backend_buft_alloc_buffer(void *type, size_t bytes) {
-    void *buffer = ORIGINAL(ggml_backend_buft_alloc_buffer)(type, bytes);
+    const void *caller = CALLER_OR(first_member(type));
+    FIND_ORIGINAL(ggml_backend_buft_alloc_buffer, __func__, caller, NULL);
+    void *buffer = original(type, bytes);
     if (!buffer || !bytes || hook_guard_is_up())
         return buffer;
     struct ggml ggml;
-    int device = is_reserving && is_watching(&ggml, CALLER) ? ggml_device_of(&ggml, type) : -1;
+    int device = is_reserving && is_watching(&ggml, caller) ? ggml_device_of(&ggml, type) : -1;
     if (device >= 0)
         record_tensor(device, ggml.buffer_address(buffer), bytes, "compute buffer", NULL);
     /* What cannot be pinned is taken from ordinary memory. */
@@ -140,9 +159,10 @@ void *ggml_backend_buft_alloc_buffer(void *type, size_t bytes) {
 EXPORTED bool ggml_gallocr_reserve_n(void *allocator, void *graph, const int *nodes,
                                      const int *leaves);
 bool ggml_gallocr_reserve_n(void *allocator, void *graph, const int *nodes, const int *leaves) {
-    __auto_type original = ORIGINAL(ggml_gallocr_reserve_n);
+    const void *caller = CALLER_OR(first_member(first_member(first_member(allocator))));
+    FIND_ORIGINAL(ggml_gallocr_reserve_n, __func__, caller, false);
     struct ggml ggml;
-    if (!is_watching(&ggml, CALLER))
+    if (!is_watching(&ggml, caller))
         return original(allocator, graph, nodes, leaves);
     llama_note_graph(&ggml, graph, 0);
     is_reserving = true;
@@ -160,7 +180,8 @@ EXPORTED void ggml_gallocr_reserve_n_size(void *allocator, void *graph, const in
                                           const int *leaves, size_t *bytes);
 void ggml_gallocr_reserve_n_size(void *allocator, void *graph, const int *nodes, const int *leaves,
                                  size_t *bytes) {
-    ORIGINAL(ggml_gallocr_reserve_n_size)(allocator, graph, nodes, leaves, bytes);
+    FIND_ORIGINAL(ggml_gallocr_reserve_n_size, __func__, CALLER, );
+    original(allocator, graph, nodes, leaves, bytes);
     struct ggml ggml;
     if (is_watching(&ggml, CALLER))
         llama_note_graph(&ggml, graph, *bytes);
@@ -169,9 +190,10 @@ void ggml_gallocr_reserve_n_size(void *allocator, void *graph, const int *nodes,
 /* If a pipeline's buffers are refused, llama.cpp may try again without one. If not, it throws. */
 EXPORTED bool ggml_backend_sched_reserve(void *scheduler, void *graph);
 bool ggml_backend_sched_reserve(void *scheduler, void *graph) {
+    FIND_ORIGINAL(ggml_backend_sched_reserve, __func__, CALLER, false);
     struct ggml ggml;
     will_retry = is_watching(&ggml, CALLER) && ggml.pipeline_copies(scheduler) > 1;
-    bool is_granted = ORIGINAL(ggml_backend_sched_reserve)(scheduler, graph);
+    bool is_granted = original(scheduler, graph);
     will_retry = false;
     return is_granted;
 }
@@ -181,11 +203,11 @@ EXPORTED void cuda_error(const char *call, const char *function, const char *fil
                          const char *message) __asm__(CUDA_ERROR);
 void cuda_error(const char *call, const char *function, const char *file, int line,
                 const char *message) {
+    FIND_ORIGINAL(cuda_error, CUDA_ERROR, CALLER, abort());
     if (llama_has_opened_model() && !hook_guard_is_up() && was_refused_by_card()) {
         record_naming_start();
         llama_describe(NULL);
         record_naming_end("");
     }
-    ((__typeof__(&cuda_error))ggml_function(CUDA_ERROR, CALLER))(call, function, file, line,
-                                                                 message);
+    original(call, function, file, line, message);
 }

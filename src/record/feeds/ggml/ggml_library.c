@@ -24,22 +24,56 @@ static int copy_path(struct dl_phdr_info *binary, size_t size, void *context) {
            snprintf(search->path, sizeof search->path, "%s", binary->dlpi_name) >= 0;
 }
 
-/* After a tail call, the caller may be a binary that knows nothing of ggml, such as libffi. */
+/* In a binary or those that it needs. No handle is kept, so the program can still unload it. */
+static void *find_from(const char *path, const char *name) {
+    void *handle = *path ? dlopen(path, RTLD_LAZY | RTLD_NOLOAD) : NULL;
+    if (!handle) {
+        dlerror();
+        return NULL;
+    }
+    void *address = loader_find(handle, name);
+    dlclose(handle);
+    return address;
+}
+
+static const struct link_map *binary_with(const void *address) {
+    Dl_info symbol;
+    struct link_map *binary = NULL;
+    return dladdr1(address, &symbol, (void **)&binary, RTLD_DL_LINKMAP) ? binary : NULL;
+}
+
+static bool was_loaded_before(const struct link_map *binary, const struct link_map *other) {
+    while (other && other != binary)
+        other = other->l_prev;
+    return other;
+}
+
+/* The last resort, for a caller that knows nothing of ggml. */
 static void *find_in_any(const char *name) {
     for (unsigned index = 0;; index++) {
         struct binary_search search = {.to_skip = index};
         if (!dl_iterate_phdr(copy_path, &search))
             return NULL;
-        void *address = *search.path ? loader_find_in(search.path, name) : NULL;
+        void *address = find_from(search.path, name);
         if (address)
             return address;
     }
 }
 
+/* A global copy that came after the caller was not there when that was bound. */
 static void *find_near(const char *name, const void *caller) {
-    Dl_info binary;
-    void *address = loader_find(RTLD_NEXT, name);
-    return address || !dladdr(caller, &binary) ? address : loader_find_in(binary.dli_fname, name);
+    const struct link_map *binary = binary_with(caller);
+    void *own = binary ? find_from(binary->l_name, name) : NULL;
+    void *global = loader_find(RTLD_NEXT, name);
+    if (!own || !global || own == global)
+        return own ?: global;
+    return was_loaded_before(binary_with(global), binary) ? global : own;
+}
+
+bool ggml_is_needed_by(const void *caller) {
+    HOOK_GUARD;
+    const struct link_map *binary = binary_with(caller);
+    return binary && find_from(binary->l_name, "ggml_tensor_overhead");
 }
 
 void *ggml_function(const char *name, const void *caller) {

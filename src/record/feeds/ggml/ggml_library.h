@@ -36,6 +36,9 @@ struct ggml {
  * since a process may have several copies of ggml and may unload one. */
 void *ggml_function(const char *name, const void *caller);
 
+/* Whether the binary with this address is ggml, or links it. */
+bool ggml_is_needed_by(const void *caller);
+
 /* Fills in the functions that `caller` would reach. False for a release that is not recognised. */
 bool ggml_find(struct ggml *ggml, const void *caller);
 

@@ -102,8 +102,12 @@ static void look_for_llama(void) {
         struct candidate candidate = {.to_skip = index};
         if (!dl_iterate_phdr(find_candidate, &candidate))
             return;
-        void **slot = imports_slot(candidate.binary.dlpi_phdr, "__cxa_throw");
-        if (slot && has_own_words(&candidate.binary)) {
+        /* The words come first: the rest takes the loader's lock, which another program's refused
+         * thread might wait for while it holds a lock of its own. */
+        void **slot = has_own_words(&candidate.binary)
+                          ? imports_slot(candidate.binary.dlpi_phdr, "__cxa_throw")
+                          : NULL;
+        if (slot) {
             watch(&candidate.binary, slot);
             return;
         }
