@@ -65,8 +65,8 @@ int main(int count, char **arguments) {
     /* Or libdw would ask the network for debug files while a failing job waits. */
     g_unsetenv("DEBUGINFOD_URLS");
     g_set_prgname("oomtrace-replay");
-    if (count == 3 && g_str_has_prefix(arguments[1], "--live-"))
-        return perform_task(arguments[1] + strlen("--live-"), arguments[2]);
+    if ((count == 3 || count == 4) && g_str_has_prefix(arguments[1], "--live-"))
+        return perform_task(arguments[1] + strlen("--live-"), arguments[2], arguments[3]);
 
     int index = first_word(count, arguments);
     const struct command *command = index < count ? command_named(arguments[index]) : NULL;

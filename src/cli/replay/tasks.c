@@ -186,7 +186,7 @@ static bool finish(const char *trace) {
     return true;
 }
 
-int perform_task(const char *name, const char *trace) {
+int perform_task(const char *name, const char *trace, const char *home) {
     static const struct {
         const char *name;
         bool (*perform)(const struct task *);
@@ -203,12 +203,13 @@ int perform_task(const char *name, const char *trace) {
         return !copy(trace);
     if (strcmp(name, "finish") == 0)
         return !finish(trace);
-    struct run *run = run_load(trace, NULL);
+    struct run *run = run_load(trace, NULL) ?: (home ? run_load(home, NULL) : NULL);
     if (!run)
         return EXIT_FAILURE;
     const struct process *process = run->processes->pdata[0];
     g_autofree char *folder = folder_of(process);
-    bool done = copy_home(process, false);
+    /* Once the original has gone, the copy is newer than what was read. */
+    bool done = !g_file_test(trace, G_FILE_TEST_EXISTS) || copy_home(process, false);
     for (size_t i = 0; i < G_N_ELEMENTS(tasks); i++)
         if (strcmp(tasks[i].name, name) == 0)
             done = tasks[i].perform(&(struct task){run, process, folder});

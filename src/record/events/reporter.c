@@ -29,7 +29,7 @@ static _Atomic enum trace_memory reported_memory;
 static _Atomic int reported_device;
 
 static bool run_analyser(const char *command) {
-    return analyser_run(command, session_file()->writer.path);
+    return analyser_run(command, session_file()->writer.path, session_file()->home);
 }
 
 static void describe_latest_refusal(char *text, size_t size) {

@@ -103,7 +103,8 @@ static void wait_for(pthread_t thread, int milliseconds) {
     int64_t nanoseconds = limit.tv_nsec + (int64_t)milliseconds * 1000 * 1000;
     limit = (struct timespec){limit.tv_sec + nanoseconds / NS_IN_S, nanoseconds % NS_IN_S};
     if (deadline_is_imposed() && !session_why_unreadable())
-        analyser_stand_by(session_file()->writer.path, &is_idle, milliseconds);
+        analyser_stand_by(session_file()->writer.path, session_file()->home, &is_idle,
+                          milliseconds);
     if (pthread_timedjoin_np(thread, NULL, &limit) != 0)
         pthread_detach(thread);
 }

@@ -18,7 +18,7 @@ enum { TIME_LIMIT_MS = 30 * 1000, MAX_VARIABLES = 4096 };
 struct job {
     struct hidden_child child;
     char given[2 * PATH_MAX], library[PATH_MAX], program[2 * PATH_MAX];
-    const char *arguments[4];
+    const char *arguments[5];
     char *environment[MAX_VARIABLES + 1];
 };
 
@@ -33,7 +33,7 @@ void analyser_locate(void) {
         library_path = library.dli_fname;
 }
 
-static bool prepare(struct job *job, const char *command, const char *trace) {
+static bool prepare(struct job *job, const char *command, const char *trace, const char *home) {
     (void)snprintf(job->given, sizeof job->given, "%s/%s",
                    library_path[0] == '/' ? "" : startup()->directory, library_path);
     if (!realpath(job->given, job->library))
@@ -44,6 +44,7 @@ static bool prepare(struct job *job, const char *command, const char *trace) {
     job->arguments[0] = job->program;
     job->arguments[1] = command;
     job->arguments[2] = trace;
+    job->arguments[3] = home;
     size_t count = 0;
     for (char **variable = environ; variable && *variable && count < MAX_VARIABLES; variable++)
         if (strncmp(*variable, "LD_PRELOAD=", strlen("LD_PRELOAD=")) != 0)
@@ -60,8 +61,8 @@ static void end_job(void *job) {
     munmap(job, sizeof(struct job));
 }
 
-static bool run(const char *command, const char *trace, const _Atomic bool *is_unwanted,
-                enum leaving leaving, int milliseconds) {
+static bool run(const char *command, const char *trace, const char *home,
+                const _Atomic bool *is_unwanted, enum leaving leaving, int milliseconds) {
     struct job *job =
         mmap(NULL, sizeof *job, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (job == MAP_FAILED)
@@ -72,24 +73,26 @@ static bool run(const char *command, const char *trace, const _Atomic bool *is_u
     running++;
     escape_watch watch;
     escape_watch_begin(&watch, end_job, job);
-    bool succeeded = prepare(job, command, trace) && hidden_child_run(&job->child, milliseconds);
+    bool succeeded =
+        prepare(job, command, trace, home) && hidden_child_run(&job->child, milliseconds);
     escape_watch_end(&watch, true);
     return succeeded;
 }
 
-bool analyser_run(const char *command, const char *trace) {
+bool analyser_run(const char *command, const char *trace, const char *home) {
     if (!deadline_is_imposed())
-        return run(command, trace, NULL, LEFT_NEVER, TIME_LIMIT_MS);
-    return run(command, trace, NULL, LEFT_AT_DEATH_OR_IF_LATE,
+        return run(command, trace, home, NULL, LEFT_NEVER, TIME_LIMIT_MS);
+    return run(command, trace, home, NULL, LEFT_AT_DEATH_OR_IF_LATE,
                is_ending ? DEADLINE_ENDING_MS : DEADLINE_REPORT_MS);
 }
 
-void analyser_stand_by(const char *trace, const _Atomic bool *is_done, int milliseconds) {
-    run("--live-stand-by", trace, is_done, LEFT_AT_DEATH, milliseconds);
+void analyser_stand_by(const char *trace, const char *home, const _Atomic bool *is_done,
+                       int milliseconds) {
+    run("--live-stand-by", trace, home, is_done, LEFT_AT_DEATH, milliseconds);
 }
 
 bool analyser_run_unless_ending(const char *command, const char *trace) {
-    return !is_ending && run(command, trace, &is_ending, LEFT_NEVER, TIME_LIMIT_MS);
+    return !is_ending && run(command, trace, NULL, &is_ending, LEFT_NEVER, TIME_LIMIT_MS);
 }
 
 bool analyser_is_ending(void) { return is_ending; }

@@ -6,14 +6,16 @@
 /* Finds it relative to this library. Uses the loader. */
 void analyser_locate(void);
 
-/* Waits for `oomtrace-replay COMMAND TRACE`, and returns whether it succeeded in time. A process on
- * a deadline waits briefly, and then leaves it to finish alone, which counts as success.
+/* Waits for `oomtrace-replay COMMAND TRACE HOME`, and returns whether it succeeded in time. A
+ * process on a deadline waits briefly, and then leaves it to finish alone, which counts as success.
+ * `home` is where the trace will be if it has been moved by then.
  * Takes no lock and no heap memory, since abort and _exit lead here. */
-bool analyser_run(const char *command, const char *trace);
+bool analyser_run(const char *command, const char *trace, const char *home);
 
 /* Waits until `is_done` is set, or for that long, unless the analyser cannot be run. Should the
  * process be killed meanwhile, its failure is reported all the same. */
-void analyser_stand_by(const char *trace, const _Atomic bool *is_done, int milliseconds);
+void analyser_stand_by(const char *trace, const char *home, const _Atomic bool *is_done,
+                       int milliseconds);
 
 /* Runs it as analyser_run does, for upkeep that the process's ending need not wait for. */
 bool analyser_run_unless_ending(const char *command, const char *trace);

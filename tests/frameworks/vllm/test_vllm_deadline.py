@@ -11,6 +11,7 @@ import sys
 from pathlib import Path
 
 from harness import LIBRARY, REPLAY, environment
+from record.test_hidden_analyser import eventually
 
 STAND_IN = Path(__file__).with_name("stand_in")
 GATED_ANALYSER = f"""#!{sys.executable} -IS
@@ -24,7 +25,7 @@ os.execv("{REPLAY}", ["{REPLAY}", *sys.argv[1:]])
 
 
 @contextlib.contextmanager
-def gated(folder, task, mib):
+def gated(folder, task, mib, preload=(), **settings):
     """Gives the parent and its worker's pid, once the analyser is at the gate."""
     for part in ("lib", "bin"):
         (folder / part).mkdir()
@@ -32,7 +33,8 @@ def gated(folder, task, mib):
     (folder / "bin/oomtrace-replay").write_text(GATED_ANALYSER)
     (folder / "bin/oomtrace-replay").chmod(0o755)
     os.mkfifo(folder / "gate")
-    env = environment(folder, LD_PRELOAD="lib/liboomtrace.so", GATED=task)
+    libraries = " ".join(["lib/liboomtrace.so", *preload])
+    env = environment(folder, LD_PRELOAD=libraries, GATED=task, **settings)
     pipes = dict.fromkeys(["stdout", "stderr"], subprocess.PIPE)
     command = [sys.executable, STAND_IN / "forked_worker.py", str(mib)]
     with subprocess.Popen(command, cwd=folder, env=env, text=True, **pipes) as parent:
@@ -64,6 +66,14 @@ def test_a_failure_does_not_wait_for_a_slow_report(tmp_path):
         assert parent.stdout.readline() == "0\n"
         said = let_through(tmp_path, parent)
     assert said.count("oomtrace: ") == said.count("oomtrace: GPU 0 ran out of memory") == 1
+
+
+def test_a_late_report_finds_a_trace_that_has_gone_home(tmp_path, nfs):
+    with gated(tmp_path, "--live-announce", 9000, **nfs) as (parent, _):
+        assert parent.stdout.readline() == "0\n"
+        assert eventually(lambda: not list(tmp_path.glob("local/**/*.oomtrace")))
+        assert "oomtrace: GPU 0 ran out of memory" in let_through(tmp_path, parent)
+    assert list(tmp_path.glob("oomtrace-out/*/report.txt"))
 
 
 def test_the_report_comes_although_the_worker_is_killed(tmp_path):

@@ -12,7 +12,6 @@ static struct {
     void (*set_handled)(object *, object *, object *);
     int (*set_traceback)(object *, object *);
     int (*set_attribute)(object *, const char *, object *);
-    object *(*new_method)(object *);
 } api;
 
 static void (*watcher)(object *exception);
@@ -24,8 +23,7 @@ static bool find_api(void) {
            (api.get_handled = loader_find(RTLD_DEFAULT, "PyErr_GetExcInfo")) &&
            (api.set_handled = loader_find(RTLD_DEFAULT, "PyErr_SetExcInfo")) &&
            (api.set_traceback = loader_find(RTLD_DEFAULT, "PyException_SetTraceback")) &&
-           (api.set_attribute = loader_find(RTLD_DEFAULT, "PyObject_SetAttrString")) &&
-           (api.new_method = loader_find(RTLD_DEFAULT, "PyInstanceMethod_New"));
+           (api.set_attribute = loader_find(RTLD_DEFAULT, "PyObject_SetAttrString"));
 }
 
 static object *new_reference(object *held) { return held ? py.build("O", held) : NULL; }
@@ -50,13 +48,26 @@ static object *call_watched(object *original, object *arguments, object *keyword
     return result;
 }
 
+/* A cache of no entries is the one callable in C that binds as a function does and can take
+ * another's name and signature. */
+static object *as_method_like(object *function, object *original) {
+    object *functools = py.dict_get(py.modules(), "functools");
+    object *decorator = functools ? py.call_method(functools, "lru_cache", "i", 0) : NULL;
+    object *cached = decorator ? py.call(decorator, "O", function) : NULL;
+    object *method =
+        cached ? py.call_method(functools, "update_wrapper", "OO", cached, original) : NULL;
+    py.release(cached);
+    py.release(decorator);
+    return method;
+}
+
 void error_watch_method(object *class, const char *name, void (*see)(object *exception)) {
     static struct python_method wrapper = {"oomtrace", (void *)call_watched,
                                            TAKES_TUPLE | TAKES_KEYWORDS, NULL};
     watcher = see;
     object *original = find_api() ? py.attribute(class, name) : NULL;
     object *function = original ? py.new_function(&wrapper, original, NULL) : NULL;
-    object *method = function ? api.new_method(function) : NULL;
+    object *method = function ? as_method_like(function, original) : NULL;
     if (method)
         api.set_attribute(class, name, method);
     py.clear_error();

@@ -42,7 +42,7 @@ static void see_leaving_engine(object *exception) {
 }
 
 /* An engine that fails to start frees its model before anything logs the error. */
-bool vllm_errors_watch_engine(void) {
+static void watch_engine(void) {
     static bool is_watched;
     object *module = is_watched ? NULL : py.dict_get(py.modules(), "vllm.v1.engine.core");
     object *engine = module ? py.attribute(module, "EngineCore") : NULL;
@@ -52,7 +52,6 @@ bool vllm_errors_watch_engine(void) {
         error_watch_method(engine, "_initialize_kv_caches", see_leaving_engine);
     }
     py.release(engine);
-    return is_watched;
 }
 
 /* A filter, since logging.config removes handlers. It lets every record pass. */
@@ -63,7 +62,7 @@ static object *see_logged(object *self, object *arguments) {
         see_exception(exception, exception != left_engine);
     py.clear_error();
     py.release(raised);
-    vllm_errors_watch_engine();
+    watch_engine();
     return py.build("i", 1);
 }
 
@@ -82,13 +81,35 @@ static void call_with_function(object *target, const char *name, struct python_m
     py.release(target);
 }
 
-void vllm_errors_watch(void) {
+/* Only those that exist: logging.config would disable one that was made before its time. */
+static void watch_loggers(void) {
     static struct python_method filter = {"oomtrace", see_logged, TAKES_TUPLE, NULL};
-    static struct python_method exit_entry = {"oomtrace", see_uncaught, TAKES_TUPLE, NULL};
+    static bool is_watched[sizeof loggers / sizeof *loggers];
     object *logging = py.dict_get(py.modules(), "logging");
-    for (size_t i = 0; logging && i < sizeof loggers / sizeof *loggers; i++)
-        call_with_function(py.call_method(logging, "getLogger", "s", loggers[i]), "addFilter",
-                           &filter);
+    object *root = logging ? py.attribute(logging, "root") : NULL;
+    object *manager = root ? py.attribute(root, "manager") : NULL;
+    object *existing = manager ? py.attribute(manager, "loggerDict") : NULL;
+    py.clear_error();
+    for (size_t i = 0; existing && i < sizeof loggers / sizeof *loggers; i++) {
+        object *logger = is_watched[i] ? NULL : py.dict_get(existing, loggers[i]);
+        if (logger) {
+            is_watched[i] = true;
+            call_with_function(py.build("O", logger), "addFilter", &filter);
+        }
+    }
+    py.release(existing);
+    py.release(manager);
+    py.release(root);
+}
+
+void vllm_errors_watch(void) {
+    static struct python_method exit_entry = {"oomtrace", see_uncaught, TAKES_TUPLE, NULL};
+    static bool has_exit_entry;
     /* This entry is newer than the one that ends all naming, and so runs before it. */
-    call_with_function(py.import("atexit"), "register", &exit_entry);
+    if (!has_exit_entry) {
+        has_exit_entry = true;
+        call_with_function(py.import("atexit"), "register", &exit_entry);
+    }
+    watch_loggers();
+    watch_engine();
 }

@@ -38,14 +38,12 @@ static bool is_imported(const char *symbol) {
 }
 
 dlsym_function vllm_look_up(void *handle, const char *symbol) {
-    static _Atomic bool has_begun, is_done;
+    static _Atomic bool has_begun;
     int saved_errno = errno;
-    if (!is_done && is_imported(symbol)) {
-        if (!atomic_exchange(&has_begun, true)) {
+    if (is_imported(symbol)) {
+        if (!atomic_exchange(&has_begun, true))
             put_children_on_deadline();
-            vllm_errors_watch();
-        }
-        is_done = vllm_errors_watch_engine();
+        vllm_errors_watch();
     }
     errno = saved_errno;
     return NULL;

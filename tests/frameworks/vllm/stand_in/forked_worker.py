@@ -1,11 +1,13 @@
 """Forks a worker that uses the card, and fails if asked to. Needs no PyTorch."""
 
+import importlib
 import logging
 import os
 import sys
 from ctypes import CDLL, byref, c_uint64
 
-import vllm.platforms  # noqa: F401
+logger = logging.getLogger("vllm.v1.executor.multiproc_executor")
+importlib.import_module("vllm.platforms")
 
 
 def work():
@@ -17,7 +19,7 @@ def work():
         if driver.cuMemAlloc_v2(byref(handle), c_uint64(int(sys.argv[1]) << 20)):
             raise RuntimeError("GPU driver error 2: out of memory")
     except RuntimeError:
-        logging.getLogger("vllm.v1.executor.multiproc_executor").exception("WorkerProc failed.")
+        logger.exception("WorkerProc failed.")
 
 
 if worker := os.fork():

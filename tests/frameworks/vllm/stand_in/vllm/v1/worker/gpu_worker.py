@@ -27,6 +27,8 @@ class Worker:
         self.model_runner, self.kept = SimpleNamespace(), []
 
     def init_device(self):
+        import syslog  # noqa: F401 (an extension, where vLLM loads more kernels)
+
         self.init_free_memory, total = torch.cuda.mem_get_info()
         self.requested = int(total * (self.cache.gpu_memory_utilization or 1))
         if self.requested > self.init_free_memory and not self.is_extensible:
