@@ -62,8 +62,14 @@ def test_what_llama_recovers_from_is_no_failure(tmp_path, cards, flags, settings
     assert_no_alarm(run)
 
 
+def log_within(report):
+    """llama.cpp's logging thread goes on while the report is printed."""
+    lines = report[0].splitlines(keepends=True)
+    return "".join(line for line in lines if not line.startswith(("\n", "  ", "oomtrace: ")))
+
+
 def without_times(text):
-    text = re.sub(r"(?ms)\n^oomtrace: .*?^  Full report: [^\n]*\n", "", text)
+    text = re.sub(r"(?ms)\n^oomtrace: .*?^  Full report: [^\n]*\n", log_within, text)
     return re.sub(r"(?m)^.*(\bms\b|seconds|±|_perf_|https?://).*$", "", text)
 
 
@@ -100,9 +106,13 @@ def test_status_and_output_are_the_same_traced(tmp_path, tool, card, release):
     assert (traced.status == 0) == (card == 2048)
     assert ("oomtrace: " in traced.stderr) == (card != 2048)
     assert traced.status == plain.status
-    # A thread writes llama.cpp's log, so a crash may cut it short, or overtake its last lines.
-    shorter, longer = sorted((without_times(run.stderr) for run in (traced, plain)), key=len)
-    assert set(shorter.split()) <= set(longer.split()) if traced.status < 0 else shorter == longer
+    # A thread writes llama.cpp's log, so a crash may cut it short, even within its row of dots.
+    logs = [without_times(run.stderr) for run in (traced, plain)]
+    if traced.status < 0:
+        fewer, more = sorted((set(re.findall(r"\w+", log)) for log in logs), key=len)
+        assert fewer - more == set()
+    else:
+        assert logs[0] == logs[1]
     if tool != "cli":  # which draws a spinner for as long as it loads
         assert without_times(traced.stdout) == without_times(plain.stdout)
 
