@@ -65,9 +65,9 @@ static bool is_flag(const struct remedy *remedy) {
     return remedy->is_in_plan && g_strcmp0(remedy->setting.place, ON_COMMAND_LINE) == 0;
 }
 
-/* In the place of its last use, or else at the end. */
+/* In the place of its last use, or else at the end. `typed` has the name as the user spelled it. */
 static const char *with_flag(const char *arguments, struct library_setting flag) {
-    const char *name = phrase(ARGUMENT_SEPARATOR "%s", flag.name);
+    const char *name = phrase(ARGUMENT_SEPARATOR "%.*s", (int)strcspn(flag.typed, " "), flag.typed);
     if (!flag.value)
         return phrase("%s%s", arguments, name);
     name = phrase("%s" ARGUMENT_SEPARATOR, name);

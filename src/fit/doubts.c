@@ -64,6 +64,20 @@ static void doubt_idle_server(GArray *doubts, const struct job *job, const struc
                        phrase_bytes(at_stake)));
 }
 
+/* llama.cpp's own --fit chooses what its command leaves open. */
+static void doubt_own_fitting(GArray *doubts, const struct run *run) {
+    FOR_EACH(const struct process, process, run->processes) {
+        const char *command = catalog_fact(process->catalog, "command") ?: "";
+        bool is_settled =
+            g_regex_match_simple(" (-ngl|--(n-)?gpu-layers) (\\d|all)", command, G_REGEX_RAW, 0) &&
+            g_regex_match_simple(" (-c|--ctx-size) [1-9]", command, G_REGEX_RAW, 0);
+        if (catalog_fact(process->catalog, "llama_fit") && !is_settled)
+            add(doubts, SLIGHT, "setting",
+                "llama.cpp sizes itself to the card, so it may have moved layers to the CPU or "
+                "shortened the context. For the whole need, give it -ngl 999 and a -c.");
+    }
+}
+
 static bool is_script(char *const *command) {
     for (; *command && (g_str_has_suffix(*command, "env") || strchr(*command, '=')); command++)
         continue;
@@ -157,6 +171,7 @@ GArray *doubts_about(const struct job *job, enum trial_end end, const struct not
         doubt_idle_server(doubts, job, run, need);
     doubt_traces(doubts, notes, run);
     doubt_input(doubts);
+    doubt_own_fitting(doubts, run);
     if (run->failures->len && !failure)
         add(doubts, GRAVE, "survived",
             phrase("It ran out of memory %s and went on, so it may have left work undone.",

@@ -76,11 +76,14 @@ static void describe_buffers(const struct blame *blame, struct finding *finding)
         add_evidence(finding, "%s%s%s", first, *first && *second ? " " : "", second);
 }
 
-static void advise_each(const GArray *remedies, struct finding *finding) {
+static void advise_each(const struct analysis *analysis, const GArray *remedies,
+                        struct finding *finding) {
     FOR_EACH(struct remedy, remedy, remedies) {
+        const char *typed = remedy->setting.typed;
         remedy->is_in_plan = true;
-        advise(finding, *remedy, "%s %s: %s.", finding->remedies->len ? "And" : "Set",
-               remedy->setting.typed, remedy->text);
+        spell_as_given(&remedy->setting, analysis->catalog);
+        advise(finding, *remedy, "%s %s: %s.", finding->remedies->len ? "And" : "Set", typed,
+               remedy->text);
     }
 }
 
@@ -148,7 +151,7 @@ static bool advise_by_forecast(const struct analysis *analysis, const struct bas
         costs_nothing |= *levers == LEVER_NONE;
         g_autoptr(GArray) remedies = remedies_for(basis, *levers, &settings);
         if (count == 0) {
-            advise_each(remedies, finding);
+            advise_each(analysis, remedies, finding);
             describe_plan(analysis, basis, &settings, finding);
         } else {
             advise_other_way(remedies, finding);
@@ -193,11 +196,13 @@ void explain_attempt(struct analysis *analysis, const struct blame *blame, const
     g_autoptr(GArray) companions = g_array_new(false, false, sizeof(struct remedy));
     if (blame->attempt->is_companion)
         add_companion_remedies(companions, blame->attempt);
-    advise_each(companions, finding);
-    if (!blame->basis)
-        advise_without_numbers(blame, finding);
-    else if (!advise_by_forecast(analysis, blame->basis, levers, finding))
+    advise_each(analysis, companions, finding);
+    const struct basis *basis = blame->basis;
+    bool is_advised = basis && advise_by_forecast(analysis, basis, levers, finding);
+    if (!is_advised && basis && basis->knows_placement)
         advise_using_less(shortage_of(analysis), finding);
+    else if (!is_advised) /* fewer layers may yet do */
+        advise_without_numbers(blame, finding);
     if (blame->role == ROLE_PARAMETER)
         advise(finding, REMEDY(SMALLER_MODEL), "Or use a smaller quantisation of the model.");
 }

@@ -1,6 +1,9 @@
 #include "frameworks/ggml/flags.h"
 
 #include "advice/check_command.h"
+#include "secrets/arguments.h"
+
+#include <string.h>
 
 static const struct {
     enum action action;
@@ -120,4 +123,21 @@ GArray *remedies_for(const struct basis *basis, enum lever lever, const struct s
         add_split(remedies, basis, settings);
     add_companion_remedies(remedies, basis->attempt);
     return remedies;
+}
+
+void spell_as_given(struct library_setting *setting, const struct catalog *catalog) {
+    static const struct {
+        const char *name, *other;
+    } spellings[] = {{"-c", "--ctx-size"},       {"-ngl", "--n-gpu-layers"},
+                     {"-ngl", "--gpu-layers"},   {"-ub", "--ubatch-size"},
+                     {"-fa", "--flash-attn"},    {"-ctk", "--cache-type-k"},
+                     {"-ctv", "--cache-type-v"}, {"-ts", "--tensor-split"},
+                     {"--n-cpu-moe", "-ncmoe"},  {"-devd", "--device-draft"}};
+    g_auto(GStrv) words =
+        g_strsplit(catalog_fact(catalog, "arguments") ?: "", ARGUMENT_SEPARATOR, -1);
+    for (char **word = words; *word && setting->value; word++)
+        for (size_t i = 0; i < G_N_ELEMENTS(spellings); i++)
+            if (strcmp(setting->name, spellings[i].name) == 0 &&
+                (strcmp(*word, spellings[i].other) == 0 || strcmp(*word, setting->name) == 0))
+                setting->typed = phrase("%s %s", *word, setting->value);
 }

@@ -12,3 +12,6 @@ void add_companion_remedies(GArray *remedies, const struct attempt *attempt);
 
 /* What the user calls the setting for an action: -c or n_ctx. */
 const char *name_for(enum dialect dialect, enum action action);
+
+/* If the command has the flag's long name, `typed` gets that, so that a check can replace it. */
+void spell_as_given(struct library_setting *setting, const struct catalog *catalog);

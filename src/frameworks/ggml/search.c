@@ -80,14 +80,17 @@ static void even_out(const struct basis *basis, struct settings *settings) {
     }
 }
 
-/* CUDA's kernels exist for these sizes of head. */
+/* CUDA's kernels exist for these sizes of head, and for keys and values of one type. With any
+ * other, attention would move to the CPU. */
 static bool can_use_flash(const struct basis *basis) {
     static const uint64_t sizes[] = {64, 80, 96, 112, 128, 256};
     const struct model_file *model = basis->model;
     bool has_kernel = false;
     for (size_t i = 0; i < G_N_ELEMENTS(sizes); i++)
         has_kernel |= model->key_size == sizes[i] && model->value_size == sizes[i];
-    return has_kernel && !basis->attempt->options.lacks_flash;
+    const struct options *options = &basis->attempt->options;
+    return has_kernel && !options->lacks_flash &&
+           strcmp(options->key_type ?: "f16", options->value_type ?: "f16") == 0;
 }
 
 struct settings settings_with_flash(const struct basis *basis) {

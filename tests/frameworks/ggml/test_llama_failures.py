@@ -252,3 +252,24 @@ def test_experts_are_offered_to_the_cpu(tmp_path):
     assert way.startswith("--n-cpu-moe ")
     # With no real copies, the experts that the CPU reads back as chosen are all the first.
     assert llama.run(f"-ngl 99 -c 4096 {way}", SIMGPU_COPY_LIMIT_KIB=0).status == 0
+
+
+def test_flash_attention_is_not_advised_for_keys_and_values_of_different_types(tmp_path):
+    llama, flags = Llama(tmp_path, cards=1024), "-ngl 99 -c 32768 -ctk q8_0 -fa off"
+    finding = root_of(llama.run(flags))
+    assert not any("-fa" in text for text in finding["advice"])
+    assert llama.fits(f"{flags} {typed(plan_of(finding))}")
+
+
+def test_with_tensors_placed_by_hand_fewer_layers_are_still_advised(tmp_path):
+    llama = Llama(tmp_path, model="experts", cards=1420)
+    finding = root_of(llama.run(r"-ngl 99 -c 65536 -ot blk\.[0-3]\.ffn_.*_exps=CPU"))
+    assert any(text.startswith("Lower -ngl") for text in finding["advice"])
+
+
+def test_the_check_replaces_a_flag_as_it_was_spelled(tmp_path):
+    llama = Llama(tmp_path, cards=480)
+    flags = ["--n-gpu-layers", "99", "--flash-attn", "0"]
+    finding = root_of(llama.execute([llama.tool("bench"), "-m", llama.file(), *flags]))
+    layers = plan_of(finding)["-ngl"]
+    assert finding["plan"]["check"].endswith(f".gguf --n-gpu-layers {layers} --flash-attn 1")

@@ -42,3 +42,9 @@ def test_a_server_is_stopped_once_it_only_waits(tmp_path):
 def test_experts_can_be_on_the_cpu(tmp_path):
     command = Llama(tmp_path, model="experts").command("-ngl 99 -c 4096 --n-cpu-moe 8")
     assert answer_to(tmp_path, "--gpu", "1500MiB", "--", *command)["verdict"] == "fits"
+
+
+@pytest.mark.parametrize(("flags", "is_doubted"), [("-c 8192", True), ("-c 8192 -ngl 99", False)])
+def test_llamas_own_fitting_is_a_doubt(tmp_path, flags, is_doubted):
+    answer = answer_to(tmp_path, "--gpu", "2GiB", "--", *Llama(tmp_path).command(flags))
+    assert any("sizes itself" in doubt["text"] for doubt in answer["doubts"]) == is_doubted

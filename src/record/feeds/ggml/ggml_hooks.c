@@ -183,8 +183,10 @@ void ggml_gallocr_reserve_n_size(void *allocator, void *graph, const int *nodes,
     FIND_ORIGINAL(ggml_gallocr_reserve_n_size, __func__, CALLER, );
     original(allocator, graph, nodes, leaves, bytes);
     struct ggml ggml;
-    if (is_watching(&ggml, CALLER))
-        llama_note_graph(&ggml, graph, *bytes);
+    if (!is_watching(&ggml, CALLER))
+        return;
+    llama_note_graph(&ggml, graph, *bytes);
+    record_fact("llama_fit", "yes");
 }
 
 /* If a pipeline's buffers are refused, llama.cpp may try again without one. If not, it throws. */
