@@ -81,12 +81,13 @@ struct framework {
     /* The backward pass runs no Python, so such a frame stands in for a line. */
     bool (*is_backward_node)(const char *function);
 
-    bool always_gives_totals; /* as it refuses; otherwise zeros mean that it does not know */
-    bool hides_blocks;        /* only its refusals are seen */
-    bool may_skip_frees;      /* it can give a segment back without a word of the blocks in it */
-    bool keeps_nothing_idle;  /* so all that the process holds is in use, blocks or not */
-    bool rounds_pins;         /* up to powers of two, and then keeps them for reuse */
-    unsigned block_unit;      /* a request is rounded up to a multiple of this */
+    bool always_gives_totals;  /* as it refuses; otherwise zeros mean that it does not know */
+    bool hides_blocks;         /* only its refusals are seen */
+    bool may_skip_frees;       /* it can give a segment back without a word of the blocks in it */
+    bool keeps_nothing_idle;   /* so all that the process holds is in use, blocks or not */
+    bool outputs_share_stacks; /* so what became of some says nothing of the rest */
+    bool rounds_pins;          /* up to powers of two, and then keeps them for reuse */
+    unsigned block_unit;       /* a request is rounded up to a multiple of this */
 
     /* The segment that a request needs if no hole takes it. */
     uint64_t (*segment_bytes)(const struct process *process, uint64_t bytes);

@@ -6,7 +6,7 @@
 
 uint64_t bytes_from_driver(const struct analysis *analysis) {
     const struct refusal *request = analysis->request;
-    if (!request->pool)
+    if (!request->pool || request->pool->framework->hides_blocks) /* its tries were for more */
         return request->bytes;
     if (request->driver_refusals || !analysis->framework->segment_bytes)
         return MAX(request->bytes, request->driver_bytes);

@@ -67,6 +67,7 @@ const struct framework xla_framework = {
                       "XLA_PYTHON_CLIENT_PREALLOCATE", "XLA_PYTHON_CLIENT_ALLOCATOR"),
     .landmarks = landmarks,
 
+    .outputs_share_stacks = true,
     .is_segment_stack = is_segment_stack,
     .measure_shortage = xla_measure_shortage,
     .cap = cap,

@@ -40,6 +40,7 @@ def test_a_doubling_arena_is_blamed_with_the_true_size_and_the_node(tmp_path):
     verdict = diagnose(tmp_path, onnx_job("once", mib=TENSOR_MIB), "doubling-arena")
     (failure,) = verdict.report["failures"]
     assert failure["bytes"] == size_in_its_error(verdict.run) == TENSOR_MIB * MIB
+    assert verdict.finding()["figures"]["missing"] == failure["bytes"] - verdict.ledger["free"]
     assert "The Add node /encoder/layer.0/Add" in verdict.words()
     assert_first_advice_cures(verdict)
 

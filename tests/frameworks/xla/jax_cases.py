@@ -125,6 +125,15 @@ def undonated(each=3000, donate_argnums="()"):
     jax.block_until_ready(state)
 
 
+def many_leaves(leaves=14, with_moments=False, donate_argnums="()"):
+    """Its state is made leaf by leaf."""
+    step = jax.jit(update, donate_argnums=ast.literal_eval(donate_argnums))
+    state = {f"layer{index}": mib(500) for index in range(leaves)}
+    moments = jax.tree.map(jnp.zeros_like, state) if with_moments else None
+    state = step(state, jnp.ones(ROW))
+    jax.block_until_ready([state, moments])
+
+
 def one_array(size=13 * 1024 + 1, pieces=1):
     kept = mib(100)
     jax.block_until_ready([kept, mib(size // pieces)])

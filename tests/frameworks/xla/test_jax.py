@@ -149,6 +149,21 @@ def missing_donation(folder, release, allocator):
     assert_healthy(folder / "cured", with_plan(job, verdict.finding()))
 
 
+@trial()
+def state_of_many_leaves_is_no_leak(folder, release):
+    job = jax_job(release, "many_leaves")
+    verdict = diagnose(folder, job)
+    assert verdict.causes[0] == "not-donated"
+    assert "growth" not in verdict.causes
+    assert_healthy(folder / "cured", with_plan(job, verdict.finding()))
+
+
+@trial(quick=0)
+def nor_is_state_that_does_not_fit_as_it_is_made(folder, release):
+    job = jax_job(release, "many_leaves", {"with_moments": True})
+    assert diagnose(folder, job).causes == ["allocator-cap"]
+
+
 @trial(quick=0)
 def an_operation_is_not_told_to_donate(folder, release):
     verdict = diagnose(folder, jax_job(release, "one_operation"), "working-set")

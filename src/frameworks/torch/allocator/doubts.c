@@ -6,8 +6,8 @@
 static const struct {
     const char *name, *text;
 } words[] = {
-    {"not-device", "What failed is not a request of known size for the card's memory, so the "
-                   "replay stops just before it."},
+    {"not-device", "What failed is not a request of known size from PyTorch or to the driver for "
+                   "the card's memory, so the replay stops just before it."},
     {"no-feed", "The trace has no blocks from PyTorch's allocator on this card, so the driver's "
                 "calls are replayed as they were and settings change nothing. A program that sizes "
                 "its pool by the card would ask for other amounts on another."},
