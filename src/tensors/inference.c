@@ -154,6 +154,8 @@ enum role inferred_role(struct inference *inference, const struct allocation *al
     case DOING_COMMUNICATION:
         return ROLE_COMMUNICATION;
     default:
+        if (allocation->pool->framework->outputs_share_stacks) /* its feed labels the temporaries */
+            return allocation->name ? ROLE_TEMPORARY : ROLE_UNKNOWN;
         return site.python_stack ? role_elsewhere(inference, history, operation.traits)
                                  : ROLE_UNKNOWN;
     }

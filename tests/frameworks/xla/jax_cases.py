@@ -125,13 +125,14 @@ def undonated(each=3000, donate_argnums="()"):
     jax.block_until_ready(state)
 
 
-def many_leaves(leaves=14, with_moments=False, donate_argnums="()"):
+def many_leaves(leaves=18, with_moments=False, donate_argnums="()"):
     """Its state is made leaf by leaf."""
     step = jax.jit(update, donate_argnums=ast.literal_eval(donate_argnums))
     state = {f"layer{index}": mib(500) for index in range(leaves)}
     moments = jax.tree.map(jnp.zeros_like, state) if with_moments else None
+    jax.block_until_ready(moments)
     state = step(state, jnp.ones(ROW))
-    jax.block_until_ready([state, moments])
+    jax.block_until_ready(state)
 
 
 def one_array(size=13 * 1024 + 1, pieces=1):
