@@ -131,7 +131,8 @@ def many_leaves(leaves=18, with_moments=False, donate_argnums="()"):
     state = {f"layer{index}": mib(500) for index in range(leaves)}
     moments = jax.tree.map(jnp.zeros_like, state) if with_moments else None
     jax.block_until_ready(moments)
-    state = step(state, jnp.ones(ROW))
+    batch = jnp.ones(ROW)
+    state = step(state, batch)
     jax.block_until_ready(state)
 
 

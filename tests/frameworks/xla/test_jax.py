@@ -124,6 +124,7 @@ def a_leak(folder, release, allocator):
     assert verdict.finding()["figures"]["each_repetition"] == 512 * MIB
     assert at_line("what piles up") in verdict.words()
     assert "history[*]" in verdict.words()
+    assert verdict.report["processes"][0]["devices"][0]["roles"]["temporary"]["bytes"] == 0
 
 
 @trial(quick=0)
