@@ -59,6 +59,8 @@ static uint64_t own_limit_of(const struct process *process, const struct invento
         if (cap)
             return cap;
     }
+    if (largest->api == API_MEM_CREATE) /* pages are mapped by what means to grow */
+        return 0;
     uint64_t bytes = largest->bytes, capacity = device->card->capacity;
     bool was_sized_by_card = is_round_fraction(bytes, capacity) ||
                              is_round_fraction(bytes, most_on_card) ||

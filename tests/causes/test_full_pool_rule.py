@@ -4,7 +4,7 @@ import signal
 
 import pytest
 from built_trace import ABSENT, ROOT, XLA, Ending, Event, Machine, Outcome
-from harness import MIB, replay, squeezed
+from harness import LAUNCHER, MIB, PROGRAMS, replay, run, run_steps, squeezed
 
 CARD = 16_376
 ARENA = {"at": "/job/serve.py:7", "by": ("/lib/libarena.so",)}
@@ -42,6 +42,13 @@ def test_a_block_of_no_round_size_has_to_fill_the_card(size, standing):
     machine.process().malloc(size)
     machine.processes[0].end(Ending.EXITED, 1)
     assert machine.diagnose().standing("full-pool") == standing
+
+
+def test_a_server_that_is_killed_with_its_cache_mapped_is_no_suspect():
+    machine = Machine(CARD)
+    machine.process().wake(machine.processes[0].malloc(15_400, "cuMemAddressReserve"))
+    machine.processes[0].end(Ending.NONE)
+    assert machine.diagnose().standing("full-pool") == ABSENT
 
 
 def test_a_card_full_of_tensors_that_are_seen_is_no_suspect():
@@ -92,3 +99,13 @@ def test_retries_that_all_fail_are_one_failure_of_uncertain_size(tmp_path):
     assert [failure["bytes"] for failure in machine.diagnose().report["failures"]] == [8400 * MIB]
     machine.write(tmp_path)
     assert "the last of 3 tries, down from 9.77 GiB" in squeezed(replay(tmp_path).stdout)
+
+
+@pytest.mark.parametrize(("status", "prints"), [(1, True), (0, False)])
+def test_the_suspicion_is_printed_as_the_program_dies(tmp_path, status, prints):
+    steps = f"alloc:3000 alloc:5500 alloc:4900 exit:{status}"
+    bare = run_steps(tmp_path / "bare", steps)
+    command = [LAUNCHER, "--", PROGRAMS / "steps", "link", *steps.split()]
+    for result in (bare, run(tmp_path / "launched", *command, traced=False)):
+        assert result.status == status
+        assert result.stderr.count("oomtrace: the program died, perhaps") == prints

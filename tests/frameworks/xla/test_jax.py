@@ -161,7 +161,7 @@ def state_of_many_leaves_is_no_leak(folder, release):
 
 @trial(quick=0)
 def nor_is_state_that_does_not_fit_as_it_is_made(folder, release):
-    job = jax_job(release, "many_leaves", {"with_moments": True})
+    job = jax_job(release, "many_leaves", {"with_moments": True}, **{FRACTION: 0.95})
     assert diagnose(folder, job).causes == ["working-set"]
 
 
