@@ -125,7 +125,7 @@ SABOTAGES = {
     "the_rank_that_failed_is_found": (Sabotage('"RANK"', '"NO_RANK"'), "the ranks are"),
     "a_triton_kernel_is_undisturbed": (NO_BLOCKS, "assert_equals_pytorch"),
     "a_failure_in_cupy_is_reported": (NO_REPORT_AT_THE_END, "no report was printed"),
-    "the_arrays_and_the_limit_of_cupy_are_seen": (NO_NAMES, "'name': None"),
+    "the_arrays_and_the_limit_of_cupy_are_seen": (NO_NAMES, 'job.failure["shape"] =='),
     "jax_is_blamed_for_its_reservation": (no_rule("reservation"), "not reservation"),
     "the_arrays_and_the_failing_step_of_jax_are_seen": (
         at_start_of("steps_see_dispatch", "return;"),
