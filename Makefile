@@ -80,7 +80,7 @@ $(RUN): $(SHARED_OBJECTS) $(RUN_OBJECTS)
 $(FIT): $(SHARED_OBJECTS) $(FIT_OBJECTS)
 $(REPLAY) $(RUN) $(FIT):
 	@mkdir -p $(@D)
-	$(CC) $(LDFLAGS) $^ $(ANALYSER_LIBS) -ldl -o $@
+	$(CC) $(LDFLAGS) $^ $(ANALYSER_LIBS) -ldl -lrt -o $@
 
 -include $(RECORDER_OBJECTS:.o=.d) $(ANALYSER_OBJECTS:.o=.d) $(RUN_OBJECTS:.o=.d) $(FIT_OBJECTS:.o=.d)
 include $(sort $(shell find src -name build.mk)) tests/build.mk $(wildcard docs/build.mk) scripts/install.mk
