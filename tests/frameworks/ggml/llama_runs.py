@@ -67,8 +67,10 @@ class Llama:
 
     def fits(self, flags):
         run = self.run(flags, traced=False)
-        # An abort may overtake the line of its log that gives the reason.
-        assert run.status == 0 or re.search("out of memory|: CUDA error", run.stderr), run.stderr
+        if run.status and not re.search("out of memory|: CUDA error", run.stderr):
+            # A thread writes the log, so a crash may overtake the line that gives the reason.
+            assert run.status < 0, run.stderr
+            assert self.run(flags).report()["failures"], run.stderr
         return run.status == 0
 
 
