@@ -16,7 +16,7 @@ def a_triton_kernel_is_undisturbed(machine):
     assert_as_pytorch_saw_it(job.device, job.witness())
 
 
-@check(share=10)
+@check(share=5)
 def a_failure_in_cupy_is_reported(machine):
     machine.require("cupy")
     job = machine.job("frameworks", "with_cupy").expect(1)
@@ -27,7 +27,7 @@ def a_failure_in_cupy_is_reported(machine):
     assert_near("free memory", job.device["ledger"]["free"], job.notes["free"])
 
 
-@check(share=12)
+@check(share=6)
 def the_arrays_and_the_limit_of_cupy_are_seen(machine):
     machine.require("cupy")
     job = machine.job("frameworks", "with_cupys_pool").expect(0)

@@ -13,7 +13,7 @@ def jax_job(machine, case, traced=True, **settings):
     return job.expect(0)
 
 
-@check(share=25)
+@check(share=18)
 def the_arrays_and_the_failing_step_of_jax_are_seen(machine):
     job = jax_job(machine, "failing")
     machine.keep(**job.notes)
@@ -28,7 +28,7 @@ def the_arrays_and_the_failing_step_of_jax_are_seen(machine):
     assert "jit_widen has arguments" in " ".join(job.expect_cause("working-set")["evidence"])
 
 
-@check(share=15)
+@check(share=8)
 def the_feed_does_not_make_jax_wait(machine):
     # A real driver ignores the setting.
     plain = jax_job(machine, "running_ahead", traced=False, SIMGPU_KERNEL_MS="100")

@@ -71,12 +71,24 @@ static int find_candidate(struct dl_phdr_info *binary, size_t size, void *contex
     return (!*name || strstr(name, "llama")) && candidate->to_skip-- == 0;
 }
 
+/* Not memmem: in a program with a sanitizer, that forbids the gaps between its constants. */
+static bool contains_own_words(const char *bytes, size_t size) {
+    for (size_t at = 0; at + sizeof OWN_WORDS <= size; at++) {
+        size_t same = 0;
+        while (same < sizeof OWN_WORDS && bytes[at + same] == OWN_WORDS[same])
+            same++;
+        if (same == sizeof OWN_WORDS)
+            return true;
+    }
+    return false;
+}
+
 static bool has_own_words(const struct dl_phdr_info *binary) {
     for (int i = 0; i < binary->dlpi_phnum; i++) {
         const ElfW(Phdr) *part = &binary->dlpi_phdr[i];
         if (part->p_type == PT_LOAD && (part->p_flags & (PF_R | PF_W)) == PF_R &&
-            memmem((const void *)(binary->dlpi_addr + part->p_vaddr),
-                   MIN(part->p_filesz, MOST_SEARCHED), OWN_WORDS, sizeof OWN_WORDS))
+            contains_own_words((const char *)(binary->dlpi_addr + part->p_vaddr),
+                               MIN(part->p_filesz, MOST_SEARCHED)))
             return true;
     }
     return false;
