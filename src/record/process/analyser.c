@@ -1,69 +1,27 @@
 #include "record/process/analyser.h"
 
 #include "record/process/deadline.h"
+#include "record/process/errand.h"
 #include "record/process/escape.h"
-#include "record/process/hidden_child.h"
-#include "record/process/startup.h"
 
-#include <dlfcn.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
-enum { TIME_LIMIT_MS = 30 * 1000, MAX_VARIABLES = 4096 };
+enum { TIME_LIMIT_MS = 30 * 1000 };
 
-/* It is mapped, since a signal handler's stack may be small. */
-struct job {
-    struct hidden_child child;
-    char given[2 * PATH_MAX], library[PATH_MAX], program[2 * PATH_MAX];
-    const char *arguments[5];
-    char *environment[MAX_VARIABLES + 1];
-};
-
-static const char *library_path = "";
 static _Atomic bool is_ending;
 static _Atomic int running;
 static __thread int running_here; /* a signal handler must not wait for what it has interrupted */
 
-void analyser_locate(void) {
-    Dl_info library;
-    if (dladdr((void *)analyser_locate, &library))
-        library_path = library.dli_fname;
-}
-
-static bool prepare(struct job *job, const char *command, const char *trace, const char *home) {
-    (void)snprintf(job->given, sizeof job->given, "%s/%s",
-                   library_path[0] == '/' ? "" : startup()->directory, library_path);
-    if (!realpath(job->given, job->library))
-        return false;
-    (void)snprintf(job->program, sizeof job->program, "%.*s/../bin/oomtrace-replay",
-                   (int)(strrchr(job->library, '/') - job->library), job->library);
-
-    job->arguments[0] = job->program;
-    job->arguments[1] = command;
-    job->arguments[2] = trace;
-    job->arguments[3] = home;
-    size_t count = 0;
-    for (char **variable = environ; variable && *variable && count < MAX_VARIABLES; variable++)
-        if (strncmp(*variable, "LD_PRELOAD=", strlen("LD_PRELOAD=")) != 0)
-            job->environment[count++] = *variable;
-    job->child.arguments = job->arguments;
-    job->child.environment = job->environment;
-    job->child.keeps_stderr = startup()->has_stderr;
-    return true;
-}
-
 static void end_job(void *job) {
     running--;
     running_here--;
-    munmap(job, sizeof(struct job));
+    munmap(job, sizeof(struct analyser_job));
 }
 
 static bool run(const char *command, const char *trace, const char *home,
                 const _Atomic bool *is_unwanted, enum leaving leaving, int milliseconds) {
-    struct job *job =
+    struct analyser_job *job =
         mmap(NULL, sizeof *job, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (job == MAP_FAILED)
         return false;
@@ -73,8 +31,8 @@ static bool run(const char *command, const char *trace, const char *home,
     running++;
     escape_watch watch;
     escape_watch_begin(&watch, end_job, job);
-    bool succeeded =
-        prepare(job, command, trace, home) && hidden_child_run(&job->child, milliseconds);
+    bool succeeded = analyser_job_prepare(job, command, trace, home) &&
+                     hidden_child_run(&job->child, milliseconds);
     escape_watch_end(&watch, true);
     return succeeded;
 }
@@ -100,6 +58,7 @@ bool analyser_is_ending(void) { return is_ending; }
 void analyser_prepare_for_ending(void) {
     enum { STEP_MS = 10 };
     is_ending = true;
+    errands_call_off();
     int most_ms = deadline_is_imposed() ? DEADLINE_ENDING_MS : TIME_LIMIT_MS;
     for (int ms = 0; running > running_here && ms < most_ms; ms += STEP_MS)
         usleep(STEP_MS * 1000);
@@ -108,4 +67,5 @@ void analyser_prepare_for_ending(void) {
 void analyser_forget(void) {
     running = running_here;
     is_ending = false;
+    errands_forget();
 }

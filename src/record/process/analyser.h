@@ -1,10 +1,7 @@
 /* Runs oomtrace-replay, unseen by the program's wait calls and SIGCHLD handler. */
 #pragma once
 
-#include <stdbool.h>
-
-/* Finds it relative to this library. Uses the loader. */
-void analyser_locate(void);
+#include "record/process/analyser_job.h"
 
 /* Waits for `oomtrace-replay COMMAND TRACE HOME`, and returns whether it succeeded in time. A
  * process on a deadline waits briefly, and then leaves it to finish alone, which counts as success.

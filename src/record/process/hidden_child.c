@@ -74,7 +74,7 @@ static BORROWS_THREAD int become_program(void *context) {
 static BORROWS_THREAD int supervise(void *context) {
     struct hidden_child *child = context;
     bool has_own = syscall(SYS_close_range, STDERR_FILENO + 1, ~0U, CLOSE_UNSHARING) == 0;
-    pid_t pid = watch_parent(child->parent, SIGKILL)
+    pid_t pid = watch_parent(child->parent, child->attend ? ORPHAN_SIGNAL : SIGKILL)
                     ? start(become_program, child, PROGRAM, CLONE_VFORK | SIGCHLD)
                     : -1;
     if (has_own)
@@ -83,7 +83,9 @@ static BORROWS_THREAD int supervise(void *context) {
     child->is_launched = true;
     syscall(SYS_futex, &child->is_launched, FUTEX_WAKE_PRIVATE, 1);
     int status = -1;
-    if (pid > 0)
+    if (child->attend)
+        child->attend(child);
+    else if (pid > 0)
         syscall(SYS_wait4, pid, &status, 0, NULL);
     return (int)syscall(SYS_exit_group, status == 0 ? EXIT_SUCCESS : EXIT_FAILURE);
 }
@@ -137,13 +139,17 @@ static bool wait_for(const struct hidden_child *child, int milliseconds) {
     return is_left_to_finish(child);
 }
 
+bool hidden_child_start(struct hidden_child *child) {
+    child->parent = getpid();
+    child->supervisor = start(become_supervisor, child, FIRST_THREAD, CLONE_VFORK | sharing_flag());
+    return child->supervisor > 0;
+}
+
 bool hidden_child_run(struct hidden_child *child, int milliseconds) {
     escape_watch watch;
     {
         WITHOUT_SIGNALS;
-        child->parent = getpid();
-        child->supervisor =
-            start(become_supervisor, child, FIRST_THREAD, CLONE_VFORK | sharing_flag());
+        hidden_child_start(child);
         escape_watch_begin(&watch, dismiss, child);
     }
     bool succeeded = child->supervisor > 0 && wait_for(child, milliseconds);

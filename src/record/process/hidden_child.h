@@ -17,12 +17,22 @@ struct hidden_child {
     bool keeps_stderr;
     const _Atomic bool *is_unwanted; /* if given, the program is killed once this is set */
     enum leaving leaving;
+    /* If given, the supervisor calls this and does not wait, and outlasts the thread: it gets
+     * ORPHAN_SIGNAL, which is blocked, whenever it loses a parent. */
+    void (*attend)(struct hidden_child *);
 
     pid_t parent, supervisor;
     _Atomic pid_t pid;
     _Atomic int is_launched;
     _Alignas(16) char stacks[3][HIDDEN_STACK_SIZE];
 };
+
+/* For what `attend` runs: the thread whose storage it has may be gone, so it uses system_call. */
+#define OWNS_NO_THREAD __attribute__((no_sanitize("thread")))
+
+/* Returns once the program has begun, or could not. The caller blocks every signal meanwhile, and
+ * later reaps `supervisor` with __WCLONE. */
+bool hidden_child_start(struct hidden_child *child);
 
 /* Returns whether the program exited with 0 in time, or was left to finish. It starts with every
  * signal blocked. The caller's signal handlers run meanwhile, and need not return. Takes no lock
