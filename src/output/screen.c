@@ -145,12 +145,12 @@ static size_t length_within(const char *line, int width) {
     return (size_t)(at - line);
 }
 
-bool screen_put_clipped(struct screen *screen, const char *line, bool has_more) {
-    bool is_whole = !has_more && !line[length_within(line, SCREEN_WIDTH)];
+bool screen_put_within(struct screen *screen, const char *line, bool has_more, int width) {
+    bool is_whole = !has_more && !line[length_within(line, width)];
     if (is_whole) {
         g_string_append(screen->text, line);
     } else {
-        g_string_append_len(screen->text, line, (gssize)length_within(line, SCREEN_WIDTH - 1));
+        g_string_append_len(screen->text, line, (gssize)length_within(line, width - 1));
         g_string_append(screen->text, screen->colour ? "\033[0m…" : "…");
     }
     screen_end_line(screen);

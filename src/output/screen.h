@@ -38,9 +38,11 @@ void screen_styled_paragraph(struct screen *screen, enum style style, const char
 /* Wraps a shell's command at `indent`, with backslashes so that it can still be pasted. */
 void screen_command(struct screen *screen, const char *command, int indent);
 
-/* Puts a line that another screen made, with no more than SCREEN_WIDTH of it, and ends it. An
+/* Puts a line that another screen made, with no more than `width` of it, and ends it. An
  * ellipsis shows that it was cut, or that it `has_more`. Returns whether all of it is there. */
-bool screen_put_clipped(struct screen *screen, const char *line, bool has_more);
+bool screen_put_within(struct screen *screen, const char *line, bool has_more, int width);
+#define screen_put_clipped(screen, line, has_more)                                                 \
+    screen_put_within(screen, line, has_more, SCREEN_WIDTH)
 
 void screen_bar(struct screen *screen, uint64_t part, uint64_t whole);
 /* Each of `width` characters shows the highest value in its share of the timeline. */

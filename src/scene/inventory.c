@@ -320,6 +320,13 @@ struct inventory *inventory_new(const struct memory *memory, struct identifier *
     return inventory;
 }
 
+void inventory_add_sources(struct inventory *inventory, struct catalog *catalog) {
+    g_array_unref(inventory->lines);
+    g_array_unref(inventory->libraries);
+    inventory->lines = total_by_line(catalog, inventory->live);
+    inventory->libraries = total_by_library(catalog, inventory->live);
+}
+
 void inventory_free(struct inventory *inventory) {
     FOR_EACH(struct pool_total, total, inventory->pools) {
         g_ptr_array_unref(total->inner);

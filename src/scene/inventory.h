@@ -76,6 +76,8 @@ struct inventory {
 /* With no `identifier` the lines, libraries and census are empty, which is much quicker. */
 struct inventory *inventory_new(const struct memory *memory, struct identifier *identifier,
                                 int where);
+/* Gives such an inventory its lines and libraries after all. */
+void inventory_add_sources(struct inventory *inventory, struct catalog *catalog);
 void inventory_free(struct inventory *inventory);
 
 /* The pool of `framework`, or NULL. */

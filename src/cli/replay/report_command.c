@@ -12,10 +12,11 @@
 static const struct {
     const char *name;
     char *(*write)(const struct diagnosis *, struct report_options);
+    enum moment_kind if_ended_well;
 } formats[] = {
-    {"text", report_text},
-    {"json", report_json},
-    {"html", report_html},
+    {"text", report_text, AT_PEAK},
+    {"json", report_json, AT_DEFAULT},
+    {"html", report_html, AT_DEFAULT},
 };
 
 static const char help[] =
@@ -30,7 +31,8 @@ static const char help[] =
     "Each has its own --help.\n"
     "\n" PATH_HELP "\n"
     "  --format FORMAT    text (the default), json or html\n"
-    "  --at MOMENT        the moment to show; the default is the failure, or else the end\n"
+    "  --at MOMENT        the moment to show; the default is the failure, or else the end,\n"
+    "                     but in text the peak of a run that ended well\n"
     "  --top N            rows in each list; the default is 10, and 0 lists everything\n"
     "  --native           add native stacks to the Python ones\n" REPLAY_OPTIONS_HELP
     "\n" MOMENT_HELP "\n"
@@ -40,6 +42,15 @@ static const char help[] =
     "  oomtrace-replay --format html -o run.html  # a page with a timeline\n"
     "\n"
     "Exit status: 0 if the trace was read, whatever it shows; 1 if not; 2 for wrong usage.\n";
+
+/* Its end then shows little but what the program left for the driver to free. */
+static bool has_ended_well(const struct run *run) {
+    FOR_EACH(const struct process, process, run->processes)
+        if (process->header.ending != ENDING_EXITED || process->header.exit_status != 0 ||
+            process->sticky.status || process_is_partial(process))
+            return false;
+    return run->failures->len == 0;
+}
 
 int report_command(int count, char **arguments) {
     static const struct option known[] = {{"format", required_argument, NULL, 'f'},
@@ -61,6 +72,8 @@ int report_command(int count, char **arguments) {
     report.colour = !options.output && wants_colour(STDOUT_FILENO);
 
     struct run *run = replay_load(arguments + optind, count - optind, &options.filter);
+    if (options.at.landmark == AT_DEFAULT && has_ended_well(run))
+        options.at.landmark = formats[format].if_ended_well;
     struct diagnosis *diagnosis = diagnose(run, moment_when(run, options.at),
                                            failure_numbered(run, options.at.failure_number));
     g_autofree char *text = formats[format].write(diagnosis, report);

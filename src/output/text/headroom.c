@@ -74,7 +74,7 @@ static bool is_still_running(const struct run *run) {
     return false;
 }
 
-void add_headroom(struct parts *parts, const struct scene *scene) {
+static void add_rows(struct parts *parts, const struct scene *scene, const char *hint) {
     g_autoptr(GArray) all = headroom_of(scene);
     if (!all || all->len == 0)
         return;
@@ -89,6 +89,16 @@ void add_headroom(struct parts *parts, const struct scene *scene) {
         screen_line(parts_continue(parts, RANK_REST), FAINT,
                     "    and %u more; --rank and --device pick them",
                     all->len - FIRST_SCREEN_CARDS);
-    screen_line(parts_add(parts, TOPIC_HEADROOM, RANK_REST), FAINT,
-                "    --at peak shows what was live then.");
+    screen_line(parts_add(parts, TOPIC_HEADROOM, RANK_REST), FAINT, "    %s", hint);
+}
+
+/* Headroom is measured from the end, whichever of the two moments is shown. */
+void add_headroom(struct parts *parts, const struct scene *scene) {
+    if (scene->kind != AT_PEAK || scene->run->failures->len) {
+        add_rows(parts, scene, "--at peak shows what was live then.");
+        return;
+    }
+    struct scene *end = scene_new(scene->run, (struct moment){AT_END, 0}, NULL);
+    add_rows(parts, end, "--at end shows what was left at the end.");
+    scene_free(end);
 }
