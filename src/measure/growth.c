@@ -1,5 +1,7 @@
 #include "measure/growth.h"
 
+#include "measure/ages.h"
+#include "measure/filling.h"
 #include "measure/history.h"
 #include "measure/holders.h"
 #include "measure/keeper.h"
@@ -141,6 +143,23 @@ static bool is_one_long_job(struct analysis *analysis, const struct rise *rise) 
     return !holder.path && (!repeats_any(analysis, false) || awaits_backward(analysis, rise));
 }
 
+/* Compaction leaves the other searches only the end of a rise, in which a rare leak does not show.
+ * Nor does one that is too irregular to gain in step with the repetitions. */
+static struct rise rise_over_whole_run(struct analysis *analysis, const struct rise *found) {
+    bool is_compacted = analysis->process->dropped_until_us;
+    if (found->leaks && !is_compacted)
+        return (struct rise){0};
+    struct rise rise = rise_of_ages(analysis);
+    if (!rise.leaks || !is_share_of_card(analysis, rise.piled + rise.rounding, GROWTH_SHARE) ||
+        (found->leaks && is_share(found->piled, rise.piled, 1 - SHARER_SHARE)) ||
+        !rise.pace.has_work_between || is_only_filling(analysis, &rise))
+        return (struct rise){0};
+    bool is_one_job = is_compacted ? is_one_per_task(analysis, &rise) ||
+                                         is_one_per_thread(analysis, top_leak(&rise))
+                                   : is_one_long_job(analysis, &rise);
+    return is_one_job ? (struct rise){0} : rise;
+}
+
 static struct rise find_rise(struct analysis *analysis) {
     static struct rise (*const searches[])(struct analysis *) = {rise_of_floor, rise_of_container,
                                                                  rise_of_buffer};
@@ -151,6 +170,8 @@ static struct rise find_rise(struct analysis *analysis) {
             !is_one_long_job(analysis, &rise))
             found = rise;
     }
+    struct rise aged = rise_over_whole_run(analysis, &found);
+    found = aged.leaks ? aged : found;
     bool is_beside = beside.piled > found.piled &&
                      is_share_of_card(analysis, beside.piled + beside.rounding, GROWTH_SHARE);
     return is_beside ? beside : found;

@@ -11,6 +11,17 @@ struct leak {
     GPtrArray *blocks; /* struct allocation: all that are live, oldest first; never none */
 };
 
+/* How a rise has gone in time. */
+struct pace {
+    uint64_t began_us, latest_us; /* its first gain, and its last */
+    uint64_t widest_gap_us;       /* between two gains */
+    double per_second;            /* bytes; 0 if the rise was not timed */
+    double fading;                /* what each third of it gains, against the third before */
+    uint64_t last_third;          /* bytes */
+    uint64_t step;                /* what the program takes at times, beyond what it has now */
+    bool has_work_between;        /* other memory has come and gone meanwhile */
+};
+
 struct rise {
     GArray *leaks; /* struct leak, most gained first; NULL if there is no such rise */
     uint64_t each; /* for each repetition; 0 if unknown */
@@ -19,6 +30,7 @@ struct rise {
     uint64_t turns;    /* in which it gained; 0 if unknown */
     uint64_t began;    /* which of the program's repetitions that was, from 1; 0 if unknown */
     bool swells;       /* nothing old is left of the first leak: one block replaces another */
+    struct pace pace;
 };
 
 /* A struct leak for each stack with live blocks of a pool's, or else with live allocations of the

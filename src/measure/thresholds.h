@@ -86,6 +86,24 @@
 #define SHARER_SHARE 0.1     /* of what has piled up: a holder with less is not worth naming */
 #define SWOLLEN_SHARE 0.02   /* a smaller buffer is not worth a pass over the trace */
 #define FEWEST_PLAIN_FILLS 8 /* fewer turns of a loop with no model are more likely set-up */
+#define FEWEST_GAINS 5       /* at separate times: fewer make no trend */
+#define EARLY_SHARE 0.1      /* of a stack's bytes, which may be from before its rise */
+#define LONG_LIFE_DIVISOR 8  /* of the rise: a block that lived so long was no temporary */
+#define LET_GO_SHARE 0.25    /* of the late gains: a stack that gave this much back is bounded */
+#define STOPPED_DIVISOR 4    /* of the rise: with no gain for so long, it did not fill the card */
+#define BORNE_OUT_SHARE 0.5  /* of the late gains, which the coarse history has to show */
+#define RECORD_SHARE 0.25    /* of the pile, by which it has to outdo the heights before it */
+
+/* growth before a failure */
+#define PAUSED_DIVISOR 8       /* of the rise: an evaluation may stop a leak for so long */
+#define STEADY_FADING 0.85     /* gains that fall by less differ by chance */
+#define LEAST_TREND_SHARE 0.04 /* less is not worth a pass over the trace */
+#define PRESSING_FACTOR 3      /* times the room left. Until then it may be a cache that fills. */
+#define NEARLY_FULL_SHARE 0.85 /* from here on there is no time to wait for that */
+#define NEARLY_FULL_FACTOR 0.6 /* times the room left, which is then enough */
+#define FIXED_POOL_SHARE 0.4   /* a program's pool that took this at once is not meant to grow */
+#define SHORTEST_WARNED_US 700000ULL     /* a quicker rise may be one pass through a model */
+#define SHORTEST_IDLE_RISE_US 2000000ULL /* with no work between the gains, it may be set-up */
 
 /* larger-input, changed-mode and ignored-setting */
 #define LARGER_INPUT_FACTOR 1.2 /* a slighter record only shows that the card was already full */

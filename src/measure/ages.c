@@ -1,0 +1,276 @@
+#include "measure/ages.h"
+
+#include "measure/thresholds.h"
+
+enum { THIRDS = 3, MOMENTS = 32, ENOUGH_FOR_A_RATE = 64 };
+/* A slice of the coarse history raises this many of a timeline's points at most. */
+enum { SMEAR = 3 };
+
+/* When a stack's blocks were made. The first only marks the start. */
+struct gains {
+    guint first, count;
+    uint64_t began_us, latest_us, widest_gap_us;
+    uint64_t thirds[THIRDS];
+    unsigned moments; /* how many of MOMENTS equal parts of the time have one */
+};
+
+/* What became of the blocks that a stack has freed. */
+struct fates {
+    uint64_t long_life_us;
+    uint64_t let_go;        /* the bytes of those that lived so long */
+    uint64_t usual_life_us; /* the longest of the rest */
+};
+
+struct past {
+    struct address_map fates; /* by stack_key */
+    int where;
+    uint64_t now_us;
+    uint64_t latest_frees_us[FEWEST_GAINS]; /* a ring */
+    size_t frees;
+    struct timeline in_pools, held; /* from the earliest gain */
+};
+
+static const struct allocation *block_at(const struct leak *leak, guint index) {
+    return leak->blocks->pdata[index];
+}
+
+static uint64_t made_between(const struct leak *leak, uint64_t after_us, uint64_t until_us) {
+    uint64_t bytes = 0;
+    FOR_EACH(const struct allocation, block, leak->blocks)
+        bytes += block->time_us > after_us && block->time_us <= until_us ? block->bytes : 0;
+    return bytes;
+}
+
+static uint64_t piled_between(const struct rise *rise, uint64_t after_us, uint64_t until_us) {
+    uint64_t bytes = 0;
+    FOR_EACH(const struct leak, leak, rise->leaks)
+        bytes += made_between(leak, after_us, MIN(until_us, rise->pace.latest_us));
+    return bytes;
+}
+
+static struct gains gains_until(const struct leak *leak, uint64_t until_us) {
+    struct gains gains = {0};
+    uint64_t total = made_between(leak, 0, until_us), early = 0;
+    while (gains.first + 1 < leak->blocks->len &&
+           !is_share(early += block_at(leak, gains.first)->bytes, total, EARLY_SHARE))
+        gains.first++;
+    guint end = leak->blocks->len;
+    while (end > gains.first + 1 && block_at(leak, end - 1)->time_us > until_us)
+        end--;
+    gains.count = end - gains.first;
+    gains.began_us = block_at(leak, gains.first)->time_us;
+    gains.latest_us = block_at(leak, end - 1)->time_us;
+    uint64_t span_us = gains.latest_us - gains.began_us + 1, moments = 1;
+    for (guint i = gains.first + 1; i < end; i++) {
+        const struct allocation *block = block_at(leak, i);
+        uint64_t since_us = MIN(block->time_us - gains.began_us, span_us - 1);
+        gains.thirds[(__uint128_t)since_us * THIRDS / span_us] += block->bytes;
+        moments |= 1ULL << (__uint128_t)since_us * MOMENTS / span_us;
+        gains.widest_gap_us =
+            MAX(gains.widest_gap_us, block->time_us - block_at(leak, i - 1)->time_us);
+    }
+    gains.moments = (unsigned)__builtin_popcountll(moments);
+    return gains;
+}
+
+static uint64_t span_of(const struct gains *gains) { return gains->latest_us - gains->began_us; }
+
+static bool goes_on(const struct gains *gains, uint64_t now_us) {
+    return gains->moments >= FEWEST_GAINS && gains->thirds[0] && gains->thirds[1] &&
+           gains->thirds[2] &&
+           bytes_less(now_us, gains->latest_us) <=
+               MAX(2 * gains->widest_gap_us, span_of(gains) / STOPPED_DIVISOR);
+}
+
+/* Where gains are many, the later half tells more of what is to come. */
+static double rate_of(const struct leak *leak, const struct gains *gains) {
+    guint from = gains->first + (gains->count >= ENOUGH_FOR_A_RATE ? gains->count / 2 : 0);
+    uint64_t from_us = block_at(leak, from)->time_us;
+    if (gains->latest_us - from_us < span_of(gains) / STOPPED_DIVISOR)
+        from_us = gains->began_us;
+    return (double)made_between(leak, from_us, gains->latest_us) * 1e6 /
+           (double)(gains->latest_us - from_us);
+}
+
+static void see_end(void *context, const struct allocation *block) {
+    struct past *past = context;
+    if (block->where != past->where)
+        return;
+    past->latest_frees_us[past->frees++ % FEWEST_GAINS] = past->now_us;
+    struct fates *fates = address_map_get(&past->fates, (uintptr_t)stack_key(block->site));
+    uint64_t life_us = past->now_us - block->time_us;
+    if (fates && life_us >= fates->long_life_us)
+        fates->let_go += block->bytes;
+    else if (fates)
+        fates->usual_life_us = MAX(fates->usual_life_us, life_us);
+}
+
+static void see_range_end(void *context, struct range *range) {
+    if (!range->pool)
+        see_end(context, &range->backing->allocation);
+}
+
+static void see_nothing(void *context, const struct allocation *block) {}
+
+static void read_past(struct past *past, const struct analysis *analysis, uint64_t from_us) {
+    const struct memory *until = analysis->state->memory;
+    struct memory *memory = memory_new(analysis->process, from_us, until->end_us);
+    memory->watcher = (struct memory_watcher){see_end, see_nothing, see_range_end, past};
+    struct records records = records_of(analysis->process);
+    struct trace_record record;
+    while (records_next(&records, &record) && record.offset <= until->last_offset) {
+        past->now_us = record.time_us;
+        memory_apply(memory, &record);
+    }
+    memory_complete_timelines(memory, until->end_us);
+    past->in_pools = memory_usage(memory, past->where)->in_pools;
+    past->held = memory_usage(memory, past->where)->held;
+    memory_free(memory);
+}
+
+static uint64_t point_end_us(const struct timeline *timeline, size_t point) {
+    __uint128_t span = timeline->end_us - timeline->start_us;
+    return timeline->start_us + (uint64_t)(span * (point + 1) / TIMELINE_POINTS);
+}
+
+/* How many of its points are over by then. */
+static size_t points_before(const struct timeline *timeline, uint64_t time_us) {
+    size_t count = 0;
+    while (count < TIMELINE_POINTS && point_end_us(timeline, count) <= time_us)
+        count++;
+    return count;
+}
+
+static uint64_t least_of(const struct timeline *timeline, size_t first, size_t last) {
+    uint64_t least = UINT64_MAX;
+    for (size_t point = first; point <= last; point++)
+        least = MIN(least, timeline->highest[point]);
+    return least;
+}
+
+/* A full window holds blocks of all ages too. If compaction has dropped their frees, only the
+ * history shows that the total has stopped rising. Its last point has a failing step in it. */
+static bool has_total_risen(const struct rise *rise, const struct timeline *run) {
+    const struct pace *pace = &rise->pace;
+    uint64_t late_us = pace->latest_us - (pace->latest_us - pace->began_us) / THIRDS;
+    size_t last = TIMELINE_POINTS - 1;
+    last -= points_before(run, pace->began_us) + SMEAR < last;
+    size_t later = MIN(points_before(run, pace->latest_us), last);
+    size_t earlier = MIN(points_before(run, late_us), bytes_less(later, SMEAR));
+    uint64_t risen = bytes_less(least_of(run, later, last),
+                                least_of(run, bytes_less(earlier, SMEAR - 1), earlier));
+    return is_share(risen,
+                    piled_between(rise, point_end_us(run, earlier), point_end_us(run, later)),
+                    BORNE_OUT_SHARE);
+}
+
+/* Likewise for a pile that the program empties at the end of each round. One early peak, such as a
+ * warm-up's, is not that. */
+static bool is_new_height(const struct rise *rise, const struct timeline *run) {
+    uint64_t highest = 0;
+    size_t before = points_before(run, rise->pace.began_us), as_high = 0;
+    for (size_t point = before; point < TIMELINE_POINTS; point++)
+        highest = MAX(highest, run->highest[point]);
+    for (size_t point = 0; point < before; point++)
+        as_high += !is_share(bytes_less(highest, run->highest[point]), rise->piled, RECORD_SHARE);
+    return as_high <= SMEAR;
+}
+
+static bool does_history_agree(const struct analysis *analysis, const struct rise *rise) {
+    const struct usage *usage = analysis->device->usage;
+    const struct timeline *run =
+        leak_oldest(top_leak(rise))->pool ? &usage->in_pools : &usage->held;
+    uint64_t dropped_us = analysis->process->dropped_until_us;
+    return !dropped_us || (is_new_height(rise, run) &&
+                           (rise->pace.began_us >= dropped_us || has_total_risen(rise, run)));
+}
+
+/* The highest of the later peaks, as it would be on top of today's pile. A point from the coarse
+ * history may have later gains in it already. */
+static uint64_t step_above(const struct analysis *analysis, const struct rise *rise,
+                           const struct timeline *timeline) {
+    uint64_t peak = 0;
+    for (size_t point = TIMELINE_POINTS / 2; point < TIMELINE_POINTS; point++) {
+        bool is_exact = point_end_us(timeline, point - 1) >= analysis->process->dropped_until_us;
+        uint64_t since =
+            is_exact ? piled_between(rise, point_end_us(timeline, point), UINT64_MAX) : 0;
+        peak = MAX(peak, timeline->highest[point] + since);
+    }
+    return bytes_less(peak, timeline->now);
+}
+
+/* Blocks that are no older than the stack's temporaries may be temporaries. */
+static struct gains lasting_gains(const struct leak *leak, const struct past *past) {
+    const struct fates *fates = address_map_get(&past->fates, (uintptr_t)stack_key(leak->site));
+    uint64_t until_us = bytes_less(past->now_us, fates->usual_life_us);
+    struct gains gains = gains_until(leak, until_us);
+    if (!goes_on(&gains, until_us) ||
+        is_share(fates->let_go, gains.thirds[THIRDS - 1], LET_GO_SHARE))
+        return (struct gains){0};
+    gains.widest_gap_us += fates->usual_life_us;
+    return gains;
+}
+
+static struct pace pace_of(const struct rise *rise, const struct past *past) {
+    struct gains top = lasting_gains(top_leak(rise), past);
+    struct pace pace = {top.began_us, top.latest_us, .widest_gap_us = top.widest_gap_us};
+    uint64_t middle_third = 0;
+    FOR_EACH(const struct leak, leak, rise->leaks) {
+        struct gains gains = lasting_gains(leak, past);
+        pace.per_second += rate_of(leak, &gains);
+        middle_third += gains.thirds[1];
+        pace.last_third += gains.thirds[2];
+    }
+    pace.fading = (double)pace.last_third / (double)middle_third;
+    /* With few gains, one third may be low by chance. */
+    pace.fading =
+        MAX(pace.fading, 2.0 * (double)top.thirds[2] / (double)(top.thirds[0] + top.thirds[1]));
+    pace.has_work_between =
+        past->latest_frees_us[past->frees % FEWEST_GAINS] > top.began_us + span_of(&top) / 2;
+    return pace;
+}
+
+/* Those whose ages alone suggest a rise. Returns when the largest began. */
+static uint64_t keep_suspects(const struct analysis *analysis, GArray *leaks, struct past *past) {
+    uint64_t now_us = analysis->state->memory->end_us;
+    FOR_EACH(struct leak, leak, leaks) {
+        struct gains gains = gains_until(leak, now_us);
+        if (!goes_on(&gains, now_us))
+            continue;
+        leak->gained = leak->piled = leak_live(leak);
+        struct fates fates = {.long_life_us = span_of(&gains) / LONG_LIFE_DIVISOR};
+        address_map_set(&past->fates, (uintptr_t)stack_key(leak->site),
+                        g_memdup2(&fates, sizeof fates));
+    }
+    struct rise suspects = rise_from(analysis, leaks);
+    return suspects.leaks &&
+                   is_share_of_card(analysis, suspects.piled + suspects.rounding, LEAST_TREND_SHARE)
+               ? gains_until(top_leak(&suspects), now_us).began_us
+               : UINT64_MAX;
+}
+
+static struct rise rise_among(struct analysis *analysis, bool in_pool) {
+    GArray *leaks = leak_candidates(analysis, in_pool);
+    struct past past = {.fates = address_map_new(), .where = analysis->device->where};
+    struct rise rise = {0};
+    uint64_t began_us = keep_suspects(analysis, leaks, &past);
+    if (began_us != UINT64_MAX) {
+        read_past(&past, analysis, began_us);
+        FOR_EACH(struct leak, leak, leaks) {
+            struct gains gains = lasting_gains(leak, &past);
+            leak->gained = leak->piled = gains.count ? made_between(leak, 0, gains.latest_us) : 0;
+        }
+        rise = rise_from(analysis, leaks);
+    }
+    if (rise.leaks) {
+        rise.pace = pace_of(&rise, &past);
+        rise.pace.step = step_above(analysis, &rise, in_pool ? &past.in_pools : &past.held);
+    }
+    address_map_clear_with_values(&past.fates);
+    return rise.leaks && does_history_agree(analysis, &rise) ? rise : (struct rise){0};
+}
+
+struct rise rise_of_ages(struct analysis *analysis) {
+    struct rise in_pool = rise_among(analysis, true), direct = rise_among(analysis, false);
+    return direct.piled + direct.rounding > in_pool.piled ? direct : in_pool;
+}

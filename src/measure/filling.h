@@ -1,0 +1,7 @@
+/* Tells a leak from work that fills the card once, by what the rising stack is doing. */
+#pragma once
+
+#include "measure/leak.h"
+
+/* Whether the rise is a model or data that loads, a warm-up, or one pass through a model. */
+bool is_only_filling(struct analysis *analysis, const struct rise *rise);
