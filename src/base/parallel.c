@@ -27,13 +27,15 @@ static void *take_turns(void *shared) {
     return NULL;
 }
 
+size_t parallel_width(void) { return MIN(g_get_num_processors(), MOST_THREADS); }
+
 void parallel_for(size_t count, void (*work)(size_t index, void *context), void *context) {
     struct chores chores = {0, count, work, context, strings_current()};
     GThread *threads[MOST_THREADS] = {NULL};
-    size_t wanted = MIN(count, g_get_num_processors());
+    size_t wanted = MIN(count, parallel_width());
     if (wanted > 1)
         wanted = MIN(wanted, 1 + address_room() / ROOM_FOR_A_THREAD);
-    for (size_t i = 1; i < MIN(wanted, MOST_THREADS); i++)
+    for (size_t i = 1; i < wanted; i++)
         threads[i] = g_thread_try_new(NULL, take_turns, &chores, NULL);
     take_turns(&chores);
     for (size_t i = 1; i < MOST_THREADS; i++)

@@ -1,36 +1,12 @@
 /* Under WSL the driver grants more than the card has free. The job crawls, and may never fail. */
 #include "causes/cause.h"
+#include "measure/spill.h"
 
 struct figures {
     const struct inventory *device; /* the worst in the run */
     uint64_t most_held, room, excess;
     uint64_t safe; /* what would stay on the card */
 };
-
-static uint64_t most_held(const struct inventory *device) {
-    return MAX(device->usage->held.peak, usage_footprint(device->usage));
-}
-
-/* No more than this was on the card. CUDA and Windows take their part first. */
-static uint64_t room_on(const struct inventory *device) {
-    const struct usage *usage = device->usage;
-    uint64_t room = usage->most_room ?: usage->full_footprint;
-    return room ? MIN(room, device->card->capacity) : device->card->capacity;
-}
-
-static uint64_t excess_of(const struct inventory *device) {
-    return bytes_less(most_held(device), room_on(device));
-}
-
-/* No sample shows the room if the first allocation was too large, or if others took it later. */
-static bool filled_unmeasured(const struct usage *usage) {
-    return usage->full_offset && (!usage->most_room || usage->full_footprint < usage->most_room);
-}
-
-static bool has_spilled(const struct inventory *device) {
-    return device->is_under_wsl && device->card->capacity && !device->card->integrated &&
-           (excess_of(device) || filled_unmeasured(device->usage));
-}
 
 /* What would stay on the card, with room left for the code that CUDA loads later. */
 static uint64_t safe_total(const struct inventory *device) {
@@ -50,9 +26,9 @@ static enum weight detect(struct analysis *analysis, struct figures *figures) {
     const struct scene *scene = analysis->scene;
     FOR_EACH(const struct process_state, state, scene->states) {
         FOR_EACH(const struct inventory, device, state->devices) {
-            if (has_spilled(device) && (!figures->device || excess_of(device) > figures->excess))
-                *figures = (struct figures){device, most_held(device), room_on(device),
-                                            excess_of(device), safe_total(device)};
+            if (has_spilled(device) && (!figures->device || spill_excess(device) > figures->excess))
+                *figures = (struct figures){device, spill_most_held(device), spill_room(device),
+                                            spill_excess(device), safe_total(device)};
         }
     }
     if (!figures->device)

@@ -104,7 +104,8 @@ static void find_pile(const struct analysis *analysis, const GArray *tenants, GH
                       struct figures *figures) {
     const char *fact = catalog_fact(analysis->catalog, "visible_devices");
     uint64_t visible = MIN(strtoull(fact ?: "", NULL, 10), TRACE_MAX_DEVICES);
-    uint64_t unused = bytes_less(visible, g_hash_table_size(users)), ranks = 1, held = 0;
+    guint unread = left_out_count_near(analysis->scene->run->left_out, NEAR_ON_OTHER_CARD);
+    uint64_t unused = bytes_less(visible, g_hash_table_size(users) + unread), ranks = 1, held = 0;
     for (guint i = 1; i < tenants->len; i++) {
         const struct tenant *tenant = &g_array_index(tenants, struct tenant, i);
         if (tenant->device->where == 0 && runs_same_code(analysis, tenant)) {
@@ -142,6 +143,11 @@ static enum weight detect(struct analysis *analysis, struct figures *figures) {
                : CONTRIBUTES;
 }
 
+static const char *at_least(const struct analysis *analysis) {
+    const GArray *left_out = analysis->scene->run->left_out;
+    return left_out_count_near(left_out, NEAR_MAYBE_ON_CARD) ? "At least " : "";
+}
+
 /* Returns the loader that put their memory here, if one did. */
 static const struct checkpoint_loader *describe_visitors(const struct analysis *analysis,
                                                          const struct figures *figures,
@@ -154,10 +160,10 @@ static const struct checkpoint_loader *describe_visitors(const struct analysis *
         catalog = figures->first_visitor->catalog;
         has_only_cache = site.python_stack;
     }
-    const char *who = figures->visitors == 1
-                          ? phrase("A process with a card of its own (%s)",
-                                   phrase_process(figures->first_visitor))
-                          : phrase("%u processes with cards of their own", figures->visitors);
+    const char *who = figures->visitors == 1 ? phrase("A process with a card of its own (%s)",
+                                                      phrase_process(figures->first_visitor))
+                                             : phrase("%s%u processes with cards of their own",
+                                                      at_least(analysis), figures->visitors);
     finding->summary =
         figures->misplaced
             ? phrase("%s held about %s on this one too%s.", who, phrase_bytes(figures->misplaced),
@@ -177,8 +183,8 @@ static const struct checkpoint_loader *describe_visitors(const struct analysis *
 static void describe_pile(struct analysis *analysis, const struct figures *figures,
                           struct finding *finding) {
     finding->summary = phrase(
-        "%" PRIu64 " ranks are all on GPU 0, while %s that they can see %s unused by this run.",
-        figures->ranks, phrase_count(figures->unused_cards, "card"),
+        "%s%" PRIu64 " ranks are all on GPU 0, while %s that they can see %s unused by this run.",
+        at_least(analysis), figures->ranks, phrase_count(figures->unused_cards, "card"),
         figures->unused_cards == 1 ? "is" : "are");
     add_evidence(finding, "This one held about %s, and the rest about %s.",
                  phrase_bytes(g_array_index(tenants_of(analysis), struct tenant, 0).bytes),

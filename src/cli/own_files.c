@@ -1,6 +1,7 @@
 #include "cli/own_files.h"
 
 #include <fcntl.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -20,4 +21,10 @@ ssize_t read_regular_file(const char *path, void *buffer, size_t size) {
     ssize_t length = read(fd, buffer, size);
     close(fd);
     return length;
+}
+
+bool file_opens_with(const char *path, const char *opening) {
+    char start[64] = "";
+    return read_regular_file(path, start, sizeof start - 1) > 0 &&
+           strncmp(start, opening, strlen(opening)) == 0;
 }

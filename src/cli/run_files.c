@@ -3,19 +3,27 @@
 #include "base/file_lock.h"
 #include "cli/own_files.h"
 #include "cli/terminal.h"
+#include "load/glance.h"
 #include "output/json/json.h"
 #include "output/text/text.h"
 
 #include <fcntl.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 enum { QUIET_US = 10 * 1000 * 1000, LOCK_WAIT_MS = 3000 };
 
-/* Returns a locked descriptor, or -1. One file for each host, since each has its own clock. A stamp
- * is written in place, so it must be no second name of a file, and hold no more than a stamp. */
-static int open_stamp(const char *folder, const char *name, size_t size) {
-    g_autofree char *path = g_strdup_printf("%s/.%s-%s", folder, name, g_get_host_name());
+#define TEXT_OPENING "oomtrace: "
+#define JSON_OPENING "{\n  \"schema\": 1,\n  \"at\""
+
+struct claim {
+    uint64_t pid, time_us;
+};
+
+/* Returns a locked descriptor, or -1. A stamp is written in place, so it must be no second name of
+ * a file, and hold no more than a stamp. */
+static int open_in_place(const char *path, size_t size) {
     int fd = open_regular_file(path, O_RDWR | O_CREAT);
     struct stat file;
     if (fd < 0)
@@ -28,6 +36,12 @@ static int open_stamp(const char *folder, const char *name, size_t size) {
     return fd;
 }
 
+/* One file for each host, since each has its own clock. */
+static int open_stamp(const char *folder, const char *name, size_t size) {
+    g_autofree char *path = g_strdup_printf("%s/.%s-%s", folder, name, g_get_host_name());
+    return open_in_place(path, size);
+}
+
 static void close_stamp(int fd, const void *stamp, size_t size) {
     if (fd < 0)
         return;
@@ -38,12 +52,10 @@ static void close_stamp(int fd, const void *stamp, size_t size) {
 
 /* The folder may be an experiment's own, with a report.json of its results. */
 static bool is_users_file(const char *path, const char *opening) {
-    char start[32] = "";
     struct stat file;
     if (lstat(path, &file) != 0 || !S_ISREG(file.st_mode) || file.st_size == 0)
         return false;
-    return read_regular_file(path, start, sizeof start - 1) <= 0 ||
-           !g_str_has_prefix(start, opening);
+    return !file_opens_with(path, opening);
 }
 
 /* It replaces the name, so what a link leads to stays as it is. `error` keeps the first problem. */
@@ -58,8 +70,8 @@ static bool save(const char *folder, const char *name, const char *opening, cons
 }
 
 static bool save_both(const char *folder, const char *text, const char *json, GError **error) {
-    bool has_text = save(folder, "report.txt", "oomtrace: ", text, error);
-    return save(folder, "report.json", "{\n  \"schema\": 1,\n  \"at\"", json, error) && has_text;
+    bool has_text = save(folder, "report.txt", TEXT_OPENING, text, error);
+    return save(folder, "report.json", JSON_OPENING, json, error) && has_text;
 }
 
 /* Ranks that fail together finish in any order. The one that read the traces last knows most. */
@@ -80,14 +92,46 @@ bool save_reports(const char *folder, const struct diagnosis *diagnosis) {
     return saved;
 }
 
-bool claim_screen(const char *folder, uint32_t pid, uint64_t start_us) {
-    struct {
-        uint64_t pid, time_us;
-    } last = {0}, own = {pid, (uint64_t)g_get_real_time()};
-    int fd = open_stamp(folder, "printed", sizeof last);
+static bool claim(const char *folder, const char *stamp, uint32_t pid, uint64_t start_us) {
+    struct claim last = {0}, own = {pid, (uint64_t)g_get_real_time()};
+    int fd = open_stamp(folder, stamp, sizeof last);
     /* A process that began after that report is a new attempt, not a sibling. */
     bool is_taken = fd >= 0 && read(fd, &last, sizeof last) == sizeof last && last.pid != own.pid &&
                     own.time_us < last.time_us + QUIET_US && start_us < last.time_us;
     close_stamp(fd, is_taken ? NULL : &own, sizeof own);
     return !is_taken;
+}
+
+bool claim_screen(const char *folder, uint32_t pid, uint64_t start_us) {
+    return claim(folder, "printed", pid, start_us);
+}
+
+bool claim_saving(const char *folder, uint32_t pid, uint64_t start_us) {
+    return claim(folder, "saving", pid, start_us);
+}
+
+void mark_trouble(const struct process *process, const struct refusal *failure) {
+    uint64_t time_us = failure ? failure->time_us : process->sticky.time_us;
+    struct trouble_mark mark = {process->header.start_realtime_ns,
+                                process_wall_us(process, time_us), failure != NULL};
+    g_autofree char *path = trouble_mark_path(catalog_home_path(process->catalog));
+    close_stamp(open_in_place(path, sizeof mark), &mark, sizeof mark);
+}
+
+bool is_own_report(const char *path) {
+    g_autofree char *name = g_path_get_basename(path);
+    return (strcmp(name, "report.txt") == 0 && file_opens_with(path, TEXT_OPENING)) ||
+           (strcmp(name, "report.json") == 0 && file_opens_with(path, JSON_OPENING));
+}
+
+bool is_own_stamp(const char *path) {
+    g_autofree char *name = g_path_get_basename(path);
+    char content[sizeof(struct trouble_mark) + 1];
+    ssize_t size = read_regular_file(path, content, sizeof content);
+    if (name[0] == '.' && g_str_has_suffix(name, TRACE_SUFFIX TROUBLE_MARK_SUFFIX))
+        return size == sizeof(struct trouble_mark);
+    if (g_str_has_prefix(name, ".saved-"))
+        return size == sizeof(int64_t);
+    return (g_str_has_prefix(name, ".printed-") || g_str_has_prefix(name, ".saving-")) &&
+           size == sizeof(struct claim);
 }

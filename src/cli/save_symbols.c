@@ -25,6 +25,16 @@ void save_symbols(const struct process *process) {
 
 void save_symbols_of_host(const struct run *run) { save_each(run, process_is_on_this_host); }
 
+void save_symbols_of_traces(const GPtrArray *paths) {
+    int64_t deadline_us = g_get_monotonic_time() + TIME_LIMIT_US;
+    for (guint i = 0; i < paths->len && g_get_monotonic_time() < deadline_us; i++) {
+        struct process *process = process_load_outline(paths->pdata[i]);
+        if (process)
+            save_by(process, deadline_us);
+        g_clear_pointer(&process, process_free);
+    }
+}
+
 static bool has_its_first_name(const struct process *process) {
     const char *host = catalog_fact(process->catalog, "host");
     g_autofree char *name = g_path_get_basename(catalog_home_path(process->catalog));

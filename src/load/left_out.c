@@ -45,6 +45,31 @@ void left_out_add_read(GArray *all, const struct process *process, bool passes_f
     g_array_append_val(all, entry);
 }
 
+void left_out_add_passed_over(GArray *all, const struct glance *glance, enum nearness nearness) {
+    bool is_over = glance_is_on_this_host(glance) && !glance->is_alive;
+    struct left_out entry = {.path = g_strdup(glance->path),
+                             .reason = g_strdup("the run is too large to read at a failure"),
+                             .is_process = true,
+                             .nearness = nearness,
+                             .has_failed = glance->trouble.has_failed,
+                             .passes_filter = true,
+                             .pid = glance->header.pid,
+                             .start_ns = glance->header.start_realtime_ns,
+                             .over_at_us = is_over ? glance->written_us : UINT64_MAX};
+    g_array_append_val(all, entry);
+}
+
+guint left_out_count_near(const GArray *all, enum nearness nearness) {
+    guint count = 0;
+    FOR_EACH(const struct left_out, entry, all)
+        count += entry->nearness == nearness;
+    return count;
+}
+
+guint left_out_count_passed_over(const GArray *all) {
+    return all->len - left_out_count_near(all, NEAR_UNKNOWN);
+}
+
 bool left_out_has(const GArray *all, const struct process *process) {
     FOR_EACH(const struct left_out, entry, all)
         if (entry->was_read && entry->pid == process->header.pid &&
@@ -60,7 +85,7 @@ struct head_count left_out_count(const GArray *all, bool is_filtered) {
             continue;
         count.processes++;
         count.failed += entry->has_failed;
-        count.unknown += !entry->was_read;
+        count.unknown += !entry->was_read && !entry->has_failed;
     }
     return count;
 }
@@ -91,9 +116,24 @@ static char *line_for(const GArray *all, const char *reason) {
     return g_string_free(line, false);
 }
 
+static char *line_for_passed_over(const GArray *all) {
+    guint count = left_out_count_passed_over(all);
+    guint sharers = left_out_count_near(all, NEAR_MAYBE_ON_CARD);
+    const char *noun = count == 1 ? "process" : "processes";
+    if (!sharers)
+        return g_strdup_printf("%u %s, not on this card at the time; oomtrace-replay reads all",
+                               count, noun);
+    return g_strdup_printf("%u %s, of which %u may share this card, and so be the cause. Figures "
+                           "for the run's other processes are lower bounds; oomtrace-replay reads "
+                           "all",
+                           count, noun, sharers);
+}
+
 void left_out_describe(const GArray *all, GPtrArray *lines) {
     g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
+    if (left_out_count_passed_over(all))
+        g_ptr_array_add(lines, line_for_passed_over(all));
     FOR_EACH(const struct left_out, entry, all)
-        if (g_hash_table_add(seen, entry->reason))
+        if (entry->nearness == NEAR_UNKNOWN && g_hash_table_add(seen, entry->reason))
             g_ptr_array_add(lines, line_for(all, entry->reason));
 }

@@ -108,13 +108,13 @@ static void read_on(struct process *process, bool was_alive) {
     refusal_tracker_judge(process->tracker);
 }
 
-static struct process *load(const char *path, bool skips_traffic, GError **error) {
+static struct process *load(const char *path, unsigned skips, GError **error) {
     struct parts parts;
     if (!parts_open(&parts, path, error))
         return NULL;
     struct process *process = g_rc_box_new0(struct process);
-    parts.start.skips = skips_traffic ? TRAFFIC_ALL : 0;
-    if (parts.start.header.compactions && !skips_traffic) {
+    parts.start.skips = skips;
+    if (parts.start.header.compactions && !skips) {
         process->aliases = aliases_new();
         parts.start.aliases = aliases_table(process->aliases);
     }
@@ -141,11 +141,15 @@ bool process_catch_up(struct process *process, GError **error) {
 }
 
 struct process *process_load(const char *path, GError **error) {
-    return load(path, false, error);
+    return load(path, 0, error);
 }
 
 struct process *process_load_outline(const char *path) {
-    return load(path, true, NULL);
+    return process_load_without(path, TRAFFIC_ALL);
+}
+
+struct process *process_load_without(const char *path, unsigned traffic) {
+    return load(path, traffic, NULL);
 }
 
 static void clear(void *last) {

@@ -40,7 +40,7 @@ static GPtrArray *traces_of_newest_run(const char *folder) {
     return newest;
 }
 
-static GPtrArray *find_traces(const char *path, GError **error) {
+GPtrArray *run_find_traces(const char *path, GError **error) {
     if (!g_file_test(path, G_FILE_TEST_IS_DIR)) {
         GPtrArray *one = g_ptr_array_new();
         g_ptr_array_add(one, (void *)path);
@@ -68,7 +68,7 @@ static int by_time(const void *left, const void *right) {
 }
 
 /* A copy on a network file system lags behind the original, which a kill leaves in place. */
-static struct process *freshest(struct process *copy) {
+struct process *process_freshest(struct process *copy) {
     const char *path = catalog_fact(copy->catalog, "local_path");
     if (!path || copy->header.ending != ENDING_NONE || strcmp(path, copy->path) == 0)
         return copy;
@@ -189,7 +189,7 @@ static void add_trace(struct run *run, const struct loading *loading) {
     else if (has_process(run, loading->process))
         process_free(loading->process);
     else
-        g_ptr_array_add(run->processes, freshest(loading->process));
+        g_ptr_array_add(run->processes, process_freshest(loading->process));
 }
 
 /* It is an error if none of them can be read. */
@@ -219,11 +219,11 @@ static void add_traces(const struct loader *loader, const GPtrArray *paths, GErr
         g_propagate_error(error, g_steal_pointer(&first_error));
 }
 
-static struct run *run_new(void) {
+static struct run *run_new(GArray *left_out) {
     struct run *run = g_new(struct run, 1);
     *run = (struct run){.processes = g_ptr_array_new_with_free_func((GDestroyNotify)process_free),
                         .failures = g_ptr_array_new(),
-                        .left_out = left_out_new(),
+                        .left_out = left_out,
                         .unread = g_ptr_array_new_with_free_func(g_free),
                         .folders = g_hash_table_new_full(g_str_hash, g_str_equal, g_free,
                                                          (GDestroyNotify)g_ptr_array_unref),
@@ -248,32 +248,27 @@ static struct run *finish(struct run *run) {
     g_ptr_array_set_size(run->unread, 0);
     left_out_describe(run->left_out, run->unread);
     guint missing = left_out_count(run->left_out, false).processes;
-    if (missing)
+    if (missing > left_out_count_passed_over(run->left_out))
         g_ptr_array_add(run->unread, g_strdup_printf("%u of the run's %u processes in all", missing,
                                                      missing + run->processes->len));
     return run;
 }
 
-struct run *run_load_around(const struct run *own, const GPtrArray *traces) {
-    struct run *run = run_new();
-    struct process *process = own->processes->pdata[0];
-    g_ptr_array_add(run->processes, process_share(process));
-    g_autoptr(GPtrArray) others = g_ptr_array_new();
-    FOR_EACH(char, trace, traces)
-        if (strcmp(trace, catalog_home_path(process->catalog)) != 0)
-            g_ptr_array_add(others, trace);
-    struct loader loader = {run, .own = process, .reserve = reserve_for_report()};
+struct run *run_load_around(struct process *own, const GPtrArray *others, GArray *left_out) {
+    struct run *run = run_new(left_out);
+    g_ptr_array_add(run->processes, process_share(own));
+    struct loader loader = {run, .own = own, .reserve = reserve_for_report()};
     add_traces(&loader, others, NULL);
     return finish(run);
 }
 
 struct run *run_load_watched(const char *const *paths, size_t count, const struct filter *filter,
                              void (*watch)(guint index, guint count), GError **error) {
-    struct run *run = run_new();
+    struct run *run = run_new(left_out_new());
     struct loader loader = {run, filter, watch, .reserve = reserve_for_report()};
     GError *problem = NULL;
     for (size_t i = 0; i < count && !problem; i++) {
-        g_autoptr(GPtrArray) traces = find_traces(paths[i], &problem);
+        g_autoptr(GPtrArray) traces = run_find_traces(paths[i], &problem);
         if (traces)
             add_traces(&loader, traces, &problem);
     }

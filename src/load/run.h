@@ -25,8 +25,12 @@ struct run *run_load(const char *path, GError **error);
  * all, those that pass `filter` are kept first. Either may be NULL. */
 struct run *run_load_watched(const char *const *paths, size_t count, const struct filter *filter,
                              void (*watch)(guint index, guint count), GError **error);
-/* The one process of `own`, which is shared and not read again, with the other traces. */
-struct run *run_load_around(const struct run *own, const GPtrArray *traces);
+/* The paths of the traces that run_load would read. */
+GPtrArray *run_find_traces(const char *path, GError **error);
+/* Takes the copy, and gives it or the original. */
+struct process *process_freshest(struct process *copy);
+/* `own`, which is shared and not read again, with these other traces. It takes over `left_out`. */
+struct run *run_load_around(struct process *own, const GPtrArray *others, GArray *left_out);
 /* Forgets this host's processes that were over by then. The run may then have none. */
 void run_keep_since(struct run *run, uint64_t realtime_ns);
 void run_free(struct run *run);

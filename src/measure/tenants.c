@@ -148,6 +148,8 @@ const GArray *tenants_of(struct analysis *analysis) {
 bool lacks_ranks(const struct analysis *analysis) {
     const GPtrArray *traces = run_traces_beside(analysis->scene->run, analysis->process);
     unsigned long ranks = strtoul(catalog_fact(analysis->catalog, "WORLD_SIZE") ?: "", NULL, 10);
-    return traces->len > analysis->scene->states->len ||
-           (ranks > 1 && analysis->scene->states->len == 1);
+    const GArray *left_out = analysis->scene->run->left_out;
+    guint known = analysis->scene->states->len + left_out_count_near(left_out, NEAR_NOT_AT_ALL) +
+                  left_out_count_near(left_out, NEAR_ON_OTHER_CARD);
+    return traces->len > known || (ranks > 1 && known == 1);
 }

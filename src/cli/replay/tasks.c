@@ -1,14 +1,16 @@
 #include "cli/replay/tasks.h"
 
-#include "base/folder.h"
 #include "cli/home_copy.h"
+#include "cli/replay/announce.h"
 #include "cli/replay/old_runs.h"
-#include "cli/run_files.h"
 #include "cli/save_symbols.h"
 #include "cli/terminal.h"
 #include "compact/compact.h"
+#include "diagnosis/diagnosis.h"
+#include "measure/spill.h"
 #include "system/orphan_signal.h"
 #include "system/settings.h"
+#include "words/phrases.h"
 
 #include <signal.h>
 #include <stdlib.h>
@@ -17,12 +19,6 @@
 #include <unistd.h>
 
 enum { ORPHAN_TIME_LIMIT_S = 30 };
-
-struct task {
-    const struct run *run;
-    const struct process *process;
-    const char *folder;
-};
 
 /* The recorder hands over with every signal blocked, and they stay so: one that is sent to the
  * job's group is the job's business. Only Ctrl-C may cut a report short. */
@@ -59,68 +55,6 @@ static void limit_time_as_orphan(bool waits) {
     if (waits)
         sigsuspend(&others);
     sigprocmask(SIG_SETMASK, &others, NULL);
-}
-
-/* What other ranks hold can be the cause, so they are read too. NULL if there are none. */
-static struct run *load_siblings(const struct task *task) {
-    g_autoptr(GPtrArray) traces = folder_entries(task->folder, TRACE_SUFFIX, NULL);
-    return traces->len > 1 ? run_load_around(task->run, traces) : NULL;
-}
-
-/* At what went wrong in this process. */
-static struct diagnosis *diagnose_own(const struct task *task, const struct run *whole) {
-    const struct refusal *own = run_main_failure(task->run);
-    if (own && whole && !task->process->sticky.status)
-        return diagnose(whole, (struct moment){AT_FAILURE, 0}, own);
-    return diagnose_default(task->run);
-}
-
-/* The files cover the whole run, as oomtrace-replay does. `own` may be NULL. */
-static bool save_whole_run(const struct task *task, const struct run *whole,
-                           const struct diagnosis *own) {
-    bool own_serves = own && (!whole || (own->scene->run == whole && scene_is_default(own->scene)));
-    struct diagnosis *diagnosis = own_serves ? NULL : diagnose_default(whole ?: task->run);
-    bool saved = save_reports(task->folder, diagnosis ?: own);
-    if (whole)
-        save_symbols_of_host(whole);
-    else
-        save_symbols(task->process);
-    g_clear_pointer(&diagnosis, diagnosis_free);
-    return saved;
-}
-
-static bool announce(const struct task *task) {
-    struct run *whole = load_siblings(task);
-    struct diagnosis *diagnosis = diagnose_own(task, whole);
-    if (diagnosis->scene->kind != AT_END || diagnosis->findings->len) {
-        bool prints =
-            !setting(LAUNCH_VARIABLE) && claim_screen(task->folder, task->process->header.pid,
-                                                      process_wall_us(task->process, 0));
-        if (prints)
-            print_report(diagnosis, wants_full_report());
-        bool saved = save_whole_run(task, whole, diagnosis);
-        if (!prints)
-            say("oomtrace: %s: %s. See %s/report.txt", phrase_process(task->process),
-                diagnosis->title, task->folder);
-        else if (saved)
-            say("  Full report: %s/report.txt", task->folder);
-    }
-    diagnosis_free(diagnosis);
-    g_clear_pointer(&whole, run_free);
-    return true;
-}
-
-static bool refresh(const struct task *task) {
-    if (scene_kind_for(task->run, AT_DEFAULT, run_main_failure(task->run)) == AT_END)
-        return true;
-    struct run *whole = load_siblings(task);
-    if (save_whole_run(task, whole, NULL))
-        say("oomtrace: this program caught %s. The latest: %s/report.txt",
-            phrase_count(task->run->failures->len + task->process->dropped_failures,
-                         "out-of-memory error"),
-            task->folder);
-    g_clear_pointer(&whole, run_free);
-    return true;
 }
 
 static bool report_now(const struct task *task) {
@@ -161,8 +95,8 @@ static bool copy(const char *trace) {
 
 /* Under WSL a job that exceeds the card crawls and does not fail, so only its end can tell. */
 static void announce_any_spill(const char *trace, const char *folder) {
-    struct run *run = run_load(trace, NULL);
-    const struct process *process = run ? run->processes->pdata[0] : NULL;
+    struct run *run = trace_shows_spill(trace) ? run_load(trace, NULL) : NULL;
+    struct process *process = run ? run->processes->pdata[0] : NULL;
     if (process && run->failures->len == 0 && !process->sticky.status)
         announce(&(struct task){run, process, folder});
     g_clear_pointer(&run, run_free);
@@ -206,7 +140,7 @@ int perform_task(const char *name, const char *trace, const char *home) {
     struct run *run = run_load(trace, NULL) ?: (home ? run_load(home, NULL) : NULL);
     if (!run)
         return EXIT_FAILURE;
-    const struct process *process = run->processes->pdata[0];
+    struct process *process = run->processes->pdata[0];
     g_autofree char *folder = folder_of(process);
     /* Once the original has gone, the copy is newer than what was read. */
     bool done = !g_file_test(trace, G_FILE_TEST_EXISTS) || copy_home(process, false);

@@ -1,20 +1,14 @@
 /* oomtrace-run: preloads the recorder, and reports once the command is over, however it ended. */
-#include "cli/home_copy.h"
 #include "cli/options.h"
-#include "cli/own_files.h"
+#include "cli/run/aftermath.h"
 #include "cli/run/check.h"
 #include "cli/run/command.h"
 #include "cli/run/preload.h"
-#include "cli/run_files.h"
-#include "cli/save_symbols.h"
 #include "cli/terminal.h"
 #include "system/settings.h"
 
-#include <fcntl.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 static const char help[] =
@@ -88,88 +82,16 @@ static char *choose_folder(void) {
     return g_build_filename(runs, settings_given_run_name(given) ? given : dated, NULL);
 }
 
-/* Under srun, each task's launcher shares the run with the others. */
-static bool is_own(const struct process *process) {
-    return process_is_on_this_host(process) &&
-           g_strcmp0(catalog_fact(process->catalog, "launch"), setting(LAUNCH_VARIABLE)) == 0;
-}
-
-/* A shell turns its child's signal into 128 plus the number. Zero or less means no signal. */
-static int fatal_signal(int wait_status) {
-    return WIFSIGNALED(wait_status) ? WTERMSIG(wait_status) : WEXITSTATUS(wait_status) - 128;
-}
-
-/* A killed process cannot note its own ending. */
-static void note_ending(const struct process *process, pid_t command, int wait_status) {
-    struct trace_header header = process->header;
-    if (header.ending != ENDING_NONE || process->running || !is_own(process))
-        return;
-    if (header.pid == (uint32_t)command) {
-        header.ending = WIFEXITED(wait_status) ? ENDING_EXITED : ENDING_KILLED;
-        header.exit_status =
-            WIFEXITED(wait_status) ? WEXITSTATUS(wait_status) : WTERMSIG(wait_status);
-        header.ended_us = (uint64_t)g_get_monotonic_time() - header.start_monotonic_ns / 1000;
-    }
-    if (fatal_signal(wait_status) <= 0 || fatal_signal(wait_status) == SIGKILL)
-        header.oom_kills_after = (uint32_t)(host_memory_read().oom_kills + 1);
-    int fd = open_regular_file(process->path, O_WRONLY);
-    if (fd < 0)
-        return;
-    if (write(fd, &header, MIN(sizeof header, header.header_size)) < 0)
-        say("oomtrace-run: cannot note the ending in %s", process->path);
-    close(fd);
-    copy_trace_home(process->path, true);
-}
-
-static struct run *load_since(const char *folder, uint64_t start_ns) {
-    struct run *run = run_load(folder, NULL);
-    if (run)
-        run_keep_since(run, start_ns);
-    if (run && run->processes->len == 0)
-        g_clear_pointer(&run, run_free);
-    return run;
-}
-
-static bool had_trouble(const struct process *process, int wait_status) {
-    bool died_unasked = wait_status != 0 && !signal_asks_to_stop(fatal_signal(wait_status)) &&
-                        process->header.ending != ENDING_EXITED && !process->running;
-    return died_unasked || process_has_failed(process) || process->sticky.status ||
-           (wait_status != 0 && process_settled_for_less(process));
-}
-
-static void report(const struct run *run, const char *folder, int wait_status, uint64_t start_ns) {
-    bool is_due = false;
-    FOR_EACH(const struct process, process, run->processes)
-        is_due |= is_own(process) && had_trouble(process, wait_status);
-    if (!is_due)
-        return;
-    struct diagnosis *diagnosis = diagnose_default(run);
-    if (claim_screen(folder, (uint32_t)getpid(), start_ns / 1000))
-        print_report(diagnosis, wants_full_report());
-    if (save_reports(folder, diagnosis))
-        say("  Full report: %s/report.txt", folder);
-    diagnosis_free(diagnosis);
-}
-
 int main(int count, char **arguments) {
     char **command = parse_arguments(count, arguments);
     preload_set();
     allow_for_asan(command[0]);
     g_autofree char *folder = choose_folder();
-    uint64_t start_ns = (uint64_t)g_get_real_time() * 1000;
+    uint64_t start_us = (uint64_t)g_get_real_time();
     pid_t pid = 0;
     int wait_status = command_run(command, &pid);
 
     g_unsetenv("DEBUGINFOD_URLS");
-    struct run *run = load_since(folder, start_ns);
-    for (guint i = 0; run && i < run->processes->len; i++)
-        note_ending(run->processes->pdata[i], pid, wait_status);
-    g_clear_pointer(&run, run_free);
-    run = load_since(folder, start_ns);
-    if (run) {
-        report(run, folder, wait_status, start_ns);
-        save_symbols_of_host(run);
-    }
-    g_clear_pointer(&run, run_free);
+    see_to_aftermath(&(struct launch){folder, start_us, pid, wait_status});
     command_end_alike(wait_status);
 }

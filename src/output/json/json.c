@@ -203,7 +203,8 @@ static void set_head_count(json_object *report, const struct run *run) {
         set(object, "path", text(entry->path));
         set(object, "reason", text(entry->reason));
         set(object, "pid", nonzero(entry->pid));
-        set(object, "failed", entry->was_read ? boolean(entry->has_failed) : NULL);
+        set(object, "failed",
+            entry->was_read || entry->has_failed ? boolean(entry->has_failed) : NULL);
     }
 }
 

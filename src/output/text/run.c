@@ -59,11 +59,15 @@ void add_how_many_failed(struct parts *parts, const struct scene *scene) {
         return;
     struct head_count count = run_head_count(scene->run);
     const struct refusal *first = scene->run->failures->pdata[0];
-    /* One that was left out may have been earlier. */
-    bool is_order_known = count.failed > 1 && scene->run->left_out->len == 0;
+    const GArray *left_out = scene->run->left_out;
+    const char *order = "";
+    if (count.failed > 1 && left_out->len == 0)
+        order = phrase("; the first was %s", phrase_process(first->process));
+    else if (scene->failure && first->process != scene->failure->process)
+        /* One that was left out may have been earlier still. */
+        order = phrase("; before this one, %s", phrase_process(first->process));
     screen_line(parts_add(parts, TOPIC_SUMMARY, RANK_FIRST), PLAIN, "  %s%s.",
-                how_many_failed(count),
-                is_order_known ? phrase("; the first was %s", phrase_process(first->process)) : "");
+                how_many_failed(count), order);
 }
 
 void put_who_failed(struct screen *screen, const struct scene *scene) {
