@@ -97,6 +97,24 @@ nvidia_drivers() {
     done
 }
 
+# Unpacked, since to install Debian's package would start a server. Newer releases have split it.
+make_promtool() {
+    local as_root=()
+    ((EUID == 0)) || as_root=(sudo)
+    apt-cache show prometheus >/dev/null 2>&1 || "${as_root[@]}" apt-get update -qq
+    mkdir -p "$1"
+    (
+        cd "$1"
+        apt-get download -qq promtool 2>/dev/null || apt-get download -qq prometheus
+        dpkg-deb --fsys-tarfile ./*.deb | tar -x --strip-components=3 ./usr/bin/promtool
+        rm ./*.deb
+    )
+}
+
+promtool() {
+    type -P promtool >/dev/null || cached promtool apt "Prometheus's promtool (50 MB)" make_promtool
+}
+
 python_release() {
     local number=${1%t} spec
     spec="python $number.*"
@@ -178,14 +196,15 @@ gpu-kit)
     command -v nvcc >/dev/null || from_pypi nvcc "NVIDIA's compiler" make_wheel_folder
     ;;
 test-quick)
-    system_packages g++ binutils git libcmocka-dev
+    system_packages g++ binutils git libcmocka-dev tmux
     cuda_wheels
     python_release 3.12
     mapfile -t pins < <(grep ^pytest scripts/requirements/test.txt)
     cached quick "${pins[*]}" pytest make_small_environment "${pins[@]}"
     ;;
 test)
-    system_packages g++ clang libclang-rt-dev binutils git libcmocka-dev chromium
+    system_packages g++ clang libclang-rt-dev binutils git libcmocka-dev chromium tmux
+    promtool
     cuda_wheels
     nvidia_drivers
     # 3.15 stands for a Python that oomtrace does not know.

@@ -32,8 +32,8 @@ json_object *sentences(const GPtrArray *list) {
     return array;
 }
 
-char *json_document(json_object *root) {
-    int style = JSON_C_TO_STRING_PRETTY | JSON_C_TO_STRING_SPACED | JSON_C_TO_STRING_NOSLASHESCAPE;
+static char *written_as(json_object *root, int layout) {
+    int style = layout | JSON_C_TO_STRING_NOSLASHESCAPE;
     GString *written = g_string_new(NULL);
     /* json-c leaves raw the controls above 0x7e and the marks that reorder text. */
     for (const char *at = json_object_to_json_string_ext(root, style); *at;) {
@@ -54,3 +54,9 @@ char *json_document(json_object *root) {
     json_object_put(root);
     return g_string_free(g_string_append_c(written, '\n'), false);
 }
+
+char *json_document(json_object *root) {
+    return written_as(root, JSON_C_TO_STRING_PRETTY | JSON_C_TO_STRING_SPACED);
+}
+
+char *json_line(json_object *root) { return written_as(root, JSON_C_TO_STRING_PLAIN); }

@@ -19,6 +19,8 @@ json_object *sentences(const GPtrArray *list);
 
 /* The text of a whole document, which is safe to show on a terminal. Frees `root`. */
 char *json_document(json_object *root);
+/* The same on one line. */
+char *json_line(json_object *root);
 
 static inline json_object *text(const char *value) {
     g_autofree char *valid = value ? g_utf8_make_valid(value, -1) : NULL;

@@ -3,6 +3,7 @@
 #include "cli/replay/export_command.h"
 #include "cli/replay/report_command.h"
 #include "cli/replay/tasks.h"
+#include "cli/replay/watch_command.h"
 #include "cli/replay/whatif_command.h"
 #include "cli/terminal.h"
 
@@ -20,7 +21,7 @@ static const struct command {
     int (*run)(int count, char **arguments);
 } commands[] = {
     {"report", report_command}, {"whatif", whatif_command}, {"diff", diff_command},
-    {"export", export_command}, {"help", help_command},
+    {"export", export_command}, {"watch", watch_command},   {"help", help_command},
 };
 
 static int help_command(int count, char **arguments) {
@@ -33,7 +34,7 @@ static int help_command(int count, char **arguments) {
 }
 
 static bool takes_next_word(const char *option) {
-    static const char *const flags[] = {"--native", "--help", "--version"};
+    static const char *const flags[] = {"--native", "--once", "--help", "--version"};
     for (size_t i = 0; i < G_N_ELEMENTS(flags); i++)
         if (g_str_has_prefix(flags[i], option))
             return false;

@@ -63,18 +63,23 @@ static void show_reading(guint index, guint count) {
                              : "reading the trace");
 }
 
-struct run *replay_load(char **paths, int count, const struct filter *filter) {
-    const char *fallback = default_path();
+GPtrArray *replay_paths(char **typed, int count) {
+    GPtrArray *paths = g_ptr_array_new();
+    for (int i = 0; i < MAX(count, 1); i++)
+        g_ptr_array_add(paths, (void *)(count ? option_path(typed[i]) : default_path()));
+    return paths;
+}
+
+struct run *replay_load(char **typed, int count, const struct filter *filter) {
+    g_autoptr(GPtrArray) paths = replay_paths(typed, count);
     GError *error = NULL;
-    for (int i = 0; i < count; i++)
-        paths[i] = (char *)option_path(paths[i]);
     progress_start();
-    struct run *run = run_load_watched(count ? (const char *const *)paths : &fallback,
-                                       (size_t)MAX(count, 1), filter, show_reading, &error);
+    struct run *run = run_load_watched((const char *const *)paths->pdata, paths->len, filter,
+                                       show_reading, &error);
     if (run)
         return filter ? filter_apply(filter, run) : run;
     say("oomtrace-replay: %s%s", error->message,
-        count || g_file_test(fallback, G_FILE_TEST_EXISTS)
+        count || g_file_test(paths->pdata[0], G_FILE_TEST_EXISTS)
             ? ""
             : ". Name a trace or a run's folder, or record one with LD_PRELOAD=liboomtrace.so");
     exit(EXIT_FAILURE);

@@ -14,6 +14,8 @@ struct replay_options {
 /* clang-format off */
 #define REPLAY_OPTIONS                                                                             \
     {"at", required_argument, NULL, 'a'}, {"failure", required_argument, NULL, 'n'},               \
+    FILTER_AND_OUTPUT_OPTIONS
+#define FILTER_AND_OUTPUT_OPTIONS                                                                  \
     {"rank", required_argument, NULL, 'r'}, {"pid", required_argument, NULL, 'p'},                 \
     {"device", required_argument, NULL, 'd'}, {"output", required_argument, NULL, 'o'},            \
     HELP_OPTIONS
@@ -41,8 +43,10 @@ struct replay_options {
 int replay_option_next(int count, char **arguments, const struct syntax *syntax,
                        struct replay_options *options);
 
+/* The paths as the shell should have expanded them, or else the default one. */
+GPtrArray *replay_paths(char **typed, int count);
 /* Reads the paths, or the default one, with progress on a terminal. Exits if it cannot. */
-struct run *replay_load(char **paths, int count, const struct filter *filter);
+struct run *replay_load(char **typed, int count, const struct filter *filter);
 /* Saves the symbols that the run still lacks, and frees it. It comes after the output. */
 void replay_finish(struct run *run);
 

@@ -21,10 +21,11 @@ static const struct {
 
 static const char help[] =
     "Usage: oomtrace-replay [report] [OPTION]... [PATH]...\n"
-    "       oomtrace-replay whatif|diff|export [OPTION]... [PATH]...\n"
+    "       oomtrace-replay watch|whatif|diff|export [OPTION]... [PATH]...\n"
     "Explains a run that was recorded with LD_PRELOAD=liboomtrace.so, over or not. Needs no GPU.\n"
     "\n"
     "  report  what filled the card and why; the peak and the headroom if nothing failed\n"
+    "  watch   a live view of a run, or its figures for Prometheus\n"
     "  whatif  whether the run would fit on another card, or with other allocator settings\n"
     "  diff    what grew between two runs, or between two moments of one\n"
     "  export  a PyTorch snapshot, a Perfetto trace or folded stacks\n"

@@ -12,15 +12,6 @@
 
 enum { SCHEMA = 1 };
 
-static const char *memory_name(enum trace_memory memory) {
-    static const char *const names[] = {[MEMORY_DEVICE] = "device",
-                                        [MEMORY_PINNED] = "pinned",
-                                        [MEMORY_ADDRESSES] = "address-space",
-                                        [MEMORY_MANAGED] = "managed",
-                                        [MEMORY_GRAPH] = "device"};
-    return memory < G_N_ELEMENTS(names) ? names[memory] : NULL;
-}
-
 static json_object *refusal_object(struct scope scope, const struct refusal *refusal) {
     static const char *const outcomes[] = {
         [REFUSAL_OPEN] = "open",   [REFUSAL_RECOVERED] = "recovered", [REFUSAL_RAISED] = "raised",

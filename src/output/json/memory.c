@@ -1,6 +1,7 @@
 #include "output/json/memory.h"
 
 #include "output/json/identity.h"
+#include "output/ledger_parts.h"
 #include "trace/unplaced.h"
 
 static struct identifier *identifier_of(const struct scope *scope) {
@@ -98,6 +99,22 @@ static json_object *timeline_object(const struct scope *scope, const struct time
     return object;
 }
 
+const char *memory_name(enum trace_memory memory) {
+    static const char *const names[] = {[MEMORY_DEVICE] = "device",
+                                        [MEMORY_PINNED] = "pinned",
+                                        [MEMORY_ADDRESSES] = "address-space",
+                                        [MEMORY_MANAGED] = "managed",
+                                        [MEMORY_GRAPH] = "device"};
+    return memory < G_N_ELEMENTS(names) ? names[memory] : NULL;
+}
+
+void set_line_total(json_object *object, const struct source_line_total *total) {
+    set(object, "bytes", number(total->bytes));
+    set(object, "count", number(total->count));
+    set(object, "user", frame_object(total->place.user));
+    set(object, "library", frame_object(total->place.library));
+}
+
 void set_contents(json_object *object, const struct scope *scope,
                   const struct inventory *inventory) {
     json_object *timelines = set_object(object, "timeline");
@@ -112,29 +129,16 @@ void set_contents(json_object *object, const struct scope *scope,
         set(library, "name", text(total->name));
         set(library, "bytes", number(total->bytes));
     }
-    for (guint i = 0; i < report_rows(scope->options, inventory->lines->len); i++) {
-        const struct source_line_total *total =
-            &g_array_index(inventory->lines, struct source_line_total, i);
-        json_object *line = append_object(lines);
-        set(line, "bytes", number(total->bytes));
-        set(line, "count", number(total->count));
-        set(line, "user", frame_object(total->place.user));
-        set(line, "library", frame_object(total->place.library));
-    }
+    for (guint i = 0; i < report_rows(scope->options, inventory->lines->len); i++)
+        set_line_total(append_object(lines),
+                       &g_array_index(inventory->lines, struct source_line_total, i));
     set(object, "live_count", number(inventory->live->len));
     set(object, "live", blocks_array(scope, inventory->live));
 }
 
-static void set_ledger(json_object *object, const struct ledger *ledger) {
-    set(object, "tensors", number(ledger->in_pools));
-    set(object, "stranded", number(ledger->stranded));
-    set(object, "releasable", number(ledger->releasable));
-    set(object, "private_pools", number(ledger->private_pools));
-    set(object, "libraries", number(ledger->libraries));
-    set(object, "rounded_up", number(ledger->rounded_up));
-    set(object, "unattributed", number(ledger->unattributed));
-    set(object, "other_processes", number(ledger->other_processes));
-    set(object, "free", number(ledger->free));
+void set_ledger(json_object *object, const struct ledger *ledger) {
+    for (size_t i = 0; i < G_N_ELEMENTS(ledger_parts); i++)
+        set(object, ledger_parts[i].name, number(ledger_part_bytes(ledger, i)));
 }
 
 static json_object *pool_id(const uint64_t id[2]) {

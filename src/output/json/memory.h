@@ -17,6 +17,9 @@ json_object *stack_array(const GArray *stack);
  * round a pin. */
 void set_request(json_object *object, const struct scope *scope, uint64_t bytes,
                  struct trace_site site, bool is_rounded, bool is_pin);
+const char *memory_name(enum trace_memory memory);
+void set_ledger(json_object *object, const struct ledger *ledger);
+void set_line_total(json_object *object, const struct source_line_total *total);
 void set_contents(json_object *object, const struct scope *scope,
                   const struct inventory *inventory);
 void set_pool(json_object *object, const struct pool *pool);

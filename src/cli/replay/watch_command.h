@@ -1,0 +1,3 @@
+#pragma once
+
+int watch_command(int count, char **arguments);
