@@ -46,7 +46,8 @@ char *run_name_of(const struct process *process) {
 
 static void add_from(GArray *incidents, const struct process *process, uint64_t time_us,
                      struct trace_site site, struct incident incident) {
-    g_autofree char *run = incident.run = run_name_of(process);
+    g_autofree char *run = run_name_of(process);
+    incident.run = run;
     incident.wall_us = process_wall_us(process, time_us);
     incident.pid = process->header.pid;
     incident.host = (char *)catalog_fact(process->catalog, "host");

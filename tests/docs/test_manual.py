@@ -6,7 +6,7 @@ import pytest
 from harness import ROOT, replay
 
 
-@pytest.mark.parametrize("command", ["report", "whatif", "diff", "export"])
+@pytest.mark.parametrize("command", ["report", "watch", "whatif", "diff", "export"])
 def test_help_has_examples_and_the_manuals_have_every_option(command):
     result = replay(command, "--help")
     assert (result.returncode, result.stderr) == (0, "")
