@@ -11,7 +11,13 @@ static inline void *element_in_array(const GArray *array, guint index, size_t si
     return array->data + index * size;
 }
 
+/* Among very many live blocks, a loop would otherwise wait for memory at each. */
 static inline void *element_in_pointers(const GPtrArray *array, guint index, size_t size) {
+    enum { AHEAD = 12, CACHE_LINE = 64 };
+    if (index + AHEAD < array->len) {
+        __builtin_prefetch(array->pdata[index + AHEAD]);
+        __builtin_prefetch((void *)((guintptr)array->pdata[index + AHEAD] + CACHE_LINE));
+    }
     return array->pdata[index];
 }
 

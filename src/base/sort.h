@@ -21,3 +21,9 @@ static inline int member_descending(const void *left, const void *right, void *o
 /* `order` is ascending or descending. */
 #define SORT_BY(type, name, order, array)                                                          \
     g_array_sort_with_data(array, member_##order, GSIZE_TO_POINTER(NUMBER_OFFSET(type, name)))
+
+/* Ascending, for a GPtrArray. It takes linear time, and visits each struct only once: a comparison
+ * of two among very many would wait for memory each time. */
+#define SORT_POINTERS_BY(type, name, array)                                                        \
+    sort_pointers_by_number(array, NUMBER_OFFSET(type, name))
+void sort_pointers_by_number(GPtrArray *array, size_t offset);

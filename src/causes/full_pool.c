@@ -21,15 +21,16 @@ static void explain(struct analysis *analysis, const struct figures *figures,
     struct catalog *catalog = pool->process->catalog;
     finding->title = "the program died, perhaps for want of GPU memory";
     finding->summary = phrase(
-        "%s held %s of the %s that it could have on %s, with the largest part from %s.",
-        analysis->scene->states->len == 1 ? "It" : phrase_capital(phrase_process(pool->process)),
+        "What looks like a pool%s held %s of the %s that it could have on %s, with the largest "
+        "part from %s.",
+        analysis->scene->states->len == 1 ? "" : phrase(", in %s,", phrase_process(pool->process)),
         phrase_bytes(pool->held), phrase_bytes(pool->limit), phrase_device(pool->device),
         phrase_site(catalog, pool->site));
     if (pool->shrunk)
         add_evidence(finding, "Shortly before, it was refused %s, and made do with %s.",
                      phrase_bytes(pool->shrunk->first_try ?: pool->shrunk->bytes),
                      phrase_bytes(pool->shrunk->settled_for));
-    add_evidence(finding, "If that is a pool, it can refuse a request without asking the driver, "
+    add_evidence(finding, "A pool can refuse a request without asking the driver, "
                           "and no trace would show it.");
     advise(finding, REMEDY(READ_ERROR),
            "Read the program's last error. If it speaks of memory, give the program less work at "

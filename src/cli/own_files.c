@@ -1,5 +1,6 @@
 #include "cli/own_files.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -21,6 +22,17 @@ ssize_t read_regular_file(const char *path, void *buffer, size_t size) {
     ssize_t length = read(fd, buffer, size);
     close(fd);
     return length;
+}
+
+enum file_use file_use(const char *path) {
+    int fd = open_regular_file(path, O_RDONLY);
+    if (fd < 0)
+        return USE_UNKNOWN;
+    enum file_use use = fcntl(fd, F_SETLEASE, F_WRLCK) == 0 ? UNUSED
+                        : errno == EAGAIN                   ? USED
+                                                            : USE_UNKNOWN;
+    close(fd);
+    return use;
 }
 
 bool file_opens_with(const char *path, const char *opening) {

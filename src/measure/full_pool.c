@@ -1,6 +1,7 @@
 #include "measure/full_pool.h"
 
 #include "base/numbers.h"
+#include "load/place.h"
 #include "measure/round_fraction.h"
 
 static bool has_died(const struct process *process) {
@@ -48,48 +49,73 @@ static struct memory *memory_until(const struct process *process, size_t offset)
     return memory;
 }
 
-/* 0 if it has none short of the card's size. It would then have asked the driver for more. */
-static uint64_t own_limit_of(const struct process *process, const struct inventory *device,
-                             const struct allocation *largest, uint64_t most_on_card) {
+static bool is_unseen(const struct process *process, const struct allocation *allocation) {
+    return !allocation->pool && !allocation->managed &&
+           !is_from_seen_pool(process->catalog, allocation->site.native_stack);
+}
+
+/* A pool that grows takes all its parts through one library. */
+static uint64_t held_by_maker_of(const struct process *process, const struct inventory *device,
+                                 uint32_t native_stack) {
+    struct catalog *catalog = process->catalog;
+    const char *maker = library_in(catalog_native_stack(catalog, native_stack));
+    uint64_t held = 0;
+    FOR_EACH(const struct allocation, allocation, device->live)
+        if (is_unseen(process, allocation) &&
+            g_strcmp0(library_in(catalog_native_stack(catalog, allocation->site.native_stack)),
+                      maker) == 0)
+            held += allocation->bytes;
+    return held;
+}
+
+/* 0 if its framework sets none. */
+static uint64_t cap_of(const struct process *process, const struct allocation *largest) {
     FOR_EACH(const struct framework, framework, frameworks) {
         bool is_its = framework->cap && framework->allocator_binary &&
                       catalog_stack_has_binary(process->catalog, largest->site.native_stack,
                                                framework->allocator_binary);
-        uint64_t cap = is_its ? framework->cap(process, device->where) : 0;
+        uint64_t cap = is_its ? framework->cap(process, largest->where) : 0;
         if (cap)
             return cap;
     }
-    if (largest->api == API_MEM_CREATE) /* pages are mapped by what means to grow */
-        return 0;
-    uint64_t bytes = largest->bytes, capacity = device->card->capacity;
-    bool was_sized_by_card = is_round_fraction(bytes, capacity) ||
-                             is_round_fraction(bytes, most_on_card) ||
-                             is_share(bytes, most_on_card, FULL_POOL_SHARE);
-    return capacity && is_share(bytes, capacity, ANONYMOUS_BLOCK_SHARE) && was_sized_by_card ? bytes
-                                                                                             : 0;
+    return 0;
+}
+
+/* Such a block is a whole pool, which would never ask the driver for more. */
+static bool was_sized_by_card(const struct allocation *block, uint64_t capacity,
+                              uint64_t most_on_card) {
+    uint64_t bytes = block->bytes;
+    return block->api != API_MEM_CREATE && /* pages are mapped by what means to grow */
+           capacity && is_share(bytes, capacity, ANONYMOUS_BLOCK_SHARE) &&
+           (is_round_fraction(bytes, capacity) || is_round_fraction(bytes, most_on_card) ||
+            is_share(bytes, most_on_card, FULL_POOL_SHARE));
 }
 
 static struct full_pool measure(const struct process *process, const struct inventory *device,
                                 const struct refusal *shrunk) {
     const struct allocation *largest = NULL;
-    uint64_t held = 0;
+    uint64_t direct = 0, capacity = device->card->capacity;
     FOR_EACH(const struct allocation, allocation, device->live)
-        if (!allocation->pool && !allocation->managed &&
-            !is_from_seen_pool(process->catalog, allocation->site.native_stack)) {
+        if (is_unseen(process, allocation)) {
             largest = largest ?: allocation;
-            held += allocation->bytes;
+            direct += allocation->bytes;
         }
     if (!largest)
         return (struct full_pool){0};
     uint64_t most_on_card =
-        device->ledger.free == UNKNOWN_BYTES ? device->card->capacity : held + device->ledger.free;
-    uint64_t limit = own_limit_of(process, device, largest, most_on_card);
-    if (limit && is_share(held, limit, FULL_POOL_SHARE))
-        return (struct full_pool){process, device->where, MIN(held, limit),
-                                  limit,   largest->site, shrunk};
-    return shrunk ? (struct full_pool){process,      device->where, held,
-                                       most_on_card, largest->site, shrunk}
-                  : (struct full_pool){0};
+        device->ledger.free == UNKNOWN_BYTES ? capacity : direct + device->ledger.free;
+    uint64_t held = held_by_maker_of(process, device, largest->site.native_stack);
+    uint64_t cap = cap_of(process, largest);
+    struct full_pool pool = {process, device->where, held, cap, largest->site, shrunk};
+    if (cap && is_share(held, cap, FULL_POOL_SHARE))
+        pool.limit = MAX(cap, held); /* its parts may be rounded up */
+    else if (!cap && was_sized_by_card(largest, capacity, most_on_card))
+        pool.held = pool.limit = largest->bytes;
+    else if (shrunk)
+        pool.limit = bytes_less(most_on_card, direct - held);
+    else
+        return (struct full_pool){0};
+    return pool;
 }
 
 static struct full_pool measure_at_peak(const struct process *process,

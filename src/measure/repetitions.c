@@ -120,18 +120,15 @@ static void add_held(GHashTable *held, const struct allocation *allocation, int 
             GSIZE_TO_POINTER(GPOINTER_TO_SIZE(g_hash_table_lookup(held, key)) + allocation->bytes));
 }
 
-static GHashTable *held_by_stack(const struct repetition_search *search,
-                                 const struct memory *memory) {
+static GHashTable *held_by_stack(const struct repetition_search *search, struct memory *memory) {
+    if (search->in_pool)
+        return memory_blocks_by_stack(memory, search->device);
     GHashTable *held = g_hash_table_new(NULL, NULL);
-    int device = search->device;
-    const struct allocation *block = NULL;
-    for (size_t at = 0; search->in_pool && (block = memory_next_block(memory, &at));)
-        add_held(held, block, device);
     GHashTableIter entries;
     void *backing = NULL;
     for (g_hash_table_iter_init(&entries, memory->backings);
-         !search->in_pool && g_hash_table_iter_next(&entries, NULL, &backing);)
-        add_held(held, &((struct backing *)backing)->allocation, device);
+         g_hash_table_iter_next(&entries, NULL, &backing);)
+        add_held(held, &((struct backing *)backing)->allocation, search->device);
     return held;
 }
 

@@ -4,6 +4,8 @@
 #include "memory/sleep.h"
 
 enum { HOMES = 4096, HOME_BITS = 21, SPARE_BLOCKS = 256 };
+/* To go through more than these again and again costs more than to keep their sums up to date. */
+enum { MANY_BLOCKS = 16384 };
 
 /* These spare a block its searches and its malloc. */
 struct block_cache {
@@ -15,6 +17,9 @@ struct block_cache {
     struct home homes[HOMES];
     bool has_later_pools; /* until then, a free need not ask whose it is */
     GTree *by_address;    /* of `block_map`'s; NULL until it is needed */
+    /* The bytes of the live blocks on one device, by stack_key(). Likewise NULL until then. */
+    GHashTable *tally;
+    int tallied_where;
 };
 
 void blocks_init(struct memory *memory) {
@@ -33,6 +38,7 @@ void blocks_clear(struct memory *memory) {
     address_map_clear_with_values(&memory->block_map);
     address_map_clear_with_values(&memory->inner_map);
     g_clear_pointer(&cache->by_address, g_tree_unref);
+    g_clear_pointer(&cache->tally, g_hash_table_unref);
     while (cache->spare_count)
         g_free(cache->spare_blocks[--cache->spare_count]);
     g_free(cache);
@@ -157,6 +163,44 @@ static void remove_inner_blocks(struct memory *memory, struct allocation *block)
         address_map_take(&memory->inner_map, key_of(inner));
 }
 
+static void add_to(GHashTable *bytes_by_stack, const struct allocation *block, uint64_t change) {
+    void *key = stack_key(block->site);
+    uint64_t bytes = GPOINTER_TO_SIZE(g_hash_table_lookup(bytes_by_stack, key)) + change;
+    if (bytes)
+        g_hash_table_insert(bytes_by_stack, key, GSIZE_TO_POINTER(bytes));
+    else
+        g_hash_table_remove(bytes_by_stack, key);
+}
+
+static inline void tally(struct block_cache *cache, const struct allocation *block,
+                         uint64_t change) {
+    if (cache->tally && block->where == cache->tallied_where)
+        add_to(cache->tally, block, change);
+}
+
+static void copy_entry(void *key, void *value, void *table) {
+    g_hash_table_insert(table, key, value);
+}
+
+GHashTable *memory_blocks_by_stack(struct memory *memory, int where) {
+    struct block_cache *cache = memory->block_cache;
+    GHashTable *bytes = g_hash_table_new(NULL, NULL);
+    if (cache->tally && cache->tallied_where == where) {
+        g_hash_table_foreach(cache->tally, copy_entry, bytes);
+        return bytes;
+    }
+    const struct allocation *block = NULL;
+    for (size_t at = 0; (block = memory_next_block(memory, &at));)
+        if (block->where == where)
+            add_to(bytes, block, block->bytes);
+    if (!cache->tally && memory->block_map.count > MANY_BLOCKS) {
+        cache->tally = g_hash_table_new(NULL, NULL);
+        cache->tallied_where = where;
+        g_hash_table_foreach(bytes, copy_entry, cache->tally);
+    }
+    return bytes;
+}
+
 static void remove_block(struct memory *memory, uint64_t key, const struct trace_record *record) {
     struct block_cache *cache = memory->block_cache;
     struct allocation *block = address_map_take(&memory->block_map, key);
@@ -174,6 +218,7 @@ static void remove_block(struct memory *memory, uint64_t key, const struct trace
     }
     if (cache->by_address)
         g_tree_remove(cache->by_address, block);
+    tally(cache, block, -block->bytes);
     if (memory->watcher.context && !block->asleep)
         memory->watcher.block_ends(memory->watcher.context, block);
     if (block->link || block->asleep)
@@ -265,6 +310,7 @@ void blocks_add(struct memory *memory, struct trace_origin origin,
     if (cache->by_address)
         g_tree_insert(cache->by_address, block, block);
     note_made(memory, block);
+    tally(cache, block, block->bytes);
     if (marker && marker->space.may_sleep && origin.device != TRACE_NO_DEVICE)
         sleep_admit_block(memory, marker, block);
     struct usage *usage = usage_at(memory, block->where);

@@ -37,3 +37,6 @@ void blocks_remove(struct memory *memory, const struct trace_record *record);
 /* The driver is about to take back a range of a pool's. */
 void blocks_see_release(struct memory *memory, struct range *range,
                         const struct trace_record *record);
+
+/* A new table of the bytes of the live blocks there, by stack_key(). */
+GHashTable *memory_blocks_by_stack(struct memory *memory, int where);

@@ -16,12 +16,6 @@ struct walk {
     uint64_t used_up_to; /* the end of the segment's last block so far */
 };
 
-static int by_address(const void *left, const void *right) {
-    const struct allocation *a = *(struct allocation *const *)left;
-    const struct allocation *b = *(struct allocation *const *)right;
-    return ascending(a->address, b->address);
-}
-
 static void note_hole_up_to(struct walk *walk, uint64_t address) {
     if (address > walk->used_up_to)
         walk->segment.largest_hole = MAX(walk->segment.largest_hole, address - walk->used_up_to);
@@ -169,7 +163,7 @@ static void add_unplaced(struct walk *walk, const struct pool *pool) {
 
 struct layout layout_measure(const struct memory *memory, int ordinal, const struct pool *only,
                              GPtrArray *blocks) {
-    g_ptr_array_sort(blocks, by_address);
+    SORT_POINTERS_BY(struct allocation, address, blocks);
     struct walk walk = {.memory = memory, .ordinal = ordinal, .blocks = blocks, .only = only};
     walk.layout.stranding = g_array_new(false, false, sizeof(struct segment));
     walk.layout.knows_private =

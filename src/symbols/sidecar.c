@@ -13,8 +13,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define ANY_OPENING "{\"oomtrace_symbols\":1," /* the format's version */
-
 enum { MAX_NEIGHBOURS = 8, MAX_FILE_SIZE = 256 << 20, KEY_SIZE = 24, LOCK_WAIT_MS = 500 };
 enum { FUNCTION_FIELD, FILE_FIELD, LINE_FIELD };
 
@@ -53,8 +51,9 @@ static json_object *read_content(const char *path, const char *opening) {
 struct sidecar *sidecar_read(const char *trace_path, const struct trace_header *header) {
     struct sidecar *sidecar = g_new0(struct sidecar, 1);
     sidecar->strings = strings_new();
-    sidecar->opening = g_strdup_printf(ANY_OPENING "\"pid\":%" PRIu32 ",\"start_ns\":%" PRIu64 ",",
-                                       header->pid, header->start_realtime_ns);
+    sidecar->opening =
+        g_strdup_printf(SIDECAR_OPENING "\"pid\":%" PRIu32 ",\"start_ns\":%" PRIu64 ",",
+                        header->pid, header->start_realtime_ns);
     if (g_str_has_suffix(trace_path, TRACE_SUFFIX))
         sidecar->path = g_strdup_printf(
             "%.*s" SIDECAR_SUFFIX, (int)(strlen(trace_path) - strlen(TRACE_SUFFIX)), trace_path);
@@ -179,7 +178,7 @@ static json_object *read_neighbours(const char *path) {
     g_autofree char *folder = g_path_get_dirname(path);
     g_autoptr(GPtrArray) paths = folder_entries(folder, SIDECAR_SUFFIX, NULL);
     for (guint i = 0; i < MIN(paths->len, MAX_NEIGHBOURS); i++)
-        add_file(content, paths->pdata[i], ANY_OPENING);
+        add_file(content, paths->pdata[i], SIDECAR_OPENING);
     return content;
 }
 

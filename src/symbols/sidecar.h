@@ -6,6 +6,7 @@
 #include "trace/format.h"
 
 #define SIDECAR_SUFFIX ".symbols"
+#define SIDECAR_OPENING "{\"oomtrace_symbols\":1," /* the format's version */
 
 struct sidecar;
 

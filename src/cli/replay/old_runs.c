@@ -10,6 +10,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 enum { DEFAULT_KEEP = 5, NOTE_SIZE = NAME_MAX + 1 + PROCESS_IDENTITY_SIZE };
@@ -40,6 +41,16 @@ struct old_run {
     uint64_t start_ns;
     bool may_go_on;
 };
+
+bool run_was_renamed(const char *folder) {
+    g_autofree char *marker = g_build_filename(folder, UNNAMED_MARKER, NULL);
+    g_autofree char *own_name = g_path_get_basename(folder);
+    g_autofree char *first_line = g_strconcat(own_name, "\n", NULL);
+    char note[NOTE_SIZE] = "";
+    struct stat file;
+    ssize_t length = read_regular_file(marker, note, sizeof note - 1);
+    return length < 0 ? lstat(marker, &file) == 0 : length && !g_str_has_prefix(note, first_line);
+}
 
 /* A folder that was renamed, or has a report or any file of the user's, is not ours to remove. */
 static bool ended_well(struct old_run *run) {

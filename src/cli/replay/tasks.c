@@ -3,6 +3,7 @@
 #include "cli/home_copy.h"
 #include "cli/replay/announce.h"
 #include "cli/replay/old_runs.h"
+#include "cli/replay/total_bound.h"
 #include "cli/save_symbols.h"
 #include "cli/terminal.h"
 #include "compact/compact.h"
@@ -116,7 +117,14 @@ static bool finish(const char *trace) {
     save_symbols(process);
     if (!trace_ended_badly(&process->header) && g_file_test(marker, G_FILE_TEST_EXISTS))
         remove_old_runs(folder);
+    keep_within_total(folder, false);
     process_free(process);
+    return true;
+}
+
+static bool make_room(const char *home) {
+    g_autofree char *folder = g_path_get_dirname(home);
+    keep_within_total(folder, true);
     return true;
 }
 
@@ -135,6 +143,8 @@ int perform_task(const char *name, const char *trace, const char *home) {
     limit_time_as_orphan(strcmp(name, "stand-by") == 0);
     if (strcmp(name, "copy") == 0)
         return !copy(trace);
+    if (strcmp(name, "make-room") == 0)
+        return !make_room(home ?: trace);
     if (strcmp(name, "finish") == 0)
         return !finish(trace);
     struct run *run = run_load(trace, NULL) ?: (home ? run_load(home, NULL) : NULL);

@@ -88,6 +88,9 @@ void add_other_findings(struct parts *parts, const GArray *findings) {
                      i == 1 ? "Also" : "", "", g_array_index(findings, struct finding, i).summary);
 }
 
+/* JSON has them all. */
+enum { MOST_NOTES_OF_A_KIND = 4 };
+
 /* Of those before `end`. */
 static guint count_of_kind(const GArray *caveats, guint end, const void *kind) {
     guint count = 0;
@@ -112,7 +115,8 @@ void add_notes(struct parts *parts, const struct scene *scene) {
     g_autoptr(GArray) caveats = weighed_caveats_for(scene);
     guint added = 0;
     for (int is_grave = 1; is_grave >= 0; is_grave--)
-        for (guint i = 0; i < caveats->len; i++)
-            if (g_array_index(caveats, struct caveat, i).is_grave == is_grave)
-                add_note(parts, caveats, i, added++);
+        FOR_EACH(const struct caveat, caveat, caveats)
+            if (caveat->is_grave == is_grave &&
+                count_of_kind(caveats, caveat_index, caveat->kind) < MOST_NOTES_OF_A_KIND)
+                add_note(parts, caveats, caveat_index, added++);
 }

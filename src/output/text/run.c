@@ -1,5 +1,6 @@
 #include "output/text/run.h"
 
+#include "base/sort.h"
 #include "output/text/inventory.h"
 #include "scene/cards.h"
 #include "trace/api_names.h"
@@ -93,19 +94,69 @@ void put_who_failed(struct screen *screen, const struct scene *scene) {
     }
 }
 
-void put_cards(struct screen *screen, const struct scene *scene) {
+struct card_row {
+    const GArray *users;
+    uint64_t interest;
+};
+
+/* The report's own card, then those that are shared, then the fullest. */
+static GArray *cards_by_interest(const struct scene *scene, const GPtrArray *cards, guint rows) {
+    GArray *all = g_array_new(false, false, sizeof(struct card_row));
+    FOR_EACH(const GArray, users, cards) {
+        uint64_t held = 0;
+        bool is_lead = false;
+        FOR_EACH(const struct card_user, user, users) {
+            held += usage_footprint(user->device->usage);
+            is_lead |= user->device == scene->lead;
+        }
+        uint64_t interest = is_lead ? UINT64_MAX : ((uint64_t)(users->len > 1) << 63) + held / 2;
+        g_array_append_vals(all, &(struct card_row){users, interest}, 1);
+    }
+    if (rows < all->len)
+        SORT_BY(struct card_row, interest, descending, all);
+    return g_array_set_size(all, rows);
+}
+
+static int largest_user_first(const void *left, const void *right) {
+    return descending(usage_footprint(((const struct card_user *)left)->device->usage),
+                      usage_footprint(((const struct card_user *)right)->device->usage));
+}
+
+static void put_users(struct screen *screen, const GArray *all, guint rows) {
+    g_autoptr(GArray) users = g_array_copy((GArray *)all);
+    if (rows < users->len)
+        g_array_sort(users, largest_user_first);
+    uint64_t rest = 0;
+    FOR_EACH(const struct card_user, user, users) {
+        uint64_t bytes = usage_footprint(user->device->usage);
+        if (user_index < rows)
+            screen_line(screen, PLAIN, "    %11s  %s, as %s", phrase_bytes(bytes),
+                        phrase_process(user->process), phrase_device(user->device->where));
+        else
+            rest += bytes;
+    }
+    if (rows < users->len)
+        screen_line(screen, PLAIN, "    %11s  %u more together", phrase_bytes(rest),
+                    users->len - rows);
+}
+
+void put_cards(struct screen *screen, const struct scene *scene, struct report_options options) {
     if (scene->states->len == 1)
         return;
     g_autoptr(GPtrArray) cards = cards_of(scene);
-    screen_section(screen, "Cards, and what each process held on them");
-    FOR_EACH(const GArray, users, cards) {
-        const struct card *card = g_array_index(users, struct card_user, 0).device->card;
+    guint entries = 0;
+    FOR_EACH(const GArray, users, cards)
+        entries += users->len;
+    bool is_long = options.top && entries > 2 * (uint64_t)options.top;
+    guint rows = is_long ? MIN(cards->len, (options.top + 2) / 3) : cards->len;
+    g_autoptr(GArray) shown = cards_by_interest(scene, cards, rows);
+    screen_section(screen, phrase("Cards, and what each process held on them%s",
+                                  rows < cards->len ? phrase(": %u of %u", rows, cards->len) : ""));
+    FOR_EACH(const struct card_row, row, shown) {
+        const struct card *card = g_array_index(row->users, struct card_user, 0).device->card;
         screen_line(screen, PLAIN, "    %s  %s  %s", card->uuid ?: "unknown card", card->name ?: "",
                     phrase_bytes(card->capacity));
-        FOR_EACH(const struct card_user, user, users)
-            screen_line(screen, PLAIN, "    %11s  %s, as %s",
-                        phrase_bytes(usage_footprint(user->device->usage)),
-                        phrase_process(user->process), phrase_device(user->device->where));
+        put_users(screen, row->users, is_long ? options.top / 2 + 1 : row->users->len);
     }
 }
 
@@ -172,12 +223,14 @@ static void put_facts(struct screen *screen, const struct catalog *catalog) {
 }
 
 void put_process(struct screen *screen, const struct scene *scene,
-                 const struct process_state *state, struct report_options options) {
+                 const struct process_state *state, guint alike, struct report_options options) {
     const struct process *process = state->process;
     bool is_live_moment = scene->kind == AT_FAILURE || scene->kind == AT_ERROR;
     screen_section(screen,
                    phrase("Process: %s%s", phrase_process(process),
                           is_live_moment ? "" : phrase(", which %s", ending_of(scene, process))));
+    if (alike)
+        screen_line(screen, FAINT, "    It stands for %u more like it.", alike);
     put_facts(screen, process->catalog);
     if (state->memory->phase)
         screen_line(screen, PLAIN, "    %-8s %s", "phase", state->memory->phase);

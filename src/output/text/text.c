@@ -3,6 +3,7 @@
 #include "output/text/findings.h"
 #include "output/text/first_screen.h"
 #include "output/text/inventory.h"
+#include "output/text/other_processes.h"
 #include "output/text/run.h"
 #include "output/text/stacks.h"
 
@@ -54,10 +55,8 @@ char *report_text(const struct diagnosis *diagnosis, struct report_options optio
         put_site(&screen, "call that saw the error", scene->broken, scene->broken->sticky.site,
                  options.native);
     put_later_findings(&screen, diagnosis);
-    put_cards(&screen, scene);
-    put_process(&screen, scene, scene->lead_state, options);
-    FOR_EACH(const struct process_state, state, scene->states)
-        if (state != scene->lead_state)
-            put_process(&screen, scene, state, options);
+    put_cards(&screen, scene, options);
+    put_process(&screen, scene, scene->lead_state, 0, options);
+    put_other_processes(&screen, scene, options);
     return g_string_free(screen.text, false);
 }

@@ -3,8 +3,10 @@
 #include "record/core/facts.h"
 #include "record/core/hook_guard.h"
 #include "record/core/session.h"
+#include "record/process/analyser.h"
 #include "record/process/loader.h"
 #include "record/python/python.h"
+#include "system/settings.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -26,7 +28,8 @@ static void write_gaps(void) {
 static RARE_PATH void start(void) {
     const struct python *python = python_find();
     const char *in_front = loader_preload_in_front();
-    if (session_lock() && session_start()) {
+    bool has_started = session_lock() && session_start();
+    if (has_started) {
         if (in_front)
             facts_write("preload_in_front", in_front);
         facts_write_process();
@@ -37,6 +40,9 @@ static RARE_PATH void start(void) {
         }
     }
     session_unlock();
+    /* It is waited for, since a service may always crash before any work in the background ends. */
+    if (has_started && setting("OOMTRACE_MAX_TOTAL"))
+        analyser_run("--live-make-room", session_file()->writer.path, session_file()->home);
 }
 
 void start_if_needed(void) {
