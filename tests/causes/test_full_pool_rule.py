@@ -3,7 +3,7 @@
 import signal
 
 import pytest
-from built_trace import ABSENT, ROOT, XLA, Ending, Event, Machine, Outcome
+from built_trace import ABSENT, NCCL, ROOT, XLA, Ending, Event, Machine, Outcome
 from harness import LAUNCHER, MIB, PROGRAMS, replay, run, run_steps, squeezed
 
 CARD = 16_376
@@ -109,3 +109,23 @@ def test_the_suspicion_is_printed_as_the_program_dies(tmp_path, status, prints):
     for result in (bare, run(tmp_path / "launched", *command, traced=False)):
         assert result.status == status
         assert result.stderr.count("oomtrace: the program died, perhaps") == prints
+
+
+def test_what_it_holds_beside_the_pool_is_not_called_the_pools(tmp_path):
+    result = run_steps(tmp_path, "alloc:12282 alloc:1000 exit:1", SIMGPU_CARDS_MIB=CARD)
+    (finding,) = result.report()["findings"]
+    assert finding["figures"]["held"] == finding["figures"]["limit"] == 12_282 * MIB
+    assert finding["summary"].startswith("What looks like a pool held 11.99 GiB of the 11.99 GiB")
+
+
+def test_another_librarys_memory_is_no_part_of_a_pool_that_grew():
+    machine = Machine(CARD)
+    job = machine.process()
+    job.malloc(1000, by=NCCL)
+    job.malloc(8000, **ARENA)
+    job.refused_malloc(8000, **ARENA)
+    job.malloc(7000, **ARENA)
+    job.file.add(Event.OUTCOME, 1, Outcome.RECOVERED, 0)
+    job.end(Ending.EXITED, 1)
+    figures = machine.diagnose()["full-pool"]["figures"]
+    assert (figures["held"], figures["limit"]) == (15_000 * MIB, (CARD - 1000) * MIB)
