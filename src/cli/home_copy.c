@@ -3,14 +3,15 @@
 #include "base/folder.h"
 #include "cli/own_files.h"
 #include "load/run.h"
-#include "trace/writer.h"
+#include "trace/successor.h"
 
 #include <fcntl.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* Records never change between compactions, so only the new ones travel, and the header last. */
+/* Records never change unless the header says so. So only the new ones travel, and the header last.
+ */
 static bool append_to_copy(const struct process *process, const char *path) {
     const struct trace_header *header = &process->header;
     const char *content = g_bytes_get_data(process->parts.content, NULL);
@@ -20,7 +21,8 @@ static bool append_to_copy(const struct process *process, const char *path) {
     struct trace_header old;
     bool done = pread(fd, &old, sizeof old, 0) == sizeof old && old.pid == header->pid &&
                 old.start_realtime_ns == header->start_realtime_ns &&
-                old.compactions == header->compactions && old.length <= process->end_offset;
+                old.compactions == header->compactions && old.rewrites == header->rewrites &&
+                old.length <= process->end_offset;
     if (done) {
         size_t added = process->end_offset - old.length;
         done = pwrite(fd, content + old.length, added, (off_t)old.length) == (ssize_t)added &&

@@ -1,25 +1,15 @@
-/* Writes the selected records to a new file, with the definitions that they use numbered afresh. */
+/* Writes the selected records to a new file. The definitions that the recorder may still use all
+ * stay, in order, and the others only if a selected record uses them. */
 #include "compact/compact.h"
 
 #include "compact/selection.h"
 #include "load/process_load.h"
-#include "trace/writer.h"
+#include "trace/copy.h"
+#include "trace/successor.h"
 
 #include <errno.h>
-#include <signal.h>
 #include <stdlib.h>
-#include <sys/prctl.h>
 #include <sys/stat.h>
-#include <unistd.h>
-
-/* A record's leading fields, as far as the last that may change: n is a number, t is text, a is a
- * block address, and a digit refers to a definition of that type. What follows * repeats for each
- * frame. A record may end sooner. */
-static const char *const layouts[] = {
-    [RECORD_PYTHON_STACK] = "*4n", [RECORD_NATIVE_STACK] = "*6n", [RECORD_CALL] = "2nnnnn357",
-    [RECORD_RETURN] = "2nnnnn3",   [RECORD_BLOCK] = "2an357",     [RECORD_BLOCK_FREE] = "2a",
-    [RECORD_POOL_OOM] = "2n357",   [RECORD_OUTCOME] = "nn5",      [RECORD_ERROR] = "2nt357",
-};
 
 struct definition {
     struct trace_bytes fields;
@@ -30,6 +20,7 @@ struct rewrite {
     struct trace_writer writer;
     GArray *definitions[RECORD_DEFINITION_END];
     GHashTable *written; /* the fields of facts and devices, which recorders repeat */
+    size_t fresh_from;
     uint64_t time_us, block_address;
     bool keeps_naming; /* the one under way */
     int error;
@@ -41,11 +32,20 @@ static void append(struct rewrite *rewrite, enum trace_type type, struct encoder
     free(fields->data);
 }
 
-static void copy_record(struct rewrite *rewrite, enum trace_type type, struct trace_bytes old);
+static uint64_t renumber(void *context, enum trace_type type, uint64_t number);
 
-/* NOLINTNEXTLINE(misc-no-recursion): two deep, from an event to a stack to its code */
-static uint64_t renumber(struct rewrite *rewrite, enum trace_type type, uint64_t number) {
-    if (number == 0 || number > rewrite->definitions[type]->len)
+static void copy_record(struct rewrite *rewrite, enum trace_type type, struct trace_bytes fields) {
+    struct raw_record record = {type, rewrite->time_us, fields, rewrite->block_address};
+    struct encoder scratch = {0}; /* its own, since renumbering may copy a definition meanwhile */
+    int error = raw_record_copy(&rewrite->writer, &record, &(struct renumbering){renumber, rewrite},
+                                &scratch);
+    rewrite->error = rewrite->error ?: error;
+    free(scratch.data);
+}
+
+static uint64_t renumber(void *context, enum trace_type type, uint64_t number) {
+    struct rewrite *rewrite = context;
+    if (number > rewrite->definitions[type]->len)
         return 0;
     struct definition *definition =
         &g_array_index(rewrite->definitions[type], struct definition, number - 1);
@@ -56,36 +56,11 @@ static uint64_t renumber(struct rewrite *rewrite, enum trace_type type, uint64_t
     return definition->new_number;
 }
 
-/* NOLINTNEXTLINE(misc-no-recursion) */
-static void copy_record(struct rewrite *rewrite, enum trace_type type, struct trace_bytes old) {
-    const char *layout = (type < G_N_ELEMENTS(layouts) ? layouts[type] : NULL) ?: "";
-    struct encoder fields = {0};
-    uint64_t repeats = 1;
-    if (*layout == '*') {
-        encode_number(&fields, repeats = trace_take_number(&old));
-        layout++;
-    }
-    while (repeats--)
-        for (const char *kind = layout; *kind && old.length; kind++) {
-            uint64_t value = trace_take_number(&old);
-            if (*kind == 'a') {
-                encode_difference(&fields, rewrite->block_address, rewrite->writer.block_address);
-                rewrite->writer.block_address = rewrite->block_address;
-            } else if (*kind == 't') {
-                encode_bytes(&fields, old.data, value);
-                old = (struct trace_bytes){old.data + value, old.length - value};
-            } else {
-                encode_number(&fields,
-                              *kind == 'n' ? value : renumber(rewrite, *kind - '0', value));
-            }
-        }
-    encode_raw(&fields, old.data, old.length);
-    append(rewrite, type, &fields);
-}
-
 static void write_history(struct rewrite *rewrite, const struct selection *selection) {
     struct encoder fields = {0};
-    encode_numbers(&fields, NUMBERS(selection->recent_us, selection->dropped_failures));
+    const struct process *process = selection->history->process;
+    encode_numbers(&fields, NUMBERS(MAX(selection->recent_us, process->dropped_until_us),
+                                    selection->dropped_failures, process->outran_compaction));
     append(rewrite, RECORD_DROPPED, &fields);
     for (int where = ON_HOST; where < TRACE_MAX_DEVICES; where++) {
         const struct usage *usage = memory_usage_if_any(selection->history, where);
@@ -128,6 +103,8 @@ static void see(struct rewrite *rewrite, const struct selection *selection,
     } else if (record->type < RECORD_DEFINITION_END) {
         g_array_append_vals(rewrite->definitions[record->type],
                             &(struct definition){record->fields, 0}, 1);
+        if (record->offset >= rewrite->fresh_from)
+            renumber(rewrite, record->type, rewrite->definitions[record->type]->len);
     } else if (is_kept) {
         if (record->type == RECORD_FREE_MEMORY && !is_recent)
             write_sample(rewrite, selection, record);
@@ -136,11 +113,23 @@ static void see(struct rewrite *rewrite, const struct selection *selection,
     }
 }
 
+static int hand_over(const struct rewrite *rewrite, const struct process *process, ino_t inode) {
+    struct succession succession = {
+        .inode = inode,
+        .position = {process->end_offset, process->last_us, rewrite->block_address}};
+    for (int type = 0; type < RECORD_DEFINITION_END; type++)
+        succession.shifts[type] =
+            rewrite->writer.definitions[type] - rewrite->definitions[type]->len;
+    return successor_hand_over(&rewrite->writer, &succession);
+}
+
 static int write_selection(const struct process *process, const struct selection *selection,
                            const char *path) {
-    struct rewrite rewrite = {.time_us = process->first_us};
+    struct rewrite rewrite = {.fresh_from = process->header.fresh_from,
+                              .time_us = process->first_us};
     struct trace_header header = process->header;
     header.compactions++;
+    header.fresh_from = header.loose_from = 0;
     struct stat old = {0};
     trace_writer_begin(&rewrite.writer, &header, UINT64_MAX);
     rewrite.error = stat(process->path, &old) == 0
@@ -160,7 +149,7 @@ static int write_selection(const struct process *process, const struct selection
             rewrite.block_address = record.block.address;
         see(&rewrite, selection, &record);
     }
-    int error = rewrite.error ?: trace_writer_hand_over(&rewrite.writer);
+    int error = rewrite.error ?: hand_over(&rewrite, process, old.st_ino);
 
     trace_writer_close(&rewrite.writer);
     g_hash_table_unref(rewrite.written);
@@ -169,28 +158,9 @@ static int write_selection(const struct process *process, const struct selection
     return error;
 }
 
-static const char *unfinished;
-
-static void give_up(int signal_number) {
-    unlink(unfinished);
-    _exit(EXIT_FAILURE);
-}
-
-/* If the traced program is killed meanwhile, no one else would remove the new file. */
-static void remove_if_orphaned(const char *path) {
-    unfinished = intern(path);
-    sigset_t orphaned;
-    sigemptyset(&orphaned);
-    sigaddset(&orphaned, SIGRTMAX);
-    (void)signal(SIGRTMAX, give_up);
-    sigprocmask(SIG_UNBLOCK, &orphaned, NULL);
-    prctl(PR_SET_PDEATHSIG, SIGRTMAX);
-}
-
 bool compact_trace(const char *path) {
     g_autofree char *compacted = g_strconcat(path, COMPACTED_SUFFIX, NULL);
-    remove_if_orphaned(compacted);
-    struct process *process = process_load(path, NULL);
+    struct process *process = process_load_final(path);
     if (!process)
         return false;
     struct selection selection = selection_make(process);

@@ -2,5 +2,5 @@
 
 #include <stdbool.h>
 
-/* Writes a smaller trace beside this one, for its waiting recorder to go on in. */
+/* Writes a smaller trace beside this one, for its recorder to complete and go on in. */
 bool compact_trace(const char *path);

@@ -1,6 +1,6 @@
 #include "compact/selection.h"
 
-enum { KEPT_REFUSALS = 4, RECENT_SHARE = 8 };
+enum { KEPT_REFUSALS = 4, RECENT_SHARE = 7 };
 
 static void keep(struct selection *selection, size_t offset) {
     address_map_set(&selection->kept, offset, selection);

@@ -158,6 +158,13 @@ static const char *dropped_detail(const struct scene *scene, const struct proces
                   phrase_count(process->dropped_failures, "failure"));
 }
 
+static const char *outran_compaction(const struct process_state *state) {
+    return state->process->outran_compaction
+               ? "It allocated faster than its trace could be compacted, so the history of some "
+                 "freed blocks was given up. What is live is exact; a peak may have been higher."
+               : NULL;
+}
+
 static const char *lost_symbols(const struct scene *scene) {
     g_autoptr(GPtrArray) paths = g_ptr_array_new();
     FOR_EACH(const struct process_state, state, scene->states)
@@ -212,6 +219,8 @@ static void add_for_process(GArray *caveats, const struct scene *scene,
                             const struct process_state *state) {
     add(caveats, why_partial, GRAVE, about(scene, state, why_partial(state)));
     add(caveats, dropped_detail, GRAVE, about(scene, state, dropped_detail(scene, state)));
+    add(caveats, outran_compaction, scene->kind == AT_FAILURE ? LIGHT : GRAVE,
+        about(scene, state, outran_compaction(state)));
     add(caveats, other_error, LIGHT, about(scene, state, other_error(state)));
     add(caveats, unknown_python, LIGHT, unknown_python(state));
     add(caveats, missing_unwinder, LIGHT, missing_unwinder(state));

@@ -1,5 +1,5 @@
-/* After a compaction the recorder defines its stacks and shapes afresh, beside the copies that were
- * kept. This gives all copies of one the first one's number. */
+/* For a compaction the recorder may define its stacks and shapes afresh, beside the earlier
+ * copies. This gives all copies of one the first one's number. */
 #pragma once
 
 #include "trace/reader.h"

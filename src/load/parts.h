@@ -1,4 +1,4 @@
-/* The bytes of one process's trace, which so far are one file. Read them through records.h. */
+/* The bytes of one process's trace. Read them through records.h. */
 #pragma once
 
 #include "trace/reader.h"
@@ -21,4 +21,6 @@ struct parts {
 bool parts_open(struct parts *parts, const char *path, GError **error);
 /* Maps the trace as it is now, and lets go of the earlier mapping. */
 bool parts_extend(struct parts *parts, const char *path, GError **error);
+/* Ends it before the records that its recorder may yet thin. */
+void parts_leave_out_loose(struct parts *parts);
 void parts_clear(struct parts *parts);

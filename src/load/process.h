@@ -49,6 +49,7 @@ struct process {
     struct host_memory first_host, last_host;
     uint64_t last_host_us;
     uint64_t dropped_until_us, dropped_failures; /* by compaction */
+    bool outran_compaction; /* so some freed blocks are not even in the coarse history */
 };
 
 static inline struct records records_of(const struct process *process) {

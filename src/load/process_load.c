@@ -38,8 +38,9 @@ static void note_surroundings(struct process *process, const struct trace_record
         process->last_host = record->host;
         process->last_host_us = record->time_us;
     } else if (record->type == RECORD_DROPPED) {
-        process->dropped_until_us = record->dropped.until_us;
-        process->dropped_failures = record->dropped.failures;
+        process->dropped_until_us = MAX(process->dropped_until_us, record->dropped.until_us);
+        process->dropped_failures = MAX(process->dropped_failures, record->dropped.failures);
+        process->outran_compaction |= record->dropped.was_outrun;
     } else if (record->type == RECORD_ERROR && record->error.status != TRACE_STATUS_OUT_OF_MEMORY &&
                !process->sticky.status) {
         process->sticky =
@@ -108,13 +109,10 @@ static void read_on(struct process *process, bool was_alive) {
     refusal_tracker_judge(process->tracker);
 }
 
-static struct process *load(const char *path, unsigned skips, GError **error) {
-    struct parts parts;
-    if (!parts_open(&parts, path, error))
-        return NULL;
+static struct process *load_parts(const char *path, struct parts parts, unsigned skips) {
     struct process *process = g_rc_box_new0(struct process);
     parts.start.skips = skips;
-    if (parts.start.header.compactions && !skips) {
+    if ((parts.start.header.compactions || parts.start.header.fresh_from) && !skips) {
         process->aliases = aliases_new();
         parts.start.aliases = aliases_table(process->aliases);
     }
@@ -129,6 +127,19 @@ static struct process *load(const char *path, unsigned skips, GError **error) {
     process->in_flight = g_array_new(false, false, sizeof(struct unreturned_call));
     read_on(process, false);
     return process;
+}
+
+static struct process *load(const char *path, unsigned skips, GError **error) {
+    struct parts parts;
+    return parts_open(&parts, path, error) ? load_parts(path, parts, skips) : NULL;
+}
+
+struct process *process_load_final(const char *path) {
+    struct parts parts;
+    if (!parts_open(&parts, path, NULL))
+        return NULL;
+    parts_leave_out_loose(&parts);
+    return load_parts(path, parts, 0);
 }
 
 bool process_catch_up(struct process *process, GError **error) {

@@ -9,6 +9,8 @@ struct process *process_load(const char *path, GError **error);
 struct process *process_load_outline(const char *path);
 /* Likewise, but its records lack only this enum trace_traffic. */
 struct process *process_load_without(const char *path, unsigned traffic);
+/* Only the records that its recorder will not change. */
+struct process *process_load_final(const char *path);
 /* Takes in what was appended since, and the ending, and judges the refusals anew. No other thread
  * may be using the process. Refusals and namings keep their addresses, though a refusal leaves the
  * list once a retry absorbs it. Records and an ending can still come after `running` is false.

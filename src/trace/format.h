@@ -51,9 +51,12 @@ struct trace_header {
     uint32_t exit_status;     /* or the signal, for ENDING_KILLED */
     uint32_t stop_errno;      /* why the recorder gave up, or 0 */
     uint32_t oom_kills_after; /* 1 + the kernel's count once the process was gone, or 0 */
-    uint32_t compactions;
+    uint32_t compactions;     /* thinnings count too */
+    uint64_t fresh_from;      /* records from here on use no earlier definition but pools; or 0 */
+    uint64_t loose_from;      /* records from here on may yet be thinned; or 0 */
+    uint64_t rewrites;        /* rises with each step of a thinning */
 };
-_Static_assert(sizeof(struct trace_header) == 72, "the header's layout is permanent");
+_Static_assert(sizeof(struct trace_header) == 96, "the header's layout is permanent");
 
 enum trace_type {
     /* Definitions. Those of one type are numbered from 1 in file order; 0 means none. */
@@ -89,6 +92,7 @@ enum trace_type {
     RECORD_PRIVATE_SEGMENT = 50,
     RECORD_ALLOCATOR = 51,
     RECORD_PROGRAM_FACT = 52,
+    RECORD_GAP = 127, /* holds nothing */
 };
 
 /* The numbers of the definitions that say where an event happened, and for which tensor. */

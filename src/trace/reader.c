@@ -72,8 +72,6 @@ static struct trace_wide_text wide_text(struct cursor *cursor) {
     return text;
 }
 
-static inline uint64_t unfolded(uint64_t folded) { return (folded >> 1) ^ (0 - (folded & 1)); }
-
 static inline struct trace_site first_site(const struct trace_aliases *aliases,
                                            struct trace_site site) {
     return (struct trace_site){trace_first_number(aliases, RECORD_SHAPE, site.shape),
@@ -172,7 +170,7 @@ static bool decode_event(struct cursor *fields, struct trace_record *record,
     case RECORD_BLOCK:
     case RECORD_BLOCK_FREE:
         record->origin = number32(fields);
-        record->block.address = reader->block_address += unfolded(number(fields));
+        record->block.address = reader->block_address += trace_unfolded(number(fields));
         if (record->type == RECORD_BLOCK) {
             record->block.bytes = number(fields);
             record->block.site = site(fields, reader->aliases);
@@ -291,6 +289,7 @@ static bool decode_sample(struct cursor *fields, struct trace_record *record) {
     case RECORD_DROPPED:
         record->dropped.until_us = number(fields);
         record->dropped.failures = number(fields);
+        record->dropped.was_outrun = optional(fields);
         return true;
     case RECORD_HISTORY:
         record->history.where = place(fields);
@@ -335,7 +334,8 @@ enum trace_problem trace_reader_open(struct trace_reader *reader, const void *da
 static bool is_same_part(const struct trace_header *one, const struct trace_header *other) {
     return one->pid == other->pid && one->start_realtime_ns == other->start_realtime_ns &&
            one->start_monotonic_ns == other->start_monotonic_ns &&
-           one->compactions == other->compactions;
+           one->compactions == other->compactions && one->fresh_from == other->fresh_from &&
+           one->rewrites == other->rewrites;
 }
 
 bool trace_reader_extend(struct trace_reader *reader, const void *data, size_t size) {
@@ -471,7 +471,7 @@ static inline bool read_usual_block(struct trace_reader *reader, struct trace_re
     uint64_t folded = 0;
     if (!USUALLY(short_number(&next, &record->origin) && long_number(&next, &folded)))
         return false;
-    record->block.address = reader->block_address + unfolded(folded);
+    record->block.address = reader->block_address + trace_unfolded(folded);
     if (type == RECORD_BLOCK) {
         struct trace_site *site = &record->block.site;
         if (!USUALLY(long_number(&next, &record->block.bytes) &&
@@ -509,11 +509,4 @@ bool trace_reader_next(struct trace_reader *reader, struct trace_record *record)
     if (read_usual_block(reader, record))
         return true;
     return read_on(reader, record);
-}
-
-uint64_t trace_take_number(struct trace_bytes *fields) {
-    struct cursor cursor = {fields->data, fields->data + fields->length, false};
-    uint64_t value = number(&cursor);
-    *fields = (struct trace_bytes){cursor.next, (size_t)(cursor.end - cursor.next)};
-    return value;
 }

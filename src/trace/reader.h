@@ -2,14 +2,10 @@
 #pragma once
 
 #include "system/host_memory.h"
+#include "trace/bytes.h"
 #include "trace/format.h"
 
 #include <stddef.h>
-
-struct trace_bytes {
-    const uint8_t *data;
-    size_t length;
-};
 
 /* As CPython holds text: `width` bytes for each code point. */
 struct trace_wide_text {
@@ -158,6 +154,7 @@ struct trace_record {
         } allocator;
         struct {
             uint64_t until_us, failures;
+            bool was_outrun;
         } dropped;
         struct {
             int where;
@@ -219,6 +216,3 @@ bool trace_reader_extend(struct trace_reader *reader, const void *data, size_t s
 
 /* Skips records of unknown types. At the end returns false, and `problem` says if it came early. */
 bool trace_reader_next(struct trace_reader *reader, struct trace_record *record);
-
-/* Takes the first number off a record's fields. */
-uint64_t trace_take_number(struct trace_bytes *fields);

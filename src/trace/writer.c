@@ -68,7 +68,7 @@ static int map_file(struct trace_writer *writer, uint64_t least, bool is_urgent,
     if (!error) {
         uint64_t page = (uint64_t)getpagesize();
         uint64_t growth = MIN(MAX(writer->length, MIN_GROWTH), MAX_GROWTH);
-        window->start = writer->header->length / page * page;
+        window->start = (writer->header->loose_from ?: writer->header->length) / page * page;
         uint64_t allowed =
             allowed_size(writer, (uint64_t)file.st_size, free_bytes(fd), least, is_urgent);
         window->end = MIN((least + growth) / page * page, allowed);
@@ -123,6 +123,16 @@ __attribute__((cold, noinline)) int trace_writer_make_room(struct trace_writer *
     return error && needed < MAX_BACKLOG ? trace_writer_hold_back(writer, error) : error;
 }
 
+int trace_writer_map_loose(struct trace_writer *writer, size_t needed) {
+    if (writer->window.start <= writer->header->loose_from && trace_writer_has_room(writer, needed))
+        return 0;
+    struct trace_window window = {0};
+    int error = map_file(writer, writer->length + needed, false, &window);
+    if (!error)
+        replace_window(writer, window);
+    return error;
+}
+
 void trace_writer_begin(struct trace_writer *writer, const struct trace_header *start,
                         uint64_t max_size) {
     *writer = (struct trace_writer){.header = &writer->header_without_file,
@@ -135,6 +145,19 @@ void trace_writer_begin(struct trace_writer *writer, const struct trace_header *
     writer->header->version = TRACE_VERSION;
     writer->header->header_size = sizeof *start;
     writer->header->length = sizeof *start;
+}
+
+bool trace_writer_begin_in_memory(struct trace_writer *writer, struct trace_position start,
+                                  size_t room) {
+    void *bytes = mmap(NULL, room, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (bytes == MAP_FAILED)
+        return false;
+    *writer = (struct trace_writer){.header = &writer->header_without_file,
+                                    .window = {bytes, start.offset, start.offset + room},
+                                    .length = start.offset,
+                                    .time_us = start.time_us,
+                                    .block_address = start.block_address};
+    return true;
 }
 
 int trace_writer_make_file(struct trace_writer *writer, const char *path, mode_t mode) {
@@ -219,9 +242,12 @@ int trace_writer_append(struct trace_writer *writer, uint8_t type, uint64_t time
         return error;
     next += varint_put(next, fields->length);
     memcpy(next, fields->data, fields->length);
-    if (type < RECORD_DEFINITION_END)
-        writer->definitions[type]++;
+    uint64_t length_before = writer->length;
     end_record(writer, next + fields->length);
+    if (type < RECORD_DEFINITION_END) {
+        writer->definitions[type]++;
+        writer->definition_bytes += writer->length - length_before;
+    }
     return 0;
 }
 
@@ -240,60 +266,4 @@ int trace_writer_append_numbers(struct trace_writer *writer, uint8_t type, uint6
     *length = (uint8_t)(next - fields);
     end_record(writer, next);
     return 0;
-}
-
-struct hand_over {
-    uint64_t time_us, block_address;
-    uint32_t definitions[RECORD_DEFINITION_END];
-};
-
-int trace_writer_hand_over(const struct trace_writer *writer) {
-    struct hand_over note = {writer->time_us, writer->block_address, {0}};
-    memcpy(note.definitions, writer->definitions, sizeof note.definitions);
-    int fd = open(writer->path, O_WRONLY | O_CLOEXEC | O_NOFOLLOW);
-    if (fd < 0)
-        return errno;
-    bool done = pwrite(fd, &note, sizeof note, (off_t)writer->length) == sizeof note &&
-                ftruncate(fd, (off_t)(writer->length + sizeof note)) == 0;
-    int error = done ? 0 : errno;
-    close(fd);
-    return error;
-}
-
-static bool take_over(struct trace_writer *writer, int fd, const char *path) {
-    struct stat file;
-    struct trace_header header;
-    struct hand_over note;
-    if (fstat(fd, &file) != 0 || pread(fd, &header, sizeof header, 0) != sizeof header ||
-        header.compactions != writer->header->compactions + 1 ||
-        pread(fd, &note, sizeof note, (off_t)header.length) != sizeof note)
-        return false;
-    struct trace_header *mapped =
-        mmap(NULL, sizeof header, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
-    if (mapped == MAP_FAILED)
-        return false;
-    mapped->stop_errno = writer->header->stop_errno;
-    /* The header keeps its address, since a stop is noted in it without a lock. */
-    if (rename(path, writer->path) != 0 ||
-        mremap(mapped, sizeof header, sizeof header, MREMAP_MAYMOVE | MREMAP_FIXED,
-               writer->header) == MAP_FAILED) {
-        munmap(mapped, sizeof header);
-        return false;
-    }
-    replace_window(writer, (struct trace_window){0});
-    writer->inode = file.st_ino;
-    writer->length = header.length;
-    writer->time_us = note.time_us;
-    writer->block_address = note.block_address;
-    memcpy(writer->definitions, note.definitions, sizeof note.definitions);
-    return true;
-}
-
-bool trace_writer_resume(struct trace_writer *writer, const char *path) {
-    int fd = open(path, O_RDWR | O_CLOEXEC | O_NOFOLLOW);
-    if (fd < 0)
-        return false;
-    bool done = take_over(writer, fd, path);
-    close(fd);
-    return done;
 }

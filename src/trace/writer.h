@@ -9,8 +9,10 @@
 #include <limits.h>
 #include <sys/types.h>
 
-/* Where compaction leaves its result: at the trace's path, with this added. */
-#define COMPACTED_SUFFIX ".new"
+/* A place between two records, with what it takes to read on from there. */
+struct trace_position {
+    uint64_t offset, time_us, block_address;
+};
 
 /* A part of the file, or else the backlog. */
 struct trace_window {
@@ -27,6 +29,7 @@ struct trace_writer {
     uint64_t room;          /* the lesser of `max_size` and its share of the disk */
     int backlog_error;      /* why records are being held back in memory, or 0 */
     uint32_t definitions[RECORD_DEFINITION_END]; /* how many of each type */
+    uint64_t definition_bytes;
     uint64_t max_size, most_room;
     unsigned disk_share; /* the file takes one part in this many of what is free */
     bool may_hold_back;
@@ -38,6 +41,9 @@ struct trace_writer {
 /* `start` supplies the pid and the clocks. */
 void trace_writer_begin(struct trace_writer *writer, const struct trace_header *start,
                         uint64_t max_size);
+/* For up to `room` bytes of records that follow on from `start`, and go to no file. */
+bool trace_writer_begin_in_memory(struct trace_writer *writer, struct trace_position start,
+                                  size_t room);
 /* Fails with EEXIST rather than overwrite. */
 int trace_writer_make_file(struct trace_writer *writer, const char *path, mode_t mode);
 
@@ -66,6 +72,13 @@ static inline bool trace_writer_has_room(const struct trace_writer *writer, size
     return writer->length + needed <= writer->window.end;
 }
 
+static inline struct trace_position trace_writer_position(const struct trace_writer *writer) {
+    return (struct trace_position){writer->length, writer->time_us, writer->block_address};
+}
+
+/* Has the window cover the loose records, and this much after them. */
+int trace_writer_map_loose(struct trace_writer *writer, size_t needed);
+
 /* Moves the window so that it has room for this much. Appending does this by itself too. */
 int trace_writer_make_room(struct trace_writer *writer, size_t needed);
 
@@ -75,8 +88,3 @@ int trace_writer_append(struct trace_writer *writer, uint8_t type, uint64_t time
 int trace_writer_append_numbers(struct trace_writer *writer, uint8_t type, uint64_t time_us,
                                 const uint64_t *numbers, size_t count);
 void trace_writer_close(struct trace_writer *writer);
-
-/* Compaction writes a new file and hands it over, noting in the padding where it left off. The
- * first writer then moves that file to its own path and goes on in it, or else changes nothing. */
-int trace_writer_hand_over(const struct trace_writer *writer);
-bool trace_writer_resume(struct trace_writer *writer, const char *path);

@@ -7,7 +7,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
-#include <time.h>
 
 enum { LIVE_BLOCKS = 10000, BLOCK = 64 << 10, CHECK_EVERY = 20000, ROWS = 10 };
 
@@ -32,12 +31,6 @@ static long trace_bytes(const char *pattern) {
     return file.st_size;
 }
 
-static double seconds(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
-}
-
 int main(int count, char **arguments) {
     long events = strtol(arguments[1], NULL, 10), largest = 0, first_kib = 0;
     CUcontext context = NULL;
@@ -46,26 +39,19 @@ int main(int count, char **arguments) {
         cuMemAlloc(&arena, (size_t)LIVE_BLOCKS * BLOCK))
         errx(EXIT_FAILURE, "no GPU");
     unsigned seed = 1;
-    double start = seconds(), stalled = 0, last = start;
-    puts("      events  largest file (MiB)  memory (KiB)  against row 1  time in compaction");
+    puts("      events  largest file (MiB)  memory (KiB)  against row 1");
     for (long done = 2; done <= events; done += 2) {
         const char *block = (const char *)arena + (size_t)(rand_r(&seed) % LIVE_BLOCKS) * BLOCK;
         oomtrace_block_free(block);
         oomtrace_block_alloc(block, (size_t)(1 + rand_r(&seed) % 128) * 512);
         if (done % CHECK_EVERY == 0) {
-            static long previous;
             long size = trace_bytes(arguments[2]);
-            double now = seconds();
-            stalled += size < previous ? now - last : 0;
             largest = size > largest ? size : largest;
-            previous = size;
-            last = now;
         }
         if (done % (events / ROWS) == 0) {
             first_kib = first_kib ?: anonymous_kib();
-            printf("%12ld  %18.1f  %12ld  %12.2fx  %17.0f%%\n", done, (double)largest / (1 << 20),
-                   anonymous_kib(), (double)anonymous_kib() / (double)first_kib,
-                   100 * stalled / (seconds() - start));
+            printf("%12ld  %18.1f  %12ld  %12.2fx\n", done, (double)largest / (1 << 20),
+                   anonymous_kib(), (double)anonymous_kib() / (double)first_kib);
         }
     }
     return EXIT_SUCCESS;

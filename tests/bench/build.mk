@@ -11,6 +11,15 @@ bench-bound: all $(BUILD)/bench/bound
 	OOMTRACE_DIR=$(BUILD)/bench/out LD_LIBRARY_PATH=$(SIM) LD_PRELOAD=$(LIBRARY) \
 		$(BUILD)/bench/bound $(BENCH_EVENTS) '$(BUILD)/bench/out/*/*.oomtrace'
 
+TEST_PROGRAMS += $(BUILD)/bench/pauses
+$(BUILD)/bench/pauses: tests/bench/pauses.c include/oomtrace.h $(SIM_DRIVER)
+	@mkdir -p $(@D)
+	$(CC) $(PROGRAM_FLAGS) $< $(SIM_DRIVER) -ldl -pthread -o $@
+
+.PHONY: bench-pauses
+bench-pauses: all $(BUILD)/bench/pauses $(SIM)/libruntime.so
+	$(BENCH_PYTHON) tests/bench/pauses.py $(BENCH_EVENTS)
+
 .PHONY: bench-naming
 bench-naming: all $(SIM_DRIVER) $(SIM)/libruntime.so
 	rm -rf $(BUILD)/bench/naming
@@ -53,8 +62,8 @@ bench-symbols:
 bench-fit: all
 	$(BENCH_PYTHON) tests/bench/fit.py $(BENCH_JOBS)
 
-# One at a time, even under -j. Left out are bench-bound, which takes minutes, and bench-profile,
-# which needs perf.
+# One at a time, even under -j. Left out are bench-bound and bench-pauses, which take minutes,
+# and bench-profile, which needs perf.
 BENCHMARKS ?= recorder replay exports html whatif naming symbols fit
 .PHONY: bench
 bench:

@@ -16,7 +16,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "support"))
 from harness import MIB, REPLAY, environment, execute
 
 JOB = Path(__file__).resolve().with_name("replay_job.py")
-FULL = 116_000_000  # the default bound compacts a trace at 117,440,512 bytes
+FULL = 100_000_000  # the default bound compacts a trace at 100,663,296 bytes
 LONG = {"tenth": ("bytes", FULL // 10), "full": ("bytes", FULL), "compacted": ("compacted", FULL)}
 SHORT = {
     "oomtrace": ("events", 100_000),

@@ -7,7 +7,7 @@ import struct
 import pytest
 from harness import MIB, TESTS, replay, replay_json, run_steps, squeezed
 
-HEADER_SIZE = 72
+HEADER_SIZE = 96
 FIXTURES = sorted((TESTS / "fixtures").glob("*.oomtrace"))
 
 

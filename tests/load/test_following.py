@@ -12,7 +12,7 @@ from harness import MIB, PROGRAMS, environment, execute, run_steps
 
 PIPES = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
 COMPACTIONS_OFFSET = 68
-HEADER_SIZE = 72
+HEADER_SIZE = 96
 
 
 @contextmanager

@@ -147,9 +147,5 @@ def test_a_kill_during_compaction_leaves_no_second_file(tmp_path):
                 assert program.poll() is None
             os.killpg(program.pid, signal.SIGSTOP)
             time.sleep(0.02)
-        supervisor = parent_of(compactor)
         program.kill()
-    # Let go any sooner, it could finish before the news of the kill has reached it.
-    assert eventually(lambda: parent_of(compactor) != supervisor)
-    os.kill(compactor, signal.SIGCONT)
-    assert eventually(lambda: not has_second_file(tmp_path))
+    assert eventually(lambda: not is_alive(compactor) and not has_second_file(tmp_path))

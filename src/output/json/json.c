@@ -56,6 +56,7 @@ static void set_ending(json_object *object, const struct scope *scope) {
     set(object, "detail_from",
         process->dropped_until_us ? moment(scope, process->dropped_until_us) : NULL);
     set(object, "dropped_failures", number(process->dropped_failures));
+    set(object, "outran_compaction", boolean(process->outran_compaction));
 
     json_object *calls = set_array(object, "in_flight");
     FOR_EACH(const struct unreturned_call, unreturned, process->in_flight) {

@@ -1,6 +1,5 @@
 #include "record/core/session.h"
 
-#include "record/process/analyser.h"
 #include "record/process/clock.h"
 #include "record/process/lock.h"
 #include "record/process/notice.h"
@@ -30,9 +29,11 @@ RARE_PATH void session_stop_because(int error, const char *reason) {
         return;
     stop_reason = reason;
     trace_writer_was_emptied(&file.writer);
+    if (lock_is_own())
+        compaction_abandon(&file.compaction);
     /* What a destructor frees after the ending is no loss, nor what fills the trace once the ending
      * has called off its compaction. */
-    if (file.writer.header->ending != ENDING_NONE || (error == EFBIG && analyser_is_ending()))
+    if (file.writer.header->ending != ENDING_NONE || (error == EFBIG && errands_are_called_off()))
         return;
     file.writer.header->stop_errno = (uint32_t)error;
     if (error == ENOENT && lock_is_own())
@@ -130,7 +131,7 @@ uint64_t session_block_field(uint64_t address) {
 
 uint32_t session_definition_count(enum trace_type type) { return file.writer.definitions[type]; }
 
-uint32_t session_generation(void) { return forks + file.compactions; }
+uint32_t session_generation(void) { return forks + file.compaction.renumberings; }
 
 uint32_t session_forks(void) { return forks; }
 

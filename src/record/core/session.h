@@ -14,8 +14,8 @@ void session_stop(int error);
 void session_stop_because(int error, const char *reason);
 
 /* Nothing that takes the loader's lock, or calls the driver, may run between these two. Locking can
- * compact the file, so a definition's number is good only until the unlock. It fails once the
- * session has stopped, and unlocking then does nothing. */
+ * renumber the definitions, so a definition's number is good only until the unlock. It fails once
+ * the session has stopped, and unlocking then does nothing. */
 __attribute__((warn_unused_result)) bool session_lock(void);
 void session_unlock(void);
 bool session_is_locked(void); /* by this thread */

@@ -12,17 +12,14 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/param.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
 enum {
     DEFAULT_MAX_SIZE = 128 << 20,
     SMALLEST_MAX_SIZE = 1 << 20,
-    MIN_COPY_INTERVAL_US = 60 * 1000 * 1000,
-    COPY_INTERVAL_FACTOR = 100,
+    COPY_INTERVAL_US = 60 * 1000 * 1000,
     CATCH_UP_INTERVAL_US = 10 * 1000,
-    QUICK_FAILURE_US = 5 * 1000 * 1000,
     IDLE_US = 500,
     DISK_SHARE = 16, /* the rest is the program's */
 };
@@ -74,7 +71,8 @@ static int make_file(struct trace_file *file, const char *local_folder) {
 }
 
 int trace_file_create(struct trace_file *file) {
-    file->next_copy_us = file->next_catch_up_us = file->next_compaction_length = 0;
+    file->next_copy_us = file->next_catch_up_us = 0;
+    compaction_reset(&file->compaction);
     struct trace_header start = {.pid = (uint32_t)getpid(),
                                  .start_realtime_ns = startup()->realtime_ns,
                                  .start_monotonic_ns = startup()->monotonic_ns};
@@ -104,13 +102,6 @@ static bool is_catching_up_due(const struct trace_file *file, uint64_t now_us) {
     return file->writer.backlog_error && now_us > file->next_catch_up_us;
 }
 
-/* The last eighth is room for the next event and all its definitions. */
-static bool is_compaction_due(const struct trace_file *file) {
-    const struct trace_writer *writer = &file->writer;
-    return writer->length > writer->room / 8 * 7 && writer->length > file->next_compaction_length &&
-           !writer->backlog_error;
-}
-
 static bool is_copy_due(const struct trace_file *file, uint64_t now_us) {
     return file->is_away && file->writer.time_us && now_us > file->next_copy_us;
 }
@@ -122,48 +113,22 @@ static bool has_been_idle(const struct trace_file *file, uint64_t now_us) {
 }
 
 bool trace_file_needs_upkeep(const struct trace_file *file, uint64_t now_us) {
-    return has_been_idle(file, now_us) || is_compaction_due(file) || is_copy_due(file, now_us) ||
-           is_catching_up_due(file, now_us);
+    return has_been_idle(file, now_us) ||
+           compaction_needs_upkeep(&file->compaction, &file->writer, now_us) ||
+           is_copy_due(file, now_us) || is_catching_up_due(file, now_us);
 }
 
-static bool replace_with_compacted(struct trace_writer *writer) {
-    static char compacted[PATH_MAX + sizeof COMPACTED_SUFFIX];
-    (void)snprintf(compacted, sizeof compacted, "%s" COMPACTED_SUFFIX, writer->path);
-    bool is_made = analyser_run_unless_ending("--live-compact", writer->path);
-    FILE_WORK;
-    if (is_made && !trace_writer_was_emptied(writer) && trace_writer_resume(writer, compacted))
-        return true;
-    unlink(compacted);
-    return false;
-}
-
-/* A quick failure may have been for want of a descriptor or a process, so it is tried again. */
-static struct trouble compact(struct trace_file *file) {
-    struct trace_writer *writer = &file->writer;
-    uint64_t start_us = microseconds_since_startup();
-    if (replace_with_compacted(writer)) {
-        file->compactions++;
-        file->next_compaction_length = writer->length / 6 * 7;
-        return writer->length > writer->max_size / 4 * 3
-                   ? (struct trouble){EFBIG, "what is live does not fit in OOMTRACE_MAX_SIZE"}
-                   : (struct trouble){0};
+/* The first copy is waited for: it is tiny, and tells a reader where the trace is. */
+static void copy_home(struct trace_file *file, uint64_t now_us) {
+    bool is_first = file->next_copy_us == 0;
+    file->next_copy_us = now_us + COPY_INTERVAL_US;
+    if (is_first) {
+        analyser_run("--live-copy", file->writer.path, NULL);
+        return;
     }
-    if (!trace_writer_has_file(writer))
-        return EMPTIED;
-    file->next_compaction_length = writer->length + writer->length / 32;
-    if (analyser_is_ending())
-        return (struct trouble){0};
-    if (microseconds_since_startup() > start_us + QUICK_FAILURE_US ||
-        file->next_compaction_length > writer->max_size / 32 * 31)
-        return (struct trouble){EFBIG, "it is full, and oomtrace-replay could not shrink it"};
-    return (struct trouble){0};
-}
-
-static void copy_home(struct trace_file *file) {
-    uint64_t start_us = microseconds_since_startup();
-    analyser_run_unless_ending("--live-copy", file->writer.path);
-    uint64_t taken_us = microseconds_since_startup() - start_us;
-    file->next_copy_us = start_us + MAX(MIN_COPY_INTERVAL_US, COPY_INTERVAL_FACTOR * taken_us);
+    if (errand_state(&file->copy) != ERRAND_RUNNING)
+        errand_end(&file->copy, NULL);
+    errand_begin(&file->copy, "--live-copy", file->writer.path, NULL);
 }
 
 struct trouble trace_file_keep_up(struct trace_file *file, uint64_t now_us) {
@@ -173,8 +138,10 @@ struct trouble trace_file_keep_up(struct trace_file *file, uint64_t now_us) {
         file->next_catch_up_us = now_us + CATCH_UP_INTERVAL_US;
         trace_file_catch_up(file, false);
     }
-    struct trouble trouble = is_compaction_due(file) ? compact(file) : (struct trouble){0};
+    struct trouble trouble = compaction_needs_upkeep(&file->compaction, &file->writer, now_us)
+                                 ? compaction_keep_up(&file->compaction, &file->writer)
+                                 : NO_TROUBLE;
     if (!trouble.error && is_copy_due(file, now_us))
-        copy_home(file);
+        copy_home(file, now_us);
     return trouble;
 }

@@ -1,24 +1,17 @@
 /* Where this process's trace lives, and its upkeep. The session's lock covers all of it. */
 #pragma once
 
-#include "trace/writer.h"
+#include "record/core/compaction.h"
 
 struct trace_file {
     bool is_away; /* it is recorded on a local disk, and copied home */
-    uint32_t compactions;
-    uint64_t next_copy_us, next_catch_up_us, next_compaction_length;
+    uint64_t next_copy_us, next_catch_up_us;
     struct trace_writer writer;
+    struct compaction compaction;
+    struct errand copy;
     size_t folder_length;
     char home[PATH_MAX]; /* its path in the run's folder */
 };
-
-/* Why recording cannot go on, as an errno value and in words. */
-struct trouble {
-    int error;
-    const char *reason;
-};
-
-#define EMPTIED ((struct trouble){ESTALE, "something has emptied it"})
 
 /* Returns 0 or an errno value. `home` says where it tried, either way. */
 int trace_file_create(struct trace_file *file);
@@ -30,5 +23,5 @@ int trace_file_catch_up(struct trace_file *file, bool is_urgent);
 bool trace_file_needs_upkeep(const struct trace_file *file, uint64_t now_us);
 
 /* Catches up, compacts a file that is near its bound, and copies one that is away home, when they
- * are due. The error is 0 if all is well. */
+ * are due. */
 struct trouble trace_file_keep_up(struct trace_file *file, uint64_t now_us);

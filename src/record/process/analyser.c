@@ -9,7 +9,6 @@
 
 enum { TIME_LIMIT_MS = 30 * 1000 };
 
-static _Atomic bool is_ending;
 static _Atomic int running;
 static __thread int running_here; /* a signal handler must not wait for what it has interrupted */
 
@@ -41,7 +40,7 @@ bool analyser_run(const char *command, const char *trace, const char *home) {
     if (!deadline_is_imposed())
         return run(command, trace, home, NULL, LEFT_NEVER, TIME_LIMIT_MS);
     return run(command, trace, home, NULL, LEFT_AT_DEATH_OR_IF_LATE,
-               is_ending ? DEADLINE_ENDING_MS : DEADLINE_REPORT_MS);
+               errands_are_called_off() ? DEADLINE_ENDING_MS : DEADLINE_REPORT_MS);
 }
 
 void analyser_stand_by(const char *trace, const char *home, const _Atomic bool *is_done,
@@ -49,15 +48,8 @@ void analyser_stand_by(const char *trace, const char *home, const _Atomic bool *
     run("--live-stand-by", trace, home, is_done, LEFT_AT_DEATH, milliseconds);
 }
 
-bool analyser_run_unless_ending(const char *command, const char *trace) {
-    return !is_ending && run(command, trace, NULL, &is_ending, LEFT_NEVER, TIME_LIMIT_MS);
-}
-
-bool analyser_is_ending(void) { return is_ending; }
-
 void analyser_prepare_for_ending(void) {
     enum { STEP_MS = 10 };
-    is_ending = true;
     errands_call_off();
     int most_ms = deadline_is_imposed() ? DEADLINE_ENDING_MS : TIME_LIMIT_MS;
     for (int ms = 0; running > running_here && ms < most_ms; ms += STEP_MS)
@@ -66,6 +58,5 @@ void analyser_prepare_for_ending(void) {
 
 void analyser_forget(void) {
     running = running_here;
-    is_ending = false;
     errands_forget();
 }

@@ -14,10 +14,6 @@ bool analyser_run(const char *command, const char *trace, const char *home);
 void analyser_stand_by(const char *trace, const char *home, const _Atomic bool *is_done,
                        int milliseconds);
 
-/* Runs it as analyser_run does, for upkeep that the process's ending need not wait for. */
-bool analyser_run_unless_ending(const char *command, const char *trace);
-bool analyser_is_ending(void);
-
 /* Cuts upkeep short, and waits, for no longer than the time limit, for other threads' reports. */
 void analyser_prepare_for_ending(void);
 

@@ -3,7 +3,6 @@
 #include "record/arch/arch.h"
 #include "record/process/analyser_job.h"
 #include "record/process/signals.h"
-#include "system/orphan_signal.h"
 
 #include <fcntl.h>
 #include <sched.h>
@@ -103,7 +102,7 @@ static void prepare_supervisor(struct errand_job *job, const char *product) {
     job->niceness = getpriority(PRIO_PROCESS, 0) + NICENESS;
     job->status = -1;
     job->page_size = (size_t)getpagesize();
-    job->wakers = signal_bit(SIGCHLD) | signal_bit(ORPHAN_SIGNAL);
+    job->wakers = signal_bit(SIGCHLD) | signal_bit(SIGCONT);
     job->look_interval.tv_nsec = LOOK_INTERVAL_NS;
     job->analyser.child.attend = attend;
 }
@@ -163,7 +162,7 @@ static void wake_to_leave(struct errand_job *job) {
     job->is_over = true;
     pid_t supervisor = job->supervisor;
     if (supervisor)
-        kill(supervisor, ORPHAN_SIGNAL);
+        kill(supervisor, SIGCONT);
 }
 
 void errand_end(struct errand *errand, void *litter) {

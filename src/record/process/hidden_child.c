@@ -74,7 +74,7 @@ static BORROWS_THREAD int become_program(void *context) {
 static BORROWS_THREAD int supervise(void *context) {
     struct hidden_child *child = context;
     bool has_own = syscall(SYS_close_range, STDERR_FILENO + 1, ~0U, CLOSE_UNSHARING) == 0;
-    pid_t pid = watch_parent(child->parent, child->attend ? ORPHAN_SIGNAL : SIGKILL)
+    pid_t pid = watch_parent(child->parent, child->attend ? SIGCONT : SIGKILL)
                     ? start(become_program, child, PROGRAM, CLONE_VFORK | SIGCHLD)
                     : -1;
     if (has_own)

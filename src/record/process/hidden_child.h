@@ -18,7 +18,7 @@ struct hidden_child {
     const _Atomic bool *is_unwanted; /* if given, the program is killed once this is set */
     enum leaving leaving;
     /* If given, the supervisor calls this and does not wait, and outlasts the thread: it gets
-     * ORPHAN_SIGNAL, which is blocked, whenever it loses a parent. */
+     * SIGCONT, which wakes it even from a stop, whenever it loses a parent. */
     void (*attend)(struct hidden_child *);
 
     pid_t parent, supervisor;
