@@ -6,9 +6,6 @@
 
 #include "trace/writer.h"
 
-/* It is at the trace's path, with this added. */
-#define COMPACTED_SUFFIX ".new"
-
 /* How far the old file has been taken over. */
 struct succession {
     ino_t inode; /* of the old file */

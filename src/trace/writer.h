@@ -9,6 +9,9 @@
 #include <limits.h>
 #include <sys/types.h>
 
+/* Where compaction leaves its result: at the trace's path, with this added. */
+#define COMPACTED_SUFFIX ".new"
+
 /* A place between two records, with what it takes to read on from there. */
 struct trace_position {
     uint64_t offset, time_us, block_address;
