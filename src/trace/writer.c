@@ -55,6 +55,14 @@ static uint64_t allowed_size(struct trace_writer *writer, uint64_t size, uint64_
     return MIN(writer->max_size, allowed);
 }
 
+/* A fault in the middle of a step costs three times as much. Before Linux 5.14 this fails. */
+static void fault_in_free_part(const struct trace_writer *writer,
+                               const struct trace_window *window) {
+    enum { POPULATE_WRITE = 23 }; /* MADV_POPULATE_WRITE, which older headers lack */
+    uint64_t page = (uint64_t)getpagesize(), from = writer->header->length / page * page;
+    (void)madvise(window->bytes + (from - window->start), window->end - from, POPULATE_WRITE);
+}
+
 /* Maps the file from the end of its records to `least` or further. */
 static int map_file(struct trace_writer *writer, uint64_t least, bool is_urgent,
                     struct trace_window *window) {
@@ -77,6 +85,8 @@ static int map_file(struct trace_writer *writer, uint64_t least, bool is_urgent,
                     : claim_and_map(fd, window->start, window->end, (void **)&window->bytes);
     }
     close(fd);
+    if (!error)
+        fault_in_free_part(writer, window);
     return error;
 }
 

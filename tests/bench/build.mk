@@ -62,8 +62,8 @@ bench-symbols:
 bench-fit: all
 	$(BENCH_PYTHON) tests/bench/fit.py $(BENCH_JOBS)
 
-# One at a time, even under -j. Left out are bench-bound and bench-pauses, which take minutes,
-# and bench-profile, which needs perf.
+# One at a time, even under -j. Left out are bench-bound, bench-pauses and bench-watch, which take
+# minutes, and bench-profile, which needs perf.
 BENCHMARKS ?= recorder replay exports html whatif naming symbols fit
 .PHONY: bench
 bench:

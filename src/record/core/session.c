@@ -57,16 +57,16 @@ static bool take_lock(void) {
     return false;
 }
 
-bool session_lock(void) {
-    if (state == STOPPED || !take_lock())
-        return false;
+bool session_enter(void) {
     locked_at_us = clock_now_us();
-    if (state == RECORDING && trace_file_needs_upkeep(&file, locked_at_us))
+    if (RARELY(state == RECORDING && trace_file_needs_upkeep(&file, locked_at_us)))
         keep_up();
-    if (state == STOPPED)
+    if (RARELY(state == STOPPED))
         lock_release();
     return lock_is_own();
 }
+
+bool session_lock(void) { return state != STOPPED && take_lock() && session_enter(); }
 
 bool session_is_locked(void) { return lock_is_own(); }
 

@@ -17,6 +17,8 @@ void session_stop_because(int error, const char *reason);
  * renumber the definitions, so a definition's number is good only until the unlock. It fails once
  * the session has stopped, and unlocking then does nothing. */
 __attribute__((warn_unused_result)) bool session_lock(void);
+/* The rest of session_lock, for a thread that has just taken the bare lock. */
+__attribute__((warn_unused_result)) bool session_enter(void);
 void session_unlock(void);
 bool session_is_locked(void); /* by this thread */
 
