@@ -40,14 +40,14 @@ def test_a_spell_without_descriptors_loses_nothing(tmp_path):
 
 def test_nor_does_one_at_a_compaction(tmp_path):
     def is_overdue(run):
-        assert len(content(run.file("*.oomtrace"))) > 7 / 8 * MIB
+        assert len(content(run.file("*.oomtrace"))) > 1.75 * MIB  # it is due at half of the bound
         assert compactions(run) == 0
 
     probe = run_steps(tmp_path / "probe", "churn:10000")
-    to_fill = 10000 * MIB // len(content(probe.file("*.oomtrace")))
-    first = f"alloc:7 churn:{to_fill * 3 // 4} descriptors:64 churn:{to_fill * 3 // 20}"
-    second = "descriptors churn:20000 alloc:9000 exit:1"
-    result = run_in_two_parts(tmp_path, first, is_overdue, second, OOMTRACE_MAX_SIZE="1M")
+    per_mib = 10000 * MIB // len(content(probe.file("*.oomtrace")))
+    first = f"alloc:7 churn:{per_mib * 13 // 10} descriptors:64 churn:{per_mib * 6 // 10}"
+    second = f"descriptors churn:{2 * per_mib} alloc:9000 exit:1"
+    result = run_in_two_parts(tmp_path, first, is_overdue, second, OOMTRACE_MAX_SIZE="3M")
     assert_whole_and_reported(result, None)
     assert compactions(result) > 0
 
@@ -152,7 +152,7 @@ def test_a_local_copy_is_its_owners_alone(tmp_path, nfs, churn):
         OOMTRACE_MAX_SIZE="1M",
         **nfs,
     )
-    (local,) = (tmp_path / "local").iterdir()
+    (local,) = (tmp_path / "local").glob("*.oomtrace")
     assert stat.S_IMODE(local.stat().st_mode) == 0o600
 
 

@@ -83,10 +83,10 @@ static OWNS_NO_THREAD void attend(struct hidden_child *child) {
         system_call(SYS_rt_sigtimedwait, (long)&job->wakers, 0, (long)&job->look_interval,
                     sizeof job->wakers);
     } while (is_wanted(job));
-    if (pid > 0) {
+    if (pid > 0)
         system_call(SYS_kill, pid, SIGKILL, 0, 0);
+    if (pid > 0 && job->is_over) /* otherwise the old program's memory must not wait for it */
         system_call(SYS_wait4, pid, 0, 0, 0);
-    }
     if (job->product[0])
         system_call(SYS_unlinkat, AT_FDCWD, (long)job->product, 0, 0);
     if (job->is_over && job->litter)
