@@ -50,7 +50,8 @@ struct finding {
     GPtrArray *will_not_help; /* sentences of the form "Popular advice: why not here." */
     GArray *figures;          /* struct figure */
     struct plan plan;
-    bool only_contributes; /* it made things worse, and cannot be the root cause */
+    bool only_contributes;              /* it made things worse, and cannot be the root cause */
+    const struct process *forecast_for; /* if it tells of that one's failure to come; else NULL */
 };
 
 struct finding finding_new(const char *cause);

@@ -1,15 +1,13 @@
-/* Memory that earlier work should have let go of is still there. The rule needs no failure. */
+/* Memory that earlier work should have let go of is still there. growth_ahead.c is the same
+ * cause before any failure. */
 #include "measure/growth.h"
 #include "advice/letting_go.h"
 #include "advice/library_setting.h"
+#include "advice/piling_up.h"
 #include "causes/cause.h"
 #include "measure/repetitions.h"
 #include "measure/replay.h"
 #include "measure/workload.h"
-
-#include <string.h>
-
-enum { NAMED_LINES = 2, COLUMNS_FOR_LINES = 77 };
 
 struct figures {
     uint64_t kept;
@@ -53,35 +51,6 @@ static enum weight detect(struct analysis *analysis, struct figures *figures) {
     }
     *figures = (struct figures){leftovers.bytes, .leftovers = leftovers};
     return leftovers.bytes ? ROOT : ABSENT;
-}
-
-/* One line of source may make several blocks, each with a stack of its own. */
-static void describe_lines(struct analysis *analysis, const struct rise *rise,
-                           struct finding *finding) {
-    struct {
-        const char *place;
-        uint64_t bytes;
-    } named[NAMED_LINES + 1] = {0};
-    FOR_EACH(const struct leak, leak, rise->leaks) {
-        const char *place = phrase_site(analysis->catalog, leak->site);
-        size_t at = 0;
-        while (at < NAMED_LINES && named[at].place && named[at].place != place)
-            at++;
-        named[at].place = at < NAMED_LINES ? place : "other lines";
-        named[at].bytes += leak->piled;
-    }
-    const char *text = phrase("%s (%s)", named[0].place, phrase_bytes(named[0].bytes));
-    uint64_t others = named[1].bytes + named[NAMED_LINES].bytes;
-    if (named[1].place && is_share(named[1].bytes, rise->piled, SHARER_SHARE)) {
-        const char *both =
-            phrase("%s, %s (%s)", text, named[1].place, phrase_bytes(named[1].bytes));
-        if (strlen(both) <= COLUMNS_FOR_LINES) {
-            text = both;
-            others -= named[1].bytes;
-        }
-    }
-    add_evidence(finding, "It comes from %s%s.", text,
-                 is_share(others, rise->piled, SHARER_SHARE) ? " and other lines" : "");
 }
 
 static void describe_holders(const struct keeper *keeper, struct finding *finding) {
@@ -132,6 +101,11 @@ static const char *summary_of(struct analysis *analysis, const struct rise *rise
     if (keeper->kind == KEPT_BY_TRAINER)
         return phrase("They stay on the card until the evaluation ends, and take %s so far.",
                       piled);
+    const char *rounded = rise->rounding ? phrase(" The driver rounds that up to about %s.",
+                                                  phrase_bytes(rise->piled + rise->rounding))
+                                         : "";
+    if (rise->pace.per_second > 0)
+        return phrase("It has gained about %s: %s by now.%s", phrase_pace(rise), piled, rounded);
     const char *since = "by now";
     if (rise->began)
         since = phrase("since repetition %" PRIu64 " of %" PRIu64, rise->began,
@@ -139,28 +113,19 @@ static const char *summary_of(struct analysis *analysis, const struct rise *rise
     else if (rise->turns)
         since = phrase("from the last %" PRIu64, rise->turns);
     return phrase("Each repetition leaves about %s more in use: %s %s.%s", phrase_bytes(rise->each),
-                  piled, since,
-                  rise->rounding ? phrase(" The driver rounds that up to about %s.",
-                                          phrase_bytes(rise->piled + rise->rounding))
-                                 : "");
+                  piled, since, rounded);
 }
 
 static void explain_rise(struct analysis *analysis, const struct rise *rise,
                          struct finding *finding) {
     struct keeper keeper = keeper_of(analysis, rise);
-    const struct leak *top = top_leak(rise);
-    const struct pool *pool = leak_oldest(top)->pool;
+    const struct pool *pool = leak_oldest(top_leak(rise))->pool;
     finding->headline = keeper.feeds_first_backward
                             ? "one step's graph grows with each turn of a loop"
                             : headline_for(keeper.kind);
     finding->summary = summary_of(analysis, rise, &keeper);
     describe_holders(&keeper, finding);
-    if (!pool && analysis->device->has_pool)
-        add_evidence(finding, "%s takes it straight from the driver, outside %s.",
-                     library_in(catalog_native_stack(analysis->catalog, top->site.native_stack))
-                         ?: "Native code",
-                     phrase_cache(catalog_pool(analysis->catalog, 0)));
-    describe_lines(analysis, rise, finding);
+    describe_leaking_lines(analysis, rise, finding);
     advise_letting_go(analysis, rise, &keeper, finding);
     if (pool && pool->framework->words.flush_short)
         add_will_not_help(finding, "%s: these %s still count as in use.",

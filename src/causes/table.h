@@ -34,7 +34,8 @@ enum occasion {
     ROW(imbalance, "imbalance", ON_SHORTAGE_AWAKE)                                                 \
     ROW(fragmentation, "fragmentation", ON_SHORTAGE)                                               \
     ROW(spilled, "spilled", ALWAYS)                                                                \
-    ROW(full_pool, "full-pool", ALWAYS)
+    ROW(full_pool, "full-pool", ALWAYS)                                                            \
+    ROW(growth_ahead, "growth", ALWAYS)
 
 /* Every full card has a working set, so these are asked only until there is a root. */
 #define LAST_RESORTS(ROW)                                                                          \

@@ -110,6 +110,18 @@ bool claim_saving(const char *folder, uint32_t pid, uint64_t start_us) {
     return claim(folder, "saving", pid, start_us);
 }
 
+bool claim_warning(const char *folder, uint32_t pid, uint64_t start_us) {
+    struct claim last = {0}, own = {pid, (uint64_t)g_get_real_time()};
+    g_autofree char *path = g_build_filename(folder, WARNED_STAMP, NULL);
+    int fd = open_in_place(path, sizeof last);
+    /* With no stamp, every look would warn again. */
+    bool is_won = fd >= 0 &&
+                  (read(fd, &last, sizeof last) != sizeof last || last.time_us < start_us) &&
+                  pwrite(fd, &own, sizeof own, 0) == sizeof own;
+    close_stamp(fd, NULL, 0);
+    return is_won;
+}
+
 void mark_trouble(const struct process *process, const struct refusal *failure) {
     uint64_t time_us = failure ? failure->time_us : process->sticky.time_us;
     struct trouble_mark mark = {process->header.start_realtime_ns,
@@ -132,6 +144,7 @@ bool is_own_stamp(const char *path) {
         return size == sizeof(struct trouble_mark);
     if (g_str_has_prefix(name, ".saved-"))
         return size == sizeof(int64_t);
-    return (g_str_has_prefix(name, ".printed-") || g_str_has_prefix(name, ".saving-")) &&
+    return (g_str_has_prefix(name, ".printed-") || g_str_has_prefix(name, ".saving-") ||
+            strcmp(name, WARNED_STAMP) == 0) &&
            size == sizeof(struct claim);
 }

@@ -17,3 +17,7 @@ bool is_own_stamp(const char *path);
 bool claim_screen(const char *folder, uint32_t pid, uint64_t start_us);
 /* The same for the work of a report that is saved, and not printed. */
 bool claim_saving(const char *folder, uint32_t pid, uint64_t start_us);
+
+#define WARNED_STAMP ".warned"
+/* False if any process of this run, on any host, has warned of a leak since that start. */
+bool claim_warning(const char *folder, uint32_t pid, uint64_t start_us);

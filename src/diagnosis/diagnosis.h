@@ -17,6 +17,12 @@ struct diagnosis {
 /* A filter can make a report lead with another device than the one that was analysed. */
 bool leads_with_subject(const struct diagnosis *diagnosis);
 
+/* The process whose failure to come is the first finding; or NULL. */
+static inline const struct process *forecast_in(const struct diagnosis *diagnosis) {
+    const GArray *findings = diagnosis->findings;
+    return findings->len ? g_array_index(findings, struct finding, 0).forecast_for : NULL;
+}
+
 struct diagnosis *diagnose(const struct run *run, struct moment moment,
                            const struct refusal *failure);
 /* At whatever went wrong. */

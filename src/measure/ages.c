@@ -1,17 +1,22 @@
 #include "measure/ages.h"
 
+#include "measure/repetitions.h"
 #include "measure/thresholds.h"
 
 enum { THIRDS = 3, MOMENTS = 32, ENOUGH_FOR_A_RATE = 64 };
+/* So many of the gaps between gains may be the program's own: a checkpoint, or a quiet night. */
+enum { PAUSES = 2 };
 /* A slice of the coarse history raises this many of a timeline's points at most. */
 enum { SMEAR = 3 };
 
 /* When a stack's blocks were made. The first only marks the start. */
 struct gains {
     guint first, count;
-    uint64_t began_us, latest_us, widest_gap_us;
+    uint64_t began_us, latest_us;
+    uint64_t widest_gap_us, span_us; /* these and the rest leave out pauses */
     uint64_t thirds[THIRDS];
     unsigned moments; /* how many of MOMENTS equal parts of the time have one */
+    double per_second;
 };
 
 /* What became of the blocks that a stack has freed. */
@@ -48,6 +53,43 @@ static uint64_t piled_between(const struct rise *rise, uint64_t after_us, uint64
     return bytes;
 }
 
+static uint64_t gap_before(const struct leak *leak, guint index) {
+    return block_at(leak, index)->time_us - block_at(leak, index - 1)->time_us;
+}
+
+static uint64_t widest_usual_gap(const struct leak *leak, guint first, guint end) {
+    uint64_t widest[PAUSES + 1] = {0};
+    for (guint i = first + 1; i < end; i++) {
+        uint64_t gap_us = gap_before(leak, i);
+        for (size_t rank = 0; rank <= PAUSES; rank++) {
+            uint64_t narrower_us = MIN(widest[rank], gap_us);
+            widest[rank] = MAX(widest[rank], gap_us);
+            gap_us = narrower_us;
+        }
+    }
+    return MIN(widest[0], 2 * widest[PAUSES]);
+}
+
+/* Where gains are many, the last two thirds tell more of the rate to come. */
+static void spread_out(struct gains *gains, const struct leak *leak) {
+    guint end = gains->first + gains->count;
+    gains->widest_gap_us = widest_usual_gap(leak, gains->first, end);
+    for (guint i = gains->first + 1; i < end; i++)
+        gains->span_us += MIN(gap_before(leak, i), gains->widest_gap_us);
+    uint64_t since_us = 0, moments = 1;
+    for (guint i = gains->first + 1; i < end; i++) {
+        since_us += MIN(gap_before(leak, i), gains->widest_gap_us);
+        double progress = (double)since_us / (double)(gains->span_us + 1);
+        gains->thirds[MIN((size_t)(progress * THIRDS), THIRDS - 1)] += block_at(leak, i)->bytes;
+        moments |= 1ULL << (unsigned)(progress * MOMENTS);
+    }
+    gains->moments = (unsigned)__builtin_popcountll(moments);
+    size_t from = gains->count >= ENOUGH_FOR_A_RATE;
+    double seconds = (double)MAX(gains->span_us, 1) / 1e6 * (double)(THIRDS - from) / THIRDS;
+    for (size_t third = from; third < THIRDS; third++)
+        gains->per_second += (double)gains->thirds[third] / seconds;
+}
+
 static struct gains gains_until(const struct leak *leak, uint64_t until_us) {
     struct gains gains = {0};
     uint64_t total = made_between(leak, 0, until_us), early = 0;
@@ -60,36 +102,14 @@ static struct gains gains_until(const struct leak *leak, uint64_t until_us) {
     gains.count = end - gains.first;
     gains.began_us = block_at(leak, gains.first)->time_us;
     gains.latest_us = block_at(leak, end - 1)->time_us;
-    uint64_t span_us = gains.latest_us - gains.began_us + 1, moments = 1;
-    for (guint i = gains.first + 1; i < end; i++) {
-        const struct allocation *block = block_at(leak, i);
-        uint64_t since_us = MIN(block->time_us - gains.began_us, span_us - 1);
-        gains.thirds[(__uint128_t)since_us * THIRDS / span_us] += block->bytes;
-        moments |= 1ULL << (__uint128_t)since_us * MOMENTS / span_us;
-        gains.widest_gap_us =
-            MAX(gains.widest_gap_us, block->time_us - block_at(leak, i - 1)->time_us);
-    }
-    gains.moments = (unsigned)__builtin_popcountll(moments);
+    spread_out(&gains, leak);
     return gains;
 }
 
-static uint64_t span_of(const struct gains *gains) { return gains->latest_us - gains->began_us; }
-
 static bool goes_on(const struct gains *gains, uint64_t now_us) {
-    return gains->moments >= FEWEST_GAINS && gains->thirds[0] && gains->thirds[1] &&
-           gains->thirds[2] &&
+    return gains->moments >= FEWEST_GAINS && gains->thirds[THIRDS - 1] &&
            bytes_less(now_us, gains->latest_us) <=
-               MAX(2 * gains->widest_gap_us, span_of(gains) / STOPPED_DIVISOR);
-}
-
-/* Where gains are many, the later half tells more of what is to come. */
-static double rate_of(const struct leak *leak, const struct gains *gains) {
-    guint from = gains->first + (gains->count >= ENOUGH_FOR_A_RATE ? gains->count / 2 : 0);
-    uint64_t from_us = block_at(leak, from)->time_us;
-    if (gains->latest_us - from_us < span_of(gains) / STOPPED_DIVISOR)
-        from_us = gains->began_us;
-    return (double)made_between(leak, from_us, gains->latest_us) * 1e6 /
-           (double)(gains->latest_us - from_us);
+               MAX(2 * gains->widest_gap_us, gains->span_us / STOPPED_DIVISOR);
 }
 
 static void see_end(void *context, const struct allocation *block) {
@@ -213,20 +233,19 @@ static struct gains lasting_gains(const struct leak *leak, const struct past *pa
 
 static struct pace pace_of(const struct rise *rise, const struct past *past) {
     struct gains top = lasting_gains(top_leak(rise), past);
-    struct pace pace = {top.began_us, top.latest_us, .widest_gap_us = top.widest_gap_us};
-    uint64_t middle_third = 0;
+    struct pace pace = {top.began_us, top.latest_us, top.widest_gap_us, .span_us = top.span_us};
+    uint64_t thirds[THIRDS] = {0};
     FOR_EACH(const struct leak, leak, rise->leaks) {
         struct gains gains = lasting_gains(leak, past);
-        pace.per_second += rate_of(leak, &gains);
-        middle_third += gains.thirds[1];
-        pace.last_third += gains.thirds[2];
+        pace.per_second += gains.per_second;
+        for (size_t i = 0; i < THIRDS; i++)
+            thirds[i] += gains.thirds[i];
     }
-    pace.fading = (double)pace.last_third / (double)middle_third;
-    /* With few gains, one third may be low by chance. */
-    pace.fading =
-        MAX(pace.fading, 2.0 * (double)top.thirds[2] / (double)(top.thirds[0] + top.thirds[1]));
-    pace.has_work_between =
-        past->latest_frees_us[past->frees % FEWEST_GAINS] > top.began_us + span_of(&top) / 2;
+    pace.last_third = thirds[2];
+    /* Either of the others may be high by chance, or for a fast start. */
+    pace.fading = (double)thirds[2] / (double)MAX(MIN(thirds[1], (thirds[0] + thirds[1]) / 2), 1);
+    pace.has_work_between = past->latest_frees_us[past->frees % FEWEST_GAINS] >
+                            block_at(top_leak(rise), top.first + top.count / 2)->time_us;
     return pace;
 }
 
@@ -238,7 +257,8 @@ static uint64_t keep_suspects(const struct analysis *analysis, GArray *leaks, st
         if (!goes_on(&gains, now_us))
             continue;
         leak->gained = leak->piled = leak_live(leak);
-        struct fates fates = {.long_life_us = span_of(&gains) / LONG_LIFE_DIVISOR};
+        struct fates fates = {.long_life_us =
+                                  (gains.latest_us - gains.began_us) / LONG_LIFE_DIVISOR};
         address_map_set(&past->fates, (uintptr_t)stack_key(leak->site),
                         g_memdup2(&fates, sizeof fates));
     }
@@ -273,4 +293,14 @@ static struct rise rise_among(struct analysis *analysis, bool in_pool) {
 struct rise rise_of_ages(struct analysis *analysis) {
     struct rise in_pool = rise_among(analysis, true), direct = rise_among(analysis, false);
     return direct.piled + direct.rounding > in_pool.piled ? direct : in_pool;
+}
+
+uint64_t gain_each_repetition(struct analysis *analysis, const struct rise *rise) {
+    const struct repetitions *repetitions = repetitions_of(analysis);
+    if (repetitions->stretches->len <= FEWEST_RISES)
+        return 0;
+    const struct stretch *first = stretch_at(repetitions, (repetitions->stretches->len - 1) / 2),
+                         *last = stretch_at(repetitions, repetitions->stretches->len - 1);
+    return (uint64_t)(rise->pace.per_second * (double)(last->time_us - first->time_us) / 1e6 /
+                      (double)(last->repetition - first->repetition));
 }

@@ -157,6 +157,7 @@ static struct rise rise_over_whole_run(struct analysis *analysis, const struct r
     bool is_one_job = is_compacted ? is_one_per_task(analysis, &rise) ||
                                          is_one_per_thread(analysis, top_leak(&rise))
                                    : is_one_long_job(analysis, &rise);
+    rise.each = gain_each_repetition(analysis, &rise);
     return is_one_job ? (struct rise){0} : rise;
 }
 

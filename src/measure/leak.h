@@ -14,7 +14,8 @@ struct leak {
 /* How a rise has gone in time. */
 struct pace {
     uint64_t began_us, latest_us; /* its first gain, and its last */
-    uint64_t widest_gap_us;       /* between two gains */
+    uint64_t widest_gap_us;       /* between two gains, a pause or two aside */
+    uint64_t span_us;             /* without those pauses */
     double per_second;            /* bytes; 0 if the rise was not timed */
     double fading;                /* what each third of it gains, against the third before */
     uint64_t last_third;          /* bytes */

@@ -101,6 +101,8 @@
 #define PRESSING_FACTOR 3      /* times the room left. Until then it may be a cache that fills. */
 #define NEARLY_FULL_SHARE 0.85 /* from here on there is no time to wait for that */
 #define NEARLY_FULL_FACTOR 0.6 /* times the room left, which is then enough */
+#define NEAR_RIPENESS 0.5      /* a smaller pile cannot be pressing before the next look */
+#define LONE_BUFFER_SHARE 0.7  /* of the large new tensors: keys and values would have half each */
 #define FIXED_POOL_SHARE 0.4   /* a program's pool that took this at once is not meant to grow */
 #define SHORTEST_WARNED_US 700000ULL     /* a quicker rise may be one pass through a model */
 #define SHORTEST_IDLE_RISE_US 2000000ULL /* with no work between the gains, it may be set-up */

@@ -3,6 +3,7 @@
 #include "measure/ages.h"
 #include "measure/filling.h"
 #include "measure/keeper.h"
+#include "measure/lengthening.h"
 #include "measure/repetitions.h"
 #include "measure/thresholds.h"
 
@@ -50,7 +51,7 @@ struct holes {
 
 static struct holes holes_for(const struct rise *rise, const struct layout *layout) {
     struct holes holes = {.usable = layout->unplaced_idle};
-    uint64_t wanted = leak_live(top_leak(rise)) / top_leak(rise)->blocks->len;
+    uint64_t wanted = rise->swells ? 0 : leak_live(top_leak(rise)) / top_leak(rise)->blocks->len;
     FOR_EACH(const struct segment, segment, layout->stranding)
         if (segment->largest_hole >= wanted)
             holes.usable += segment->stranded;
@@ -93,7 +94,8 @@ static uint64_t measure_room(struct trend *trend) {
         to_take = bytes_less(limit, total->layout->reserved);
     trend->limit = trend->is_pools_limit ? limit : device->card->capacity;
     trend->room = bytes_less(to_take + idle + holes.usable, rise->pace.step);
-    return rise->piled + rise->rounding + holes.wasted;
+    /* A tensor that replaces another needs room beside it. */
+    return rise->swells ? 2 * rise->piled : rise->piled + rise->rounding + holes.wasted;
 }
 
 /* A cache that is hit more and more often gains less and less, and may stop short of the limit. */
@@ -118,7 +120,7 @@ static bool has_stopped(const struct pace *pace, uint64_t now_us, uint64_t pause
 /* A program that is idle may go on leaking with its next work, unless it has shown none. */
 static enum trend_level level_of(const struct trend *trend, uint64_t taken, uint64_t now_us) {
     const struct pace *pace = &trend->rise.pace;
-    uint64_t span_us = pace->latest_us - pace->began_us;
+    uint64_t span_us = pace->span_us;
     uint64_t busy_until_us = trend->analysis->state->memory->end_us;
     if (has_stopped(pace, busy_until_us, span_us / PAUSED_DIVISOR) || will_level_off(trend) ||
         (!pace->has_work_between &&
@@ -136,6 +138,8 @@ static void judge(struct trend *trend, uint64_t now_us) {
     if (analysis->device->ledger.free == UNKNOWN_BYTES)
         return;
     struct rise rise = rise_of_ages(analysis);
+    if (!rise.leaks)
+        rise = rise_of_lengthening(analysis);
     if (!rise.leaks || is_in_generate(analysis, top_leak(&rise)->site) ||
         is_only_filling(analysis, &rise))
         return;
@@ -147,8 +151,7 @@ static void judge(struct trend *trend, uint64_t now_us) {
     uint64_t taken = measure_room(trend);
     double taken_per_us = trend->per_second / 1e6 * (double)taken / (double)rise.piled;
     bool is_paused = analysis->process->running &&
-                     has_stopped(&rise.pace, now_us,
-                                 (rise.pace.latest_us - rise.pace.began_us) / STOPPED_DIVISOR);
+                     has_stopped(&rise.pace, now_us, rise.pace.span_us / STOPPED_DIVISOR);
     trend->left_us = is_paused ? UNKNOWN_TIME : (uint64_t)((double)trend->room / taken_per_us);
     trend->ripeness = ripeness_of(trend, taken);
     trend->level = level_of(trend, taken, now_us);

@@ -1,6 +1,7 @@
 /* The process's start, its forks and its end. */
 #include "record/core/hook_guard.h"
 #include "record/core/intern.h"
+#include "record/events/lookout.h"
 #include "record/events/raised_errors.h"
 #include "record/events/refusals.h"
 #include "record/events/reporter.h"
@@ -65,6 +66,7 @@ static void in_forked_child(void) {
     backward_forget();
     naming_forget();
     reporter_forget();
+    lookout_forget();
     driver_pools_forget();
     analyser_forget();
     python_exit_forget();

@@ -3,4 +3,4 @@ $(BUILD)/tests/detect: tests/programs/detect.c \
 	@mkdir -p $(@D)
 	$(CC) $(BASE_FLAGS) $(CFLAGS) $(ANALYSER_FLAGS) $(LDFLAGS) $^ $(ANALYSER_LIBS) -ldl -o $@
 
-TEST_PROGRAMS += $(BUILD)/tests/detect
+TEST_PROGRAMS += $(BUILD)/tests/detect $(BUILD)/tests/long_runs

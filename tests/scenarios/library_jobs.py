@@ -277,4 +277,5 @@ def fsdp(**settings):
     train_on(model, torch.empty(8, 4096, device="cuda"))
 
 
-fail_in_case(globals())
+if __name__ == "__main__":
+    fail_in_case(globals())

@@ -101,7 +101,8 @@ bool announce(const struct task *task) {
         say_it_failed_too(task, failure);
     } else {
         struct diagnosis *diagnosis = diagnose_own(task, &siblings);
-        if (diagnosis->scene->kind != AT_END || diagnosis->findings->len)
+        if (diagnosis->scene->kind != AT_END ||
+            (diagnosis->findings->len && !forecast_in(diagnosis)))
             print_and_save(task, &siblings, diagnosis, has_trouble ? is_first : claim_report(task));
         diagnosis_free(diagnosis);
     }

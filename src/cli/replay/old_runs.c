@@ -3,6 +3,7 @@
 #include "base/folder.h"
 #include "base/numbers.h"
 #include "cli/own_files.h"
+#include "cli/run_files.h"
 #include "cli/terminal.h"
 #include "symbols/sidecar.h"
 #include "system/process_stat.h"
@@ -24,7 +25,8 @@ static bool trace_ended_well(const char *path, uint64_t *start_ns) {
 }
 
 static bool is_housekeeping(const char *name) {
-    return strcmp(name, UNNAMED_MARKER) == 0 || strcmp(name, ".gitignore") == 0;
+    return strcmp(name, UNNAMED_MARKER) == 0 || strcmp(name, ".gitignore") == 0 ||
+           strcmp(name, WARNED_STAMP) == 0;
 }
 
 /* One with no trace of the same name is the user's. */

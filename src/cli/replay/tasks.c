@@ -2,6 +2,7 @@
 
 #include "cli/home_copy.h"
 #include "cli/replay/announce.h"
+#include "cli/replay/leak_warning.h"
 #include "cli/replay/old_runs.h"
 #include "cli/replay/total_bound.h"
 #include "cli/save_symbols.h"
@@ -139,6 +140,8 @@ int perform_task(const char *name, const char *trace, const char *home) {
                  {"pin", warn_of_pin}};
     if (strcmp(name, "compact") == 0)
         return !compact_trace(trace);
+    if (strcmp(name, "look") == 0)
+        return !look_for_leak(trace);
     allow_interrupt();
     limit_time_as_orphan(strcmp(name, "stand-by") == 0);
     if (strcmp(name, "copy") == 0)

@@ -15,7 +15,7 @@ static const char *title_of(const struct diagnosis *diagnosis) {
         return phrase("%s; memory at %s%s into the run", diagnosis->tally, moment,
                       phrase_duration(scene->time_us));
     }
-    const struct process *process = scene->lead_state->process;
+    const struct process *process = forecast_in(diagnosis) ?: scene->lead_state->process;
     guint count = scene->run->failures->len, index = 0;
     bool is_numbered = scene->kind == AT_FAILURE && count > 1 &&
                        g_ptr_array_find(scene->run->failures, scene->failure, &index);
@@ -120,7 +120,9 @@ struct parts *first_screen_parts(const struct diagnosis *diagnosis, struct repor
     else if (scene->kind == AT_END)
         add_abrupt_endings(parts, scene);
     add_how_many_failed(parts, scene);
-    add_headroom(parts, scene);
+    /* What a leak is about to take is no headroom. */
+    if (!forecast_in(diagnosis) || !forecast_in(diagnosis)->running)
+        add_headroom(parts, scene);
 
     parts_add_space(parts);
     if (diagnosis->findings->len)

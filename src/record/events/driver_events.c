@@ -4,6 +4,7 @@
 #include "record/core/hook_guard.h"
 #include "record/core/origin.h"
 #include "record/core/session.h"
+#include "record/events/lookout.h"
 #include "record/events/refusals.h"
 #include "record/events/reporter.h"
 #include "record/events/site.h"
@@ -150,6 +151,17 @@ static void write_return(const struct driver_call *call, CUresult status, uint64
     session_write(RECORD_RETURN);
 }
 
+/* Returns whether the lookout is due. */
+static bool tally(const struct driver_call *call) {
+    if (call->api == API_MEM_FREE || call->api == API_MEM_FREE_ASYNC ||
+        call->api == API_MEM_RELEASE || call->api == API_ARRAY_DESTROY)
+        lookout_see_free();
+    if (call->memory != MEMORY_DEVICE && call->memory != MEMORY_MANAGED)
+        return false;
+    lookout_see_grant(call->device);
+    return lookout_see_allocation(call->bytes);
+}
+
 CUresult record_return(const struct driver_call *call, CUresult status, uint64_t output) {
     if (!call->recorded)
         return status;
@@ -159,8 +171,11 @@ CUresult record_return(const struct driver_call *call, CUresult status, uint64_t
     /* The sample goes first, so that it is part of the state in which the refusal is shown. */
     uint64_t free_bytes = refused ? sample_at_refusal(call->device) : 0;
 
-    if (session_lock())
+    bool is_tick = false;
+    if (session_lock()) {
         write_return(call, status, output, refused);
+        is_tick = status == CUDA_SUCCESS && tally(call);
+    }
     if (refused)
         refusals_open(
             (struct refusal_figures){call->memory, call->device, call->bytes, free_bytes});
@@ -174,6 +189,8 @@ CUresult record_return(const struct driver_call *call, CUresult status, uint64_t
         bytes_ever_pinned += call->bytes;
     if (granted)
         sample_device(call->device, call->api == API_CONTEXT_CREATE);
+    if (is_tick)
+        lookout_tick();
     note_if_first_sticky(trace_api_name(call->api), status);
     inside_driver_call = false;
     return status;

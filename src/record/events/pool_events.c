@@ -2,6 +2,7 @@
 
 #include "record/core/hook_guard.h"
 #include "record/core/session.h"
+#include "record/events/lookout.h"
 #include "record/events/refusals.h"
 #include "record/events/site.h"
 #include "record/events/start.h"
@@ -13,6 +14,7 @@ write_block(const struct pool_request *request, uint64_t address, bool always_un
         return;
     HOOK_GUARD;
     struct trace_site site;
+    bool is_tick = false;
     if (lock_with_site(&site, request->bytes, FIT_WITHIN, always_unwind)) {
         if (request->shape)
             site.shape = intern_stated_shape(request->shape, request->bytes);
@@ -20,9 +22,12 @@ write_block(const struct pool_request *request, uint64_t address, bool always_un
         session_write_numbers(RECORD_BLOCK,
                               NUMBERS(origin, session_block_field(address), request->bytes,
                                       site.shape, site.python_stack, site.native_stack));
+        is_tick = lookout_see_allocation(request->bytes);
     }
     note_recovery();
     session_unlock();
+    if (is_tick)
+        lookout_tick();
 }
 
 USUAL_PATH void record_block(const struct pool_request *request, uint64_t address) {
@@ -41,6 +46,7 @@ USUAL_PATH void record_block_free(struct pool_id pool, int device, uint64_t addr
         return;
     uint32_t origin = intern_origin(pool, device, TRACE_NO_STREAM);
     session_write_numbers(RECORD_BLOCK_FREE, NUMBERS(origin, session_block_field(address)));
+    lookout_see_free();
     session_unlock();
 }
 

@@ -9,6 +9,7 @@
 #include "record/process/notice.h"
 #include "record/process/signals.h"
 #include "record/process/startup.h"
+#include "record/process/switches.h"
 #include "record/python/python.h"
 #include "record/python/python_api.h"
 #include "record/python/python_exit.h"
@@ -33,23 +34,6 @@ static _Atomic double time_limit;
 static pthread_t failing_thread;
 static int failing_modes;
 static __thread int own_modes;
-
-static bool is_one_of(const char *text, const char *words) {
-    char word[8] = "", spaced[sizeof word + 2], extra = 0;
-    if (sscanf(text, "%7s %c", word, &extra) != 1)
-        return false;
-    (void)snprintf(spaced, sizeof spaced, " %s ", word);
-    return strcasestr(words, spaced);
-}
-
-static bool is_wanted(void) {
-    static atomic_flag warned = ATOMIC_FLAG_INIT;
-    const char *text = setting("OOMTRACE_NAMES") ?: "on";
-    bool is_off = is_one_of(text, " off 0 no false ");
-    if (!is_off && !is_one_of(text, " on 1 yes true ") && !atomic_flag_test_and_set(&warned))
-        notice("ignoring OOMTRACE_NAMES=%s: give on or off", text);
-    return !is_off;
-}
 
 /* How long after its time limit a naming is still waited for. */
 static int grace_ms(void) { return deadline_is_imposed() ? GRACE_ON_DEADLINE_MS : GRACE_MS; }
@@ -77,11 +61,12 @@ static double read_time_limit(void) {
 }
 
 bool naming_is_due(void) {
+    static _Atomic bool has_complained;
     const struct python *python = python_find();
     return python->layout &&
            paid_off_us <=
                microseconds_since_startup() + (uint64_t)(time_limit * 1e6) * TIME_SHARE &&
-           is_wanted();
+           switch_is_on("OOMTRACE_NAMES", &has_complained);
 }
 
 static void *name_tensors(void *unused) {

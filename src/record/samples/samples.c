@@ -19,6 +19,7 @@ enum { INTERVAL_US = 1000 * 1000, LISTINGS_PER_INTERVAL = 8, NVML_LISTS = 3 };
 static _Atomic uint64_t next_device_us[TRACE_MAX_DEVICES], next_host_us;
 static _Atomic unsigned routine_samples[TRACE_MAX_DEVICES];
 static _Atomic bool driver_is_broken;
+static _Atomic float fullness[TRACE_MAX_DEVICES];
 
 static void write_device(int ordinal, size_t capacity) {
     const struct driver_queries *driver = driver_queries();
@@ -83,6 +84,8 @@ static struct reading read_device(int ordinal) {
     reading.pools = driver_pools_reserved(ordinal);
     reading.host_pools = driver_pools_reserved(TRACE_ON_HOST);
     driver->exchange_capture_mode(&mode);
+    if (reading.capacity)
+        fullness[ordinal] = 1 - (float)reading.free_bytes / (float)reading.capacity;
     return reading;
 }
 
@@ -134,6 +137,12 @@ uint64_t sample_device(int ordinal, bool urgent) {
     return reading.free_bytes;
 }
 
+float sample_fullness(int ordinal, bool afresh) {
+    if (afresh && can_sample(ordinal))
+        read_device(ordinal);
+    return fullness[ordinal];
+}
+
 void sample_devices_no_more(void) { driver_is_broken = true; }
 
 static RARE_PATH struct host_memory write_host(void) {
@@ -160,6 +169,7 @@ void sample_host_if_due(void) {
 void samples_forget(void) {
     memset((void *)next_device_us, 0, sizeof next_device_us);
     memset((void *)routine_samples, 0, sizeof routine_samples);
+    memset((void *)fullness, 0, sizeof fullness);
     next_host_us = 0;
     own_entry_forget();
 }

@@ -8,6 +8,8 @@
 uint64_t sample_device(int ordinal, bool urgent);
 /* An urgent one, whose free memory is read even if recording has stopped. */
 uint64_t sample_at_refusal(int ordinal);
+/* The share of the card that anyone had at the latest reading, or 0. This one is not recorded. */
+float sample_fullness(int ordinal, bool afresh);
 
 /* After a sticky error the driver is asked nothing more. */
 void sample_devices_no_more(void);
