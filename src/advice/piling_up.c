@@ -61,7 +61,17 @@ const char *phrase_pace(const struct rise *rise) {
                                       : pace->latest_us - leak_oldest(top_leak(rise))->time_us));
 }
 
-/* With no holder to name, the source is the best hint, and the innermost line may be a helper's. */
+/* The index beyond the outermost call of a model, or 0. */
+static guint outside_models(const GArray *stack) {
+    guint index = stack->len;
+    while (index &&
+           activity_of_frame(&g_array_index(stack, struct frame, index - 1)) != DOING_FORWARD)
+        index--;
+    return index;
+}
+
+/* With no holder to name, the source is the best hint. The innermost line may be a helper's or a
+ * model's, and the loop that keeps the result is then its caller. */
 static void quote_users_lines(const struct trend *trend, struct finding *finding) {
     const struct analysis *analysis = trend->analysis;
     const GArray *stack = catalog_stack(analysis->catalog, trend->site);
@@ -77,6 +87,7 @@ static void quote_users_lines(const struct trend *trend, struct finding *finding
             add_evidence(finding, "%s %s%s%s%s", quoted ? "from" : "at", phrase_frame(frame),
                          source ? ": " : "", start, strlen(start) < strlen(valid) ? "…" : "");
         quoted++;
+        i = MAX(i + 1, outside_models(stack)) - 1;
     }
 }
 
@@ -113,9 +124,8 @@ void describe_trend(const struct trend *trend, struct finding *finding) {
     finding->forecast_for = trend->analysis->process;
     finding->title = outlook_of(trend);
     finding->headline = "memory piles up";
-    finding->summary =
-        phrase("It has gained about %s: %s in all, with room for %s more.", phrase_pace(rise),
-               phrase_bytes(trend->piled), phrase_bytes(trend->room));
+    finding->summary = phrase("It has gained about %s, %s in all. %s is left.", phrase_pace(rise),
+                              phrase_bytes(trend->piled), phrase_bytes(trend->room));
     describe_leaking_lines(trend->analysis, rise, finding);
     quote_users_lines(trend, finding);
     if (may_be_graphs(trend))

@@ -16,6 +16,7 @@ enum occasion {
     ROW(host_memory, "host-memory", ALWAYS)                                                        \
     ROW(address_space, "address-space", ON_REQUEST)                                                \
     ROW(pinned_limit, "pinned-limit", ON_REQUEST)                                                  \
+    ROW(growth_in_pool, "growth", ON_REQUEST)                                                      \
     ROW(allocator_cap, "allocator-cap", ON_REQUEST)                                                \
     ROW(idle_cache, "idle-cache", ON_SHORTAGE_AWAKE)                                               \
     ROW(growth, "growth", ON_ANY_SHORTAGE) /* more room would only put the failure off */          \

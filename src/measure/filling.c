@@ -33,6 +33,13 @@ static bool has_model_run_since(const struct analysis *analysis, const struct al
     return false;
 }
 
+/* While the later half of the leak was made. */
+static bool has_model_run(struct analysis *analysis, const struct leak *leak) {
+    return has_model_run_since(analysis, middle_of(leak)) &&
+           calls_until(model_calls_of(analysis), leak_newest(leak)) >
+               calls_until(model_calls_of(analysis), middle_of(leak));
+}
+
 static bool has_run_outside_model_since(const struct analysis *analysis, const struct leak *leak) {
     const struct memory *memory = analysis->state->memory;
     for (uint32_t stack = 1; stack < memory->stacks->len; stack++) {
@@ -70,5 +77,5 @@ bool is_only_filling(struct analysis *analysis, const struct rise *rise) {
         return true;
     if (activity_in(analysis, top->site) == DOING_FORWARD)
         return is_one_pass(analysis, top);
-    return !has_model_run_since(analysis, middle_of(top)) && is_loading(analysis, rise);
+    return is_loading(analysis, rise) && !has_model_run(analysis, top);
 }

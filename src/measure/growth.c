@@ -118,7 +118,7 @@ static bool awaits_backward(struct analysis *analysis, const struct rise *rise) 
 
 static bool is_one_long_job(struct analysis *analysis, const struct rise *rise) {
     const struct leak *top = top_leak(rise);
-    struct holder holder = identity_in(analysis, leak_oldest(top)).holder;
+    struct holder holder = leak_holder(analysis, top);
     bool is_collected = is_collection(&holder);
     if (is_trainers_gathering(&holder))
         return false;

@@ -185,7 +185,7 @@ static bool feeds_first_backward(struct analysis *analysis, const struct keeper 
 
 struct keeper keeper_of(struct analysis *analysis, const struct rise *rise) {
     const struct allocation *oldest = leak_oldest(top_leak(rise));
-    struct keeper keeper = {.holder = identity_in(analysis, oldest).holder,
+    struct keeper keeper = {.holder = leak_holder(analysis, top_leak(rise)),
                             .has_run_backward = has_run_backward_since(analysis, oldest),
                             .is_in_eval = are_all_in_eval_mode(program_of(analysis))};
     find_sharers(analysis, rise, &keeper);

@@ -1,5 +1,7 @@
 #include "measure/leak.h"
 
+#include "measure/holders.h"
+
 static int oldest_first(const void *left, const void *right) {
     const struct allocation *const *a = left, *const *b = right;
     return ascending((*a)->offset, (*b)->offset);
@@ -59,6 +61,16 @@ uint64_t leak_live(const struct leak *leak) {
     FOR_EACH(const struct allocation, block, leak->blocks)
         bytes += block->bytes;
     return bytes;
+}
+
+struct holder leak_holder(const struct analysis *analysis, const struct leak *leak) {
+    struct holder oldest = identity_in(analysis, leak_oldest(leak)).holder;
+    for (guint i = 1; !oldest.path && i < leak->blocks->len; i++) {
+        struct holder holder = identity_in(analysis, leak->blocks->pdata[i]).holder;
+        if (is_collection(&holder) && !holder.through_graph)
+            return holder;
+    }
+    return oldest;
 }
 
 bool is_refused_stack(const struct analysis *analysis, struct trace_site site) {

@@ -54,4 +54,6 @@ static inline const struct leak *top_leak(const struct rise *rise) {
 }
 
 uint64_t leak_live(const struct leak *leak);
+/* That of its oldest block, or else a container's: a small trace has no room for every name. */
+struct holder leak_holder(const struct analysis *analysis, const struct leak *leak);
 bool is_refused_stack(const struct analysis *analysis, struct trace_site site);

@@ -1,4 +1,4 @@
-/* detect CAUSE TRACE: runs one rule at the trace's last allocation, whether or not a report would
+/* detect FILE TRACE: runs that rule at the trace's last allocation, whether or not a report would
  * ask it then. Prints its weight, the count of repetitions, and the figures of a finding. */
 #include "causes/cause.h"
 #include "causes/table.h"
@@ -11,7 +11,7 @@
 static const struct cause *cause_named(const char *wanted) {
 #define MATCH(file, name, occasion)                                                                \
     extern const struct cause file##_cause;                                                        \
-    if (strcmp(wanted, name) == 0)                                                                 \
+    if (strcmp(wanted, #file) == 0)                                                                \
         return &file##_cause;
     CAUSES(MATCH)
     errx(1, "no cause is named %s", wanted);

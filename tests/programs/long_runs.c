@@ -46,7 +46,7 @@ static __attribute__((noinline)) CUdeviceptr take(size_t bytes) {
 }
 
 static void work(void) {
-    for (int i = 0; i < 30; i++)
+    for (int i = 0; i < 60; i++)
         cuMemFree(take(16 * MIB));
 }
 
@@ -94,7 +94,7 @@ static void in_own_pool(void) {
     pool_bytes = room() / MIB / 10 * 9 * MIB;
     pool = (char *)take(pool_bytes);
     for (size_t turn = 0, turns = pool_bytes / (2 * MIB);; reach(++turn, turns)) {
-        for (int i = 0; i < 40; i++)
+        for (int i = 0; i < 120; i++)
             oomtrace_pool_free("arena", from_pool(16 * MIB));
         from_pool(2 * MIB);
         pool_used += 2 * MIB;

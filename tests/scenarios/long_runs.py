@@ -13,13 +13,18 @@ import tempfile
 import threading
 import time
 
+import settling  # noqa: F401
 import torch
 from library_jobs import QUIET, llama, texts, tokens
 from nets import MIB, LanguageModel, take
 from torch import nn
 
+ALLOCATIONS = 160_000  # of a whole job that calls work(), which compacts a trace of 1M many times
+
 
 class Clock:
+    temporaries = 0  # in each turn
+
     def __init__(self, seconds):
         self.seconds, self.start, self.has_told = seconds, None, False
         self.counts_cache = True
@@ -40,19 +45,21 @@ class Clock:
             print("nine tenths", file=sys.stderr, flush=True)
 
     def turns(self, count):
+        Clock.temporaries = int(ALLOCATIONS / count)
         for turn in range(int(count)):
             self.reach(turn / count)
             yield turn
 
     def for_ever(self, expected):
+        Clock.temporaries = int(ALLOCATIONS / expected)
         for turn in itertools.count():
             self.reach(turn / expected)
             yield turn
 
 
-def work(mib=64, temporaries=40):
+def work(mib=64):
     batch = take(mib)
-    for _ in range(temporaries):
+    for _ in range(Clock.temporaries):
         take(mib / 2)
     return batch
 
@@ -110,7 +117,7 @@ def steady(clock, draw):
 def tiny(clock, draw):
     kept = []
     for _ in clock.for_ever(clock.room() * 4):
-        work(draw.choice([32, 48, 64]), 3)
+        work(draw.choice([32, 48, 64]))
         kept.append(take(1 / 4))
 
 
@@ -326,15 +333,15 @@ def slow_loading(clock, draw):
 
 
 def data_moved_to_the_card(clock, draw):
-    rows = torch.empty(8 * MIB, dtype=torch.uint8)
-    data = [rows.cuda() for _ in clock.turns(clock.room() * 0.88 / 8)]
+    rows = torch.empty(10 * MIB, dtype=torch.uint8)
+    data = [rows.cuda() for _ in clock.turns(clock.room() * 0.85 / 10)]
     work()
     return data
 
 
 def weights_converted_by_hand(clock, draw):
     def load_weights():
-        return [take(16).view(torch.float32).half() for _ in clock.turns(clock.room() * 0.85 / 8)]
+        return [take(40).view(torch.float32).half() for _ in clock.turns(clock.room() * 0.8 / 20)]
 
     _weights = load_weights()
     work()
@@ -363,7 +370,7 @@ def decoding_by_hand(clock, draw):
 def server(clock, draw):
     _weights, requests = take(clock.room() * 0.6), {}
     for turn in clock.turns(1500):
-        work(8, 10)
+        work(8)
         requests[turn] = take(draw.choice([1, 2, 4, 16]))
         requests = {key: kept for key, kept in requests.items() if draw.random() > 1 / 60}
 
@@ -397,7 +404,7 @@ def generate_with(clock, rounds, rows, length, **settings):
     model, turns = llama(layers=2).eval(), clock.turns(rounds * length)
 
     def pace(ids, scores):
-        next(turns)
+        next(turns, None)
         return scores
 
     for _ in range(rounds):
