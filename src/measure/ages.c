@@ -301,6 +301,15 @@ uint64_t gain_each_repetition(struct analysis *analysis, const struct rise *rise
         return 0;
     const struct stretch *first = stretch_at(repetitions, (repetitions->stretches->len - 1) / 2),
                          *last = stretch_at(repetitions, repetitions->stretches->len - 1);
-    return (uint64_t)(rise->pace.per_second * (double)(last->time_us - first->time_us) / 1e6 /
-                      (double)(last->repetition - first->repetition));
+    uint64_t turns = last->repetition - first->repetition, bytes = 0, blocks = 0;
+    FOR_EACH(const struct leak, leak, rise->leaks)
+        FOR_EACH(const struct allocation, block, leak->blocks)
+            if (block->offset >= first->offset && block->offset < last->offset) {
+                bytes += block->bytes;
+                blocks++;
+            }
+    /* Of a rare leak they show too little. */
+    if (blocks < FEWEST_GAINS)
+        bytes = (uint64_t)(rise->pace.per_second * (double)(last->time_us - first->time_us) / 1e6);
+    return bytes / turns;
 }

@@ -171,11 +171,11 @@ static struct rise find_rise(struct analysis *analysis) {
             !is_one_long_job(analysis, &rise))
             found = rise;
     }
-    struct rise aged = rise_over_whole_run(analysis, &found);
-    found = aged.leaks ? aged : found;
     bool is_beside = beside.piled > found.piled &&
                      is_share_of_card(analysis, beside.piled + beside.rounding, GROWTH_SHARE);
-    return is_beside ? beside : found;
+    found = is_beside ? beside : found;
+    struct rise aged = rise_over_whole_run(analysis, &found);
+    return aged.leaks ? aged : found;
 }
 
 struct rise rise_of(struct analysis *analysis) {
