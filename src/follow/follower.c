@@ -138,8 +138,11 @@ static void load_afresh(struct follower *follower) {
     struct process *before = follower->process, *process = follower->process = load(follower);
     if (!process || !before || !is_same_process(before, process)) {
         forget_lanes(follower);
-        follower->is_out_of_sight = false;
+        follower->is_out_of_sight = follower->may_lack_peaks = false;
+        follower->reached_us = 0;
     }
+    follower->may_lack_peaks |=
+        process && process->outran_compaction && process->dropped_until_us > follower->reached_us;
     if (process && !process->parts.start.skips)
         begin_replay(follower);
     g_clear_pointer(&before, process_free);

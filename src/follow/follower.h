@@ -13,7 +13,8 @@ struct follower {
     GPtrArray *lanes;        /* of struct lane: the devices in order, and then pinned memory */
     GArray *incidents;
     uint64_t failure_count;
-    bool is_live; /* it runs, or is out of sight and has been heard of lately */
+    bool is_live;        /* it runs, or is out of sight and has been heard of lately */
+    bool may_lack_peaks; /* the recorder gave up records before they were read */
 
     /* The rest is private. */
     struct records unread;

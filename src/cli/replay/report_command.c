@@ -12,11 +12,11 @@
 static const struct {
     const char *name;
     char *(*write)(const struct diagnosis *, struct report_options);
-    enum moment_kind if_ended_well;
+    bool prefers_peak;
 } formats[] = {
-    {"text", report_text, AT_PEAK},
-    {"json", report_json, AT_DEFAULT},
-    {"html", report_html, AT_DEFAULT},
+    {"text", report_text, .prefers_peak = true},
+    {"json", report_json, .prefers_peak = false},
+    {"html", report_html, .prefers_peak = false},
 };
 
 static const char help[] =
@@ -53,6 +53,17 @@ static bool has_ended_well(const struct run *run) {
     return run->failures->len == 0;
 }
 
+/* Unless that would lose a finding: the sign of a spill, for one, may come after the peak. */
+static struct diagnosis *moved_to_peak(const struct run *run, struct diagnosis *end) {
+    guint findings = end->findings->len;
+    diagnosis_free(end);
+    struct diagnosis *peak = diagnose(run, (struct moment){AT_PEAK, 0}, NULL);
+    if (peak->findings->len >= findings)
+        return peak;
+    diagnosis_free(peak);
+    return diagnose_default(run);
+}
+
 int report_command(int count, char **arguments) {
     static const struct option known[] = {{"format", required_argument, NULL, 'f'},
                                           {"top", required_argument, NULL, 't'},
@@ -73,10 +84,10 @@ int report_command(int count, char **arguments) {
     report.colour = !options.output && wants_colour(STDOUT_FILENO);
 
     struct run *run = replay_load(arguments + optind, count - optind, &options.filter);
-    if (options.at.landmark == AT_DEFAULT && has_ended_well(run))
-        options.at.landmark = formats[format].if_ended_well;
     struct diagnosis *diagnosis = diagnose(run, moment_when(run, options.at),
                                            failure_numbered(run, options.at.failure_number));
+    if (formats[format].prefers_peak && options.at.landmark == AT_DEFAULT && has_ended_well(run))
+        diagnosis = moved_to_peak(run, diagnosis);
     g_autofree char *text = formats[format].write(diagnosis, report);
     int status = output_text(options.output, text);
     diagnosis_free(diagnosis);

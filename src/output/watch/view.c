@@ -80,8 +80,13 @@ static void add_notes(struct view *view) {
         add_note(view, "Nothing matches %s.", run->filter->words);
 
     guint partial = 0;
-    FOR_EACH(const struct follower, follower, view->followers)
+    bool may_lack_peaks = false;
+    FOR_EACH(const struct follower, follower, view->followers) {
         partial += process_is_partial(follower->process);
+        may_lack_peaks |= follower->may_lack_peaks;
+    }
+    if (may_lack_peaks)
+        add_note(view, "The program outran compaction, so a peak may have been higher.");
     if (partial)
         add_note(view, "%s %s early: later memory and failures are missing.",
                  phrase_count(partial, "trace"), partial == 1 ? "stops" : "stop");
