@@ -6,7 +6,7 @@
 #include "measure/thresholds.h"
 
 /* Each costs passes over a trace, and ranks that leak tend to do so alike. */
-enum { MOST_JUDGED = 3 };
+enum { MOST_JUDGED = 3, MOST_READ_ON = 8 };
 /* Of a timeline: a program's start, and the part in which it has to have been high. */
 enum { STARTING_POINTS = 2, LATE_POINTS = TIMELINE_POINTS / 4 };
 
@@ -40,19 +40,37 @@ static uint64_t time_to_judge(const struct scene *scene, const struct process *p
                : UNKNOWN_TIME;
 }
 
+static void add_suspects(GArray *suspects, const struct run *run, const struct memory *memory) {
+    const struct process *process = memory->process;
+    for (int device = 0; device < TRACE_MAX_DEVICES; device++) {
+        const struct usage *usage = memory_usage_if_any(memory, device);
+        if (!usage || !run_shows(run, process, device))
+            continue;
+        uint64_t risen = MAX(risen_in(&usage->in_pools), risen_in(&usage->held));
+        if (risen &&
+            is_share(risen, catalog_card(process->catalog, device)->capacity, LEAST_TREND_SHARE))
+            g_array_append_vals(suspects, &(struct suspect){process, device, risen}, 1);
+    }
+}
+
+/* An early peak may be a warm-up's, or another rank's, and then shows nothing of a leak. */
+static bool ends_too_soon(const struct scene *scene, const struct memory *memory) {
+    const struct process *process = memory->process;
+    return scene->kind == AT_PEAK &&
+           memory->end_us < process->last_us - (process->last_us - process->first_us) / 2;
+}
+
 static GArray *suspects_in(const struct scene *scene) {
     GArray *suspects = g_array_new(false, false, sizeof(struct suspect));
-    FOR_EACH(const struct process_state, state, scene->states)
-        FOR_EACH(const struct inventory, device, state->devices) {
-            uint64_t risen =
-                MAX(risen_in(&device->usage->in_pools), risen_in(&device->usage->held));
-            /* The timelines end at the peak, which may be a warm-up's. */
-            bool may_rise_later = scene->kind == AT_PEAK && device == scene->lead;
-            if (device->card->capacity && run_shows(scene->run, state->process, device->where) &&
-                (may_rise_later || is_share(risen, device->card->capacity, LEAST_TREND_SHARE)))
-                g_array_append_vals(suspects,
-                                    &(struct suspect){state->process, device->where, risen}, 1);
-        }
+    unsigned read_on = 0;
+    FOR_EACH(const struct process_state, state, scene->states) {
+        struct memory *to_end =
+            ends_too_soon(scene, state->memory) && read_on++ < MOST_READ_ON
+                ? memory_replay(state->process, SIZE_MAX, state->process->last_us)
+                : NULL;
+        add_suspects(suspects, scene->run, to_end ?: state->memory);
+        g_clear_pointer(&to_end, memory_free);
+    }
     SORT_BY(struct suspect, risen, descending, suspects);
     return suspects;
 }

@@ -242,8 +242,7 @@ static struct pace pace_of(const struct rise *rise, const struct past *past) {
             thirds[i] += gains.thirds[i];
     }
     pace.last_third = thirds[2];
-    /* Either of the others may be high by chance, or for a fast start. */
-    pace.fading = (double)thirds[2] / (double)MAX(MIN(thirds[1], (thirds[0] + thirds[1]) / 2), 1);
+    pace.fading = (double)(thirds[1] + thirds[2]) / (double)MAX(thirds[0] + thirds[1], 1);
     pace.has_work_between = past->latest_frees_us[past->frees % FEWEST_GAINS] >
                             block_at(top_leak(rise), top.first + top.count / 2)->time_us;
     return pace;

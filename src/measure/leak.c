@@ -1,11 +1,7 @@
 #include "measure/leak.h"
 
+#include "base/sort.h"
 #include "measure/holders.h"
-
-static int oldest_first(const void *left, const void *right) {
-    const struct allocation *const *a = left, *const *b = right;
-    return ascending((*a)->offset, (*b)->offset);
-}
 
 static void leak_clear(void *leak) { g_ptr_array_unref(((struct leak *)leak)->blocks); }
 
@@ -14,7 +10,7 @@ GArray *leak_candidates(struct analysis *analysis, bool in_pool) {
     FOR_EACH(struct allocation, block, analysis->device->live)
         if (!block->managed && (block->pool != NULL) == in_pool)
             g_ptr_array_add(live, block);
-    g_ptr_array_sort(live, oldest_first);
+    SORT_POINTERS_BY(struct allocation, offset, live);
 
     GArray *leaks = g_array_new(false, false, sizeof(struct leak));
     g_array_set_clear_func(leaks, leak_clear);

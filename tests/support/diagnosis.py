@@ -138,7 +138,9 @@ def assert_screens_fit(run):
     """A run that has saved a report has printed its first screen too."""
     # Another rank's one line may come in the middle of a screen.
     stderr = re.sub(r"^oomtrace: .*\. See /.*\n", "", run.stderr, flags=re.M)
-    screens = re.findall(r"^oomtrace: (?!about to pin).*?^  Full report: ", stderr, re.M | re.S)
+    screens = re.findall(
+        r"^oomtrace: (?!about to pin|warning: ).*?^  Full report: ", stderr, re.M | re.S
+    )
     assert bool(screens) == any(run.folder.glob("oomtrace-out/*/report.txt")), run.stderr
     for screen in screens:
         assert_fits_a_terminal(screen)

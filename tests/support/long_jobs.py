@@ -1,7 +1,10 @@
 """Runs the jobs of long_runs.py and long_runs.c, with a trace that is compacted as they go."""
 
+import shutil
+import struct
+
 from forked import run_forked
-from harness import PROGRAMS, run
+from harness import BUILD, LIBRARY, PROGRAMS, REPLAY, run
 
 WARNING = "oomtrace: warning: "
 SETTINGS = {"SIMGPU_CARDS_MIB": 4096, "OOMTRACE_MAX_SIZE": "1M"}
@@ -35,3 +38,23 @@ def was_warned_in_time(job):
 
 def causes_of(job, *arguments):
     return [finding["cause"] for finding in job.report(*arguments)["findings"]]
+
+
+def counting_looks(folder):
+    """Settings for a copy of the recorder whose analyser notes each task in `folder`/tasks."""
+    for part in ("bin", "lib"):
+        (folder / part).mkdir(parents=True)
+    shutil.copy(LIBRARY, folder / "lib")
+    analyser = folder / "bin" / REPLAY.name
+    analyser.write_text(f'#!/bin/sh\necho "$1" >>"{folder}/tasks"\nexec "{REPLAY}" "$@"\n')
+    analyser.chmod(0o755)
+    return {"LD_LIBRARY_PATH": f"{folder / 'lib'}:{BUILD / 'sim'}"}
+
+
+def looks_in(folder):
+    return (folder / "tasks").read_text().split().count("--live-look")
+
+
+def compactions_of(job):
+    """A field of the header in src/trace/format.h."""
+    return struct.unpack_from("<I", job.file("*.oomtrace").read_bytes(), 68)[0]
