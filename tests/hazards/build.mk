@@ -72,5 +72,6 @@ $(HAZARDS)/races: $(HAZARDS)/liboomtrace_tsan.so | $(HAZARDS)/libc10_renamed.so 
 -include $(FUZZ_OBJECTS:.o=.d) $(TSAN_OBJECTS:.o=.d)
 
 TEST_PROGRAMS += $(HAZARDS_WITH_DRIVER) $(addprefix $(HAZARDS)/,cancelled interrupted times \
+	first_cancel \
 	host reloads libother_preload.so libsharing_layer.so libdawdling.so libfaults.so thin/libcuda.so.1 \
 	bindings/libtorch_python.so fuzz races)

@@ -99,6 +99,23 @@ def test_nor_is_a_block_at_which_recording_stops(tmp_path, size, warning):
     assert warning in traced.stderr
 
 
+def test_errno_is_kept_where_nothing_is_ever_cancelled(tmp_path):
+    def limit():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (MIB, MIB))
+
+    command = [HAZARDS / "cancelled", 200_000, "spared"]
+    traced = unharmed(tmp_path / "compacted", *command, OOMTRACE_MAX_SIZE="1M")
+    stopped = run_hazard(tmp_path, *command, preexec_fn=limit)
+    assert traced.stdout == stopped.stdout == "returned after 200000\n"
+    assert compactions(traced) > 1
+    assert "stopped recording" in stopped.stderr
+
+
+def test_the_first_cancellation_waits_for_a_record_that_is_under_way(tmp_path):
+    for attempt in range(12):
+        assert live_mib(unharmed(tmp_path / str(attempt), HAZARDS / "first_cancel")) == [3]
+
+
 def test_a_signal_handler_cannot_cancel_a_thread_that_has_the_lock(tmp_path):
     assert live_mib(unharmed(tmp_path, HAZARDS / "interrupted")) == [3]
 

@@ -30,6 +30,7 @@ def test_the_library_exports_only_its_hooks():
     assert {name for name in exported if not re.fullmatch(r"cu[A-Z]\w+|oomtrace_v1_\w+", name)} == {
         "dlsym",
         "dlclose",
+        "pthread_cancel",
         "_exit",
         "_Exit",
         "quick_exit",

@@ -106,3 +106,82 @@ def test_shapes_that_look_alike_stay_apart_across_compactions(tmp_path):
     assert json.loads(result.stdout) == {
         block["address"]: [block["shape"], f"torch.{block['dtype']}"] for block in live
     }
+
+
+def kept_blocks(folder, source, **settings):
+    """What the script printed about each address, and the live block there."""
+    result = run(folder, sys.executable, "-c", source, preload=["libruntime.so"], **settings)
+    assert (result.status, result.stderr) == (0, "")
+    live = {block["address"]: block for block in result.device()["live"]}
+    return [(said, live[address]) for address, said in json.loads(result.stdout).items()]
+
+
+MANY_SHAPES = """
+import json, os, torch
+kept = []
+for turn in range(2):
+    for size in range(40000):
+        tensor = torch.empty(1 + size % 200, 1 + size // 200, device="cuda")
+        if size % 97 == turn:
+            kept.append(tensor)
+print(json.dumps({hex(t.data_ptr()): t.shape for t in kept}), flush=True)
+os._exit(0)
+"""
+
+
+def test_shapes_stay_right_as_their_table_grows_fills_and_starts_afresh(tmp_path):
+    blocks = kept_blocks(tmp_path, MANY_SHAPES)
+    assert len(blocks) > 800
+    assert [block["shape"] for _, block in blocks] == [shape for shape, _ in blocks]
+
+
+LOANS = """
+import json, os, sys, torch
+kept = []
+def stack():
+    frame, frames = sys._getframe(1), []
+    while frame:
+        frames += [frame.f_lineno] * (frame.f_code.co_filename == "<string>")
+        frame = frame.f_back
+    return frames
+def hook(gradient):
+    kept.append((torch.empty(9, device="cuda"), stack() + caller))
+def step(mib):
+    global caller
+    weight = torch.ones(mib << 18, device="cuda", requires_grad=True)
+    hidden = weight * 2
+    hidden.register_hook(hook)
+    caller = stack(); (hidden * hidden).sum().backward()
+    kept.append((weight.grad, caller))
+for mib in [1, 2, 1]:
+    step(mib)
+    step(mib)
+print(json.dumps({hex(t.data_ptr()): lines for t, lines in kept}), flush=True)
+os._exit(0)
+"""
+
+
+def test_each_backward_pass_and_its_hooks_get_the_lines_of_their_own_caller(tmp_path):
+    blocks = kept_blocks(tmp_path, LOANS)
+    assert len({tuple(lines) for lines, _ in blocks}) == 4
+    for lines, block in blocks:
+        assert [frame["line"] for frame in block["stack"] if frame["file"] == "<string>"] == lines
+
+
+STREAMS = """
+import json, os, torch
+streams = [torch.cuda.default_stream(), torch.cuda.Stream(), torch.cuda.Stream(priority=-1)]
+streams += [torch.cuda.Stream(), torch.cuda.ExternalStream(streams[1].cuda_stream)]
+kept = []
+for stream in streams * 2:
+    with torch.cuda.stream(stream):
+        kept += [(torch.empty(9, device="cuda"), stream.cuda_stream) for _ in range(2)]
+print(json.dumps({hex(t.data_ptr()): hex(handle) for t, handle in kept}), flush=True)
+os._exit(0)
+"""
+
+
+def test_each_block_has_the_stream_that_was_current(tmp_path):
+    blocks = kept_blocks(tmp_path, STREAMS)
+    assert len({handle for handle, _ in blocks}) == 4
+    assert [block["stream"] for _, block in blocks] == [handle for handle, _ in blocks]

@@ -19,6 +19,7 @@ extern __thread bool inside_driver_call;
 
 /* A signal handler has left the recorder for good. */
 void hook_guard_escaped(void *outermost);
+void hook_guard_abandon_record(void);
 
 /* Disabling alone is not enough: a request to cancel at once may already be on its way. */
 static inline void hook_guard_raise(struct hook_guard *guard) {

@@ -1,5 +1,7 @@
 #include "record/core/intern.h"
 
+#include "record/core/tables.h"
+
 #include <errno.h>
 
 struct definition {
@@ -73,23 +75,18 @@ SIDE_PATH uint32_t intern_end(const uint8_t **kept) {
     return found->number;
 }
 
-struct known_key {
-    struct memo_entry entry;
-    uint32_t number;
-};
-
-static struct memo known_keys;
+static struct memo known_keys; /* each answer is a number */
 
 uint32_t intern_recall(const struct memo_key *key) {
     memo_require(&known_keys, session_generation());
-    const struct known_key *known = memo_find(&known_keys, key);
-    return known ? known->number : 0;
+    const uint32_t *known = memo_find(&known_keys, key);
+    return known ? *known : 0;
 }
 
 SIDE_PATH uint32_t intern_remember(const struct memo_key *key, uint32_t number) {
-    struct known_key *known = number ? memo_add(&known_keys, key, sizeof *known) : NULL;
+    uint32_t *known = number ? memo_add(&known_keys, key, sizeof *known, NULL) : NULL;
     if (known)
-        known->number = number;
+        *known = number;
     return number;
 }
 

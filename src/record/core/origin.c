@@ -5,6 +5,7 @@
 #include "record/process/notice.h"
 #include "record/process/thread_id.h"
 
+#include <string.h>
 #include <sys/param.h>
 
 /* Compaction drops no pool, and a program that names one per request must not fill the trace. */

@@ -19,8 +19,8 @@ static bool lock_if_in_python(const struct python *python) {
     return false;
 }
 
-bool lock_with_site(struct trace_site *site, uint64_t bytes, enum tensor_fit fit,
-                    bool always_unwind) {
+bool lock_with_site_from(const uintptr_t *anchor, struct trace_site *site, uint64_t bytes,
+                         enum tensor_fit fit, bool always_unwind) {
     const struct python *python = python_find();
     start_if_needed();
     if (python->layout)
@@ -28,7 +28,7 @@ bool lock_with_site(struct trace_site *site, uint64_t bytes, enum tensor_fit fit
     *site = (struct trace_site){0};
     const char *no_unwinding = NULL;
     if (session_is_recording() && (always_unwind || !lock_if_in_python(python)))
-        site->native_stack = native_stack_lock_and_intern(&no_unwinding);
+        site->native_stack = native_stack_lock_and_intern(anchor, &no_unwinding);
     if (!session_is_locked())
         return false;
     sample_host_if_due();
@@ -36,5 +36,27 @@ bool lock_with_site(struct trace_site *site, uint64_t bytes, enum tensor_fit fit
         facts_write("no_native_stacks", no_unwinding);
     site->shape = pending_tensor_claim(bytes, fit);
     site->python_stack = python_stack_intern(python, backward_caller());
+    return true;
+}
+
+__attribute__((noinline)) bool lock_with_site(struct trace_site *site, uint64_t bytes,
+                                              enum tensor_fit fit, bool always_unwind) {
+    NATIVE_STACK_ANCHOR(anchor);
+    return lock_with_site_from(anchor, site, bytes, fit, always_unwind);
+}
+
+bool find_site_under_lock(const uintptr_t *anchor, struct trace_site *site, uint64_t bytes,
+                          enum tensor_fit fit, bool always_unwind) {
+    const struct python *python = python_find(); /* the session's start has found it */
+    if (RARELY(python_exit_wants_events()) && python->layout)
+        return false;
+    *site = (struct trace_site){.python_stack = python_stack_intern(python, backward_caller())};
+    if (always_unwind || !site->python_stack) {
+        site->native_stack = native_stack_recognise(anchor);
+        if (RARELY(!site->native_stack))
+            return false;
+    }
+    sample_host_if_due();
+    site->shape = pending_tensor_claim(bytes, fit);
     return true;
 }

@@ -67,7 +67,9 @@ static SIDE_PATH bool wait_to_take(void) {
     return false;
 }
 
-bool lock_take(void) { return !is_lost && (try_to_take() || wait_to_take()); }
+bool lock_take_if_free(void) { return !RARELY(is_lost || !try_to_take()); }
+
+bool lock_take(void) { return lock_take_if_free() || wait_to_take(); }
 
 bool lock_is_own(void) { return atomic_load_explicit(&owner, memory_order_relaxed) == thread_id(); }
 

@@ -8,6 +8,7 @@
 
 /* False if its owner has shown no sign of life for 5 s. It is then never taken again. */
 __attribute__((warn_unused_result)) bool lock_take(void);
+__attribute__((warn_unused_result)) bool lock_take_if_free(void);
 
 /* These two do nothing unless this thread has it. */
 void lock_release(void);

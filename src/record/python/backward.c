@@ -2,18 +2,24 @@
 
 #include "record/core/hook_guard.h"
 #include "record/process/lock.h"
-#include "record/python/python_stack.h"
 
 #include <unwind.h>
 
 /* These change under the session's lock. With one caller, the exclusive or of all frames is its
  * frame. */
-static _Atomic unsigned callers;
-static _Atomic uintptr_t frames;
+static unsigned callers;
+static uintptr_t frames;
+static struct lent_frames loan;
 
 static __thread bool is_engine_thread;
 static __thread unsigned depth;
 static __thread uintptr_t own_frame;
+
+static void set_callers(unsigned count, uintptr_t all_frames) {
+    callers = count;
+    frames = all_frames;
+    loan = (struct lent_frames){.innermost = count == 1 ? (const char *)all_frames : NULL};
+}
 
 /* Without the lock nothing is being recorded, so no frame is on loan. */
 static void enter(void) {
@@ -24,8 +30,7 @@ static void enter(void) {
     if (!lock_take())
         return;
     own_frame = (uintptr_t)python_innermost_frame(python);
-    callers++;
-    frames ^= own_frame;
+    set_callers(callers + 1, frames ^ own_frame);
     lock_release();
 }
 
@@ -35,8 +40,7 @@ static void leave(void) {
     HOOK_GUARD;
     if (!lock_take())
         return;
-    callers--;
-    frames ^= own_frame;
+    set_callers(callers - 1, frames ^ own_frame);
     lock_release();
 }
 
@@ -60,11 +64,8 @@ __attribute__((noinline)) void *backward_during(void *(*run)(const void *), cons
 
 void backward_adopt_thread(void) { is_engine_thread = true; }
 
-const char *backward_caller(void) {
-    return is_engine_thread && callers == 1 ? (const char *)frames : NULL;
+struct lent_frames *backward_caller(void) {
+    return is_engine_thread && loan.innermost ? &loan : NULL;
 }
 
-void backward_forget(void) {
-    callers = depth > 0;
-    frames = depth > 0 ? own_frame : 0;
-}
+void backward_forget(void) { set_callers(depth > 0, depth > 0 ? own_frame : 0); }

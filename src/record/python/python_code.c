@@ -17,7 +17,6 @@ struct content {
 };
 
 struct known_code {
-    struct memo_entry entry;
     uint32_t number;
     struct content content; /* points into the definition */
 };
@@ -89,8 +88,8 @@ uint32_t python_code_intern(const struct python *python, const char *code) {
     uint32_t number = define(python->layout, &content);
     if (!number)
         return 0;
-    known = known ?: memo_add(&known_codes, &key, sizeof *known);
+    known = known ?: memo_add(&known_codes, &key, sizeof *known, NULL);
     if (known)
-        *known = (struct known_code){known->entry, number, content};
+        *known = (struct known_code){number, content};
     return number;
 }

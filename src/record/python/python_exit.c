@@ -27,7 +27,7 @@ static SIDE_PATH bool is_safe_unwatched(void) {
     return python_holds_gil() || (ends_interpreter && !python_find()->is_finalizing());
 }
 
-bool python_frames_are_kept(void) { return is_watched || is_safe_unwatched(); }
+bool python_frames_are_kept(void) { return !RARELY(!is_watched) || is_safe_unwatched(); }
 
 bool python_take_gil_unless_exiting(int *gil) {
     gil_takers++;
@@ -162,8 +162,10 @@ void python_exit_see_look_up(const char *symbol, bool is_drivers) {
     errno = saved_errno;
 }
 
+bool python_exit_wants_events(void) { return !was_watched; }
+
 void python_exit_see_event(void) {
-    if (RARELY(!was_watched) && !is_watch_pending && is_safe_unwatched() &&
+    if (RARELY(python_exit_wants_events()) && !is_watch_pending && is_safe_unwatched() &&
         python_find()->this_thread() && python_api_find())
         watch_soon();
 }

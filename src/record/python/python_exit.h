@@ -15,6 +15,7 @@ void python_exit_see_look_up(const char *symbol, bool is_drivers);
 /* The same at each event in a Python that is known, without the lock. Another preload may have kept
  * the look-ups to itself. */
 void python_exit_see_event(void);
+bool python_exit_wants_events(void);
 
 /* Whether Python's frames stay in place until the session's lock, which is held, is released. */
 bool python_frames_are_kept(void);

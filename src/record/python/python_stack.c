@@ -86,16 +86,20 @@ static SIDE_PATH uint32_t intern_by_content(const struct python *python,
     return depth ? intern_numbers(numbers, 2 + 2 * depth) : 0;
 }
 
-static _Atomic bool cannot_restart;
+static const void *_Atomic lasting_interpreter; /* the main one, once it cannot be restarted */
 
-void python_stack_rule_out_restart(void) { cannot_restart = true; }
+void python_stack_rule_out_restart(void) {
+    const struct python *python = python_find();
+    if (python->layout && python->layout->code_version && python->main_interpreter)
+        lasting_interpreter = python->main_interpreter();
+}
 
 /* From 3.12 each code object has a serial number, its version, which no other object of that
  * interpreter ever gets. A subinterpreter, or a restarted one, counts from 1 again. A thread with
  * no state has only frames lent by PyTorch, which runs in the main interpreter. */
-static bool versions_are_unique(const struct python *python, const char *thread) {
-    return python->layout->code_version && cannot_restart && python->main_interpreter &&
-           (!thread || pointer_at(thread, THREAD_INTERPRETER) == python->main_interpreter());
+static bool versions_are_unique(const char *thread) {
+    const void *interpreter = lasting_interpreter;
+    return interpreter && (!thread || pointer_at(thread, THREAD_INTERPRETER) == interpreter);
 }
 
 /* Writes a word for each frame, of its code's version, its instruction and its owner, and returns
@@ -129,19 +133,30 @@ static SIDE_PATH struct memo_key read_versions(const struct python_layout *layou
     return (struct memo_key){words, depth + 2, memo_fold(folded, files)};
 }
 
-uint32_t python_stack_intern(const struct python *python, const char *outer_frames) {
-    if (!can_read(python))
-        return 0;
-    const char *thread = python->this_thread();
-    const char *parts[PARTS] = {innermost_frame_of(python->layout, thread), outer_frames};
-    if (!parts[0] && !parts[1])
-        return 0;
+static uint32_t intern_parts(const struct python *python, const char *thread,
+                             const char *const parts[PARTS]) {
     struct memo_key key = {0};
-    if (versions_are_unique(python, thread))
+    if (versions_are_unique(thread))
         key = read_versions(python->layout, parts);
     uint32_t number = key.count ? intern_recall(&key) : 0;
-    if (number)
+    if (!RARELY(!number))
         return number;
     number = intern_by_content(python, parts);
     return key.count ? intern_remember(&key, number) : number;
+}
+
+uint32_t python_stack_intern(const struct python *python, struct lent_frames *lent) {
+    if (RARELY(!can_read(python)))
+        return 0;
+    const char *thread = python->this_thread();
+    const char *own = innermost_frame_of(python->layout, thread);
+    if (!own && !lent)
+        return 0;
+    if (!own && lent->number && lent->numbered_in == session_generation())
+        return lent->number;
+    uint32_t number =
+        intern_parts(python, thread, (const char *[PARTS]){own, lent ? lent->innermost : NULL});
+    if (RARELY(!own))
+        *lent = (struct lent_frames){lent->innermost, number, session_generation()};
+    return number;
 }

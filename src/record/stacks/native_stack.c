@@ -7,30 +7,40 @@
 #include "record/stacks/binaries.h"
 #include "record/stacks/unwinder.h"
 
-#include <string.h>
+#include <sys/param.h>
 
 /* Learning a stack's words is slow. After a first burst, a program whose stacks never repeat gets
  * one lesson in this many captures, and plain unwinding for the rest. */
 enum { CAPTURES_PER_LESSON = 128, BURST_OF_LESSONS = 1024, MAX_STACKS_PER_ANCHOR = 16 };
 
+enum { WORDS_PER_TURN = 8 };
+
 struct known_stack {
-    struct memo_entry entry;
+    const struct known_stack *older; /* with the same anchor */
     uint32_t number; /* 0 if a stack that begins with these words has to be unwound each time */
-    uint32_t count;
+    uint32_t count;  /* a multiple of WORDS_PER_TURN: the last word is repeated to fill up */
     uint64_t packed[];
 };
 
 static struct memo known_stacks; /* by anchor */
 static unsigned debt;            /* in captures */
 
+static bool matches(const uintptr_t **place, uint64_t packed) {
+    *place += (int16_t)packed;
+    return !RARELY(**place != packed >> PLACE_BITS);
+}
+
+/* Unrolled by hand, since GCC 12 drops the pragma under LTO. */
 static bool is_on_the_stack(const struct known_stack *known, const uintptr_t *anchor) {
     const uintptr_t *place = anchor;
-#pragma GCC unroll 4
-    for (size_t i = 0; i < known->count; i++) {
-        place += (int16_t)known->packed[i];
-        if (*place != known->packed[i] >> PLACE_BITS)
+    const uint64_t *next = known->packed, *end = next + known->count;
+    do {
+        if (!(matches(&place, next[0]) && matches(&place, next[1]) && matches(&place, next[2]) &&
+              matches(&place, next[3]) && matches(&place, next[4]) && matches(&place, next[5]) &&
+              matches(&place, next[6]) && matches(&place, next[7])))
             return false;
-    }
+        next += WORDS_PER_TURN;
+    } while (next < end);
     return true;
 }
 
@@ -45,21 +55,26 @@ static const struct known_stack *recall(const uintptr_t *anchor) {
     for (int tried = 0; known && tried < MAX_STACKS_PER_ANCHOR; tried++) {
         if (is_on_the_stack(known, anchor))
             return known;
-        known = known->entry.older;
+        known = known->older;
     }
     return NULL;
 }
 
 static void remember(const struct stack_words *words, uint32_t number) {
-    size_t bytes = (size_t)words->count * sizeof *words->packed;
+    size_t count = roundup((size_t)words->count, WORDS_PER_TURN);
     uint64_t address = (uintptr_t)words->anchor;
     struct memo_key key = memo_key_of(&address, 1);
-    struct known_stack *known = memo_add(&known_stacks, &key, sizeof *known + bytes);
+    void *older = NULL;
+    struct known_stack *known =
+        memo_add(&known_stacks, &key, sizeof *known + count * sizeof *known->packed, &older);
     if (!known)
         return;
+    known->older = older;
     known->number = number;
-    known->count = (uint32_t)words->count;
-    memcpy(known->packed, words->packed, bytes);
+    known->count = (uint32_t)count;
+    uint64_t repeated = words->packed[words->count - 1] >> PLACE_BITS << PLACE_BITS;
+    for (size_t i = 0; i < count; i++)
+        known->packed[i] = i < (size_t)words->count ? words->packed[i] : repeated;
 }
 
 static uint32_t intern(const struct native_stack *stack, bool *is_all_in_files) {
@@ -109,9 +124,18 @@ static RARE_PATH uint32_t learn(const uintptr_t *anchor, uint64_t unloads, const
     return number;
 }
 
-USUAL_PATH __attribute__((noinline)) uint32_t native_stack_lock_and_intern(const char **trouble) {
-    __builtin_unwind_init(); /* puts the callers' registers in this frame, where they can be read */
-    const uintptr_t *anchor = __builtin_frame_address(0);
+uint32_t native_stack_recognise(const uintptr_t *anchor) {
+    if (RARELY(binaries_may_have_gone()))
+        return 0;
+    require_same_code_and_numbers(binaries_unloads());
+    const struct known_stack *known = recall(anchor);
+    if (RARELY(!known || !known->number))
+        return 0;
+    debt -= debt > 0;
+    return known->number;
+}
+
+uint32_t native_stack_lock_and_intern(const uintptr_t *anchor, const char **trouble) {
     uint64_t unloads = 0;
     *trouble = unwinder_prepare(&unloads);
     if (!session_lock() || *trouble)
@@ -122,7 +146,5 @@ USUAL_PATH __attribute__((noinline)) uint32_t native_stack_lock_and_intern(const
     if (known && known->number)
         return known->number;
     bool is_worth_learning = !known && debt < BURST_OF_LESSONS * CAPTURES_PER_LESSON;
-    uint32_t number = is_worth_learning ? learn(anchor, unloads, trouble) : unwind(trouble);
-    __asm__ volatile(""); /* a tail call would give up the anchor's frame */
-    return number;
+    return is_worth_learning ? learn(anchor, unloads, trouble) : unwind(trouble);
 }

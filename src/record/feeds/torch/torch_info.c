@@ -41,8 +41,15 @@ uint64_t torch_current_stream(int8_t device, const void *caller) {
         publish_stream_functions(&found, caller);
     if (!functions.current || !functions.handle)
         return TRACE_NO_STREAM;
+    /* To PyTorch, a device and an id are the stream, so they always give the same handle. */
+    static __thread struct {
+        struct torch_stream stream;
+        uint64_t handle;
+    } latest; /* zeros are no CUDA device's */
     struct torch_stream stream = functions.current(device);
-    return (uintptr_t)functions.handle(&stream);
+    if (RARELY(stream.id != latest.stream.id || stream.device != latest.stream.device))
+        latest = (__typeof__(latest)){stream, (uintptr_t)functions.handle(&stream)};
+    return latest.handle;
 }
 
 static void record_version(const char *package) {
