@@ -23,7 +23,12 @@ from hazards.support import content
 
 RECORDERS = {"oomtrace": [], "PyTorch, Python stacks": ["python"], "PyTorch, all stacks": ["all"]}
 OURS, THEIRS, _ = RECORDERS
-TURNS = {"steps": (3, 30), "pairs": (3000, 40), "large_pairs": (3000, 20)}  # count, rounds
+TURNS = {  # count, rounds
+    "steps": (3, 60),
+    "library_steps": (3, 60),
+    "pairs": (3000, 40),
+    "large_pairs": (3000, 20),
+}
 LIVE_BLOCKS = 100_000
 
 
@@ -34,6 +39,7 @@ def start_workers(folder: Path) -> dict[str, Worker]:
         workers[name] = Worker(folder, {**env, "PYTHONHASHSEED": "0"}, *arguments)
     for worker in workers.values():
         worker.ask("steps", 5)
+        worker.ask("library_steps", 5)
         # On one core, the backward pass's thread adds its work and no wait for a wake-up.
         for thread in Path(f"/proc/{worker.process.pid}/task").iterdir():
             os.sched_setaffinity(int(thread.name), {max(os.sched_getaffinity(0))})
@@ -107,13 +113,20 @@ def print_row(title: str, *cells: str) -> None:
     print("|", " | ".join([title, *cells, *[""] * (len(RECORDERS) - len(cells))]), "|", flush=True)
 
 
-def print_pytorch_rows(results: dict[str, Samples]) -> None:
-    steps = results["steps"]
-    title = (
-        f"Step of {1000 * statistics.median(steps['untraced']):.1f} ms and "
-        f"{results['allocations'][OURS][0]:.0f} allocations, against untraced"
+def print_step_rows(steps: Samples, details: str) -> None:
+    """A median leaves out what comes only now and then, such as making the file longer."""
+    title = f"Step of {1000 * statistics.median(steps['untraced']):.1f} ms {details}"
+    print_row(
+        f"{title}, against untraced",
+        *(spread(ratios(steps, name), "x", digits=3) for name in RECORDERS),
     )
-    print_row(title, *(spread(ratios(steps, name), "x", digits=3) for name in RECORDERS))
+    totals = (f"{sum(steps[name]) / sum(steps['untraced']):.3f}x" for name in RECORDERS)
+    print_row("The same, all turns added up", *totals)
+
+
+def print_pytorch_rows(results: dict[str, Samples]) -> None:
+    print_step_rows(results["steps"], f"and {results['allocations'][OURS][0]:.0f} allocations")
+    print_step_rows(results["library_steps"], "with `nn.Transformer`")
     for task, size in (("pairs", "1 KiB"), ("large_pairs", "4 MiB")):
         costs = {name: added(results[task], name) for name in RECORDERS}
         cells = (spread(cost, " µs", 1e6) for cost in costs.values())

@@ -3,6 +3,7 @@
 Each line of input names a function here and its count, and is answered with one number.
 """
 
+import functools
 import pickle
 import sys
 import time
@@ -36,12 +37,29 @@ def deeply(work: Callable[[], float]) -> float:
     return work()
 
 
-def steps(count: int, clock: Callable[[], float] = time.process_time) -> float:
+def timed(count: int, step: Callable[[], object], clock: Callable[[], float]) -> float:
     start = clock()
     for _ in range(count):
-        train_step(model, optimizer, tokens)
+        step()
     torch.cuda.synchronize()
     return (clock() - start) / count
+
+
+def steps(count: int, clock: Callable[[], float] = time.process_time) -> float:
+    return timed(count, lambda: train_step(model, optimizer, tokens), clock)
+
+
+@functools.cache
+def library_step() -> Callable[[], object]:
+    """PyTorch's own encoder and decoder, with dropout: other operators, under deeper stacks."""
+    net = torch.nn.Transformer(512, 8, 3, 3, batch_first=True, device=device)
+    sgd = torch.optim.SGD(net.parameters(), momentum=0.9)
+    text = torch.zeros(8, 256, 512, device=device)
+    return lambda: train_step(lambda batch: net(batch, batch), sgd, text)
+
+
+def library_steps(count: int) -> float:
+    return timed(count, library_step(), time.process_time)
 
 
 def steps_by_the_wall_clock(count: int) -> float:
