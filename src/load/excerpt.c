@@ -1,5 +1,6 @@
 #include "load/excerpt.h"
 
+#include "base/folder.h"
 #include "base/parallel.h"
 #include "base/sort.h"
 
@@ -7,11 +8,12 @@
 
 enum {
     COST_OF_A_TRACE = 128 << 10, /* however short */
-    /* What one thread reads and replays in about half a second. */
-    BYTES_FOR_A_THREAD = 64 << 20,
+    /* What one thread reads and replays in about a fifth of a second. */
+    BYTES_FOR_A_THREAD = 32 << 20,
     /* Those on the subject's card may be the very cause, so they are worth a longer wait. */
-    SHARERS_FACTOR = 2,
+    SHARERS_FACTOR = 3,
     MOST_TROUBLED = 3,
+    EARLY_BYTES = 64 << 10, /* most processes have named their cards by then */
     SEARCH_LIMIT_US = 700 * 1000,
 };
 
@@ -21,6 +23,7 @@ enum tie { FIRST_IN_TROUBLE, ON_THE_CARD, IN_TROUBLE, ON_THE_MACHINE, UNRELATED 
 struct sibling {
     const struct glance *glance;
     enum nearness nearness;
+    bool is_unsearched; /* there was no time to find out which cards it has */
     enum tie tie;
 };
 
@@ -43,6 +46,17 @@ uint64_t cost_of_reading(const GPtrArray *glances, const struct process *known) 
     return cost;
 }
 
+bool run_is_large(const char *folder, const struct process *known) {
+    g_autoptr(GPtrArray) paths = folder_entries(folder, TRACE_SUFFIX, NULL);
+    uint64_t cost = 0;
+    for (guint i = 0; i < paths->len && cost <= SMALL_RUN_BYTES; i++) {
+        struct glance *glance = glance_at(paths->pdata[i]);
+        cost += glance_is_of(glance, known) ? 0 : cost_of(glance);
+        glance_free(glance);
+    }
+    return cost > SMALL_RUN_BYTES;
+}
+
 /* Each container has a host name of its own, but the boot ID is the kernel's. */
 static bool is_on_machine_of(const struct glance *glance, const struct process *subject) {
     const char *identity = catalog_fact(subject->catalog, "identity");
@@ -56,17 +70,19 @@ static void find_nearness(size_t index, void *context) {
     struct sibling *sibling = &g_array_index(survey->siblings, struct sibling, index);
     const struct glance *glance = sibling->glance;
     const struct refusal *failure = survey->failure;
+    const struct card *card = failure && failure->memory != MEMORY_PINNED
+                                  ? catalog_card(survey->subject->catalog, failure->origin.device)
+                                  : NULL;
+    sibling->nearness = NEAR_MAYBE_ON_CARD;
     if (!is_on_machine_of(glance, survey->subject) ||
         glance_ended_at_us(glance) < survey->from_us ||
-        glance->header.start_realtime_ns / 1000 > survey->until_us)
+        glance->header.start_realtime_ns / 1000 > survey->until_us) {
         sibling->nearness = NEAR_NOT_AT_ALL;
-    else if (!failure || failure->memory == MEMORY_PINNED ||
-             g_get_monotonic_time() > survey->search_deadline_us ||
-             glance_has_card(glance,
-                             catalog_card(survey->subject->catalog, failure->origin.device)))
-        sibling->nearness = NEAR_MAYBE_ON_CARD;
-    else
-        sibling->nearness = NEAR_ON_OTHER_CARD;
+    } else if (card && !glance_has_card(glance, card, EARLY_BYTES)) {
+        sibling->is_unsearched = g_get_monotonic_time() > survey->search_deadline_us;
+        if (!sibling->is_unsearched && !glance_has_card(glance, card, SIZE_MAX))
+            sibling->nearness = NEAR_ON_OTHER_CARD;
+    }
 }
 
 /* Where no mark was left, a bad ending is the next best sign. UINT64_MAX if there is none, or if it
@@ -107,11 +123,12 @@ static void rank_siblings(struct survey *survey) {
     FOR_EACH(struct sibling, sibling, siblings) {
         bool is_troubled =
             sibling_index < MOST_TROUBLED && trouble_at_us(survey, sibling->glance) != UINT64_MAX;
-        sibling->tie = is_troubled && sibling_index == 0         ? FIRST_IN_TROUBLE
-                       : sibling->nearness == NEAR_MAYBE_ON_CARD ? ON_THE_CARD
-                       : is_troubled                             ? IN_TROUBLE
-                       : sibling->nearness == NEAR_ON_OTHER_CARD ? ON_THE_MACHINE
-                                                                 : UNRELATED;
+        bool is_on_card = sibling->nearness == NEAR_MAYBE_ON_CARD && !sibling->is_unsearched;
+        sibling->tie = is_troubled && sibling_index == 0      ? FIRST_IN_TROUBLE
+                       : is_on_card                           ? ON_THE_CARD
+                       : is_troubled                          ? IN_TROUBLE
+                       : sibling->nearness != NEAR_NOT_AT_ALL ? ON_THE_MACHINE
+                                                              : UNRELATED;
     }
     g_array_sort(siblings, by_tie);
 }

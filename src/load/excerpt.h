@@ -10,6 +10,9 @@
 /* What it takes to read all these traces but that of `known`, in bytes. */
 uint64_t cost_of_reading(const GPtrArray *glances, const struct process *known);
 
+/* Whether that is more than for a small run. It looks at no more traces than it has to. */
+bool run_is_large(const char *folder, const struct process *known);
+
 /* The subject, which is shared and not read again, with those of `glances` that matter to it. All
  * are read if they cost no more than `whole_up_to`. The rest are among the run's `left_out`. */
 struct run *excerpt_around(struct process *subject, const GPtrArray *glances, uint64_t whole_up_to);

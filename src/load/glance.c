@@ -127,13 +127,13 @@ uint64_t glance_ended_at_us(const struct glance *glance) {
 }
 
 /* A card's definition holds its UUID as plain bytes, and compaction keeps it. */
-bool glance_has_card(const struct glance *glance, const struct card *card) {
+bool glance_has_card(const struct glance *glance, const struct card *card, size_t length) {
     uint8_t uuid[UUID_BYTES];
     struct parts parts;
     if (!card->uuid || !parts_open(&parts, glance->original, NULL))
         return true;
     uuid_parse(card->uuid, uuid);
-    bool has_it = memmem(parts.start.data, parts.start.end, uuid, sizeof uuid);
+    bool has_it = memmem(parts.start.data, MIN(parts.start.end, length), uuid, sizeof uuid);
     parts_clear(&parts);
     return has_it;
 }

@@ -36,5 +36,5 @@ bool glance_is_of(const struct glance *glance, const struct process *process);
 bool glance_is_on_this_host(const struct glance *glance);
 /* Since 1970; UINT64_MAX if the trace has no ending. */
 uint64_t glance_ended_at_us(const struct glance *glance);
-/* Whether the process has ever used that card. It searches the file's bytes and decodes none. */
-bool glance_has_card(const struct glance *glance, const struct card *card);
+/* Whether that much of the trace may name the card. It searches the bytes and decodes none. */
+bool glance_has_card(const struct glance *glance, const struct card *card, size_t length);

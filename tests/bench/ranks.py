@@ -18,6 +18,7 @@ from harness import BUILD, LAUNCHER, MIB, environment, replay
 
 MOST_SECONDS, MOST_LINES, MOST_GROWTH = 3, 300, 12
 SHAPES = [(512, 5), (64, 50)]  # ranks, and MiB for each
+ON_A_NODE = 8
 missed = []
 
 
@@ -88,14 +89,16 @@ def beside(count, mib, pairs):
         _, ended = end(start(folder, 0, launcher=[LAUNCHER], traced=False), b"x")
         print(f"| {shape} | a clean exit under `oomtrace-run` | | {ended:.2f} |")
         began = time.monotonic()
-        for rank in ranks:
+        for rank in ranks[:ON_A_NODE]:
             rank.stdin.write(b"f")
-        for rank in ranks:
+        for rank in ranks[:ON_A_NODE]:
             rank.stderr.read()
-            rank.wait()
         ended = time.monotonic() - began
+        for rank in ranks:
+            rank.kill()
+            rank.wait()
         saved = (run / "report.txt").read_text()
-        print(f"| {shape} | all fail at once, on {os.cpu_count()} cores | | {ended:.2f} |")
+        print(f"| {shape} | {ON_A_NODE} fail at once, on their shared card | | {ended:.2f} |")
         began = time.monotonic()
         whole = replay(run).stdout
         ended = time.monotonic() - began

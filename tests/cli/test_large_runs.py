@@ -21,7 +21,7 @@ from harness import (
 )
 
 LENGTH_AT, PID_AT = 16, 48  # in a trace's header
-UNKNOWN_RECORD = 127
+UNKNOWN_RECORD = 126
 
 
 def lengthen(trace, mib):

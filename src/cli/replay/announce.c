@@ -53,10 +53,6 @@ static bool save_run(const struct task *task, struct siblings *siblings,
     return saved;
 }
 
-static bool is_large(const struct task *task, const struct siblings *siblings) {
-    return cost_of_reading(siblings->glances, task->process) > SMALL_RUN_BYTES;
-}
-
 /* Under oomtrace-run none prints, since that reports at the end. */
 static bool claim_report(const struct task *task) {
     return (setting(LAUNCH_VARIABLE) ? claim_saving : claim_screen)(
@@ -95,17 +91,16 @@ bool announce(const struct task *task) {
     if (has_trouble)
         mark_trouble(task->process, failure);
     bool is_first = has_trouble && claim_report(task);
-    struct siblings siblings = {.glances = glances_in(task->folder)};
     /* Ranks that fail together would all read each other, and hold up the one that prints. */
-    if (has_trouble && !is_first && is_large(task, &siblings)) {
+    if (has_trouble && !is_first && run_is_large(task->folder, task->process)) {
         say_it_failed_too(task, failure);
-    } else {
-        struct diagnosis *diagnosis = diagnose_own(task, &siblings);
-        if (diagnosis->scene->kind != AT_END ||
-            (diagnosis->findings->len && !forecast_in(diagnosis)))
-            print_and_save(task, &siblings, diagnosis, has_trouble ? is_first : claim_report(task));
-        diagnosis_free(diagnosis);
+        return true;
     }
+    struct siblings siblings = {.glances = glances_in(task->folder)};
+    struct diagnosis *diagnosis = diagnose_own(task, &siblings);
+    if (diagnosis->scene->kind != AT_END || (diagnosis->findings->len && !forecast_in(diagnosis)))
+        print_and_save(task, &siblings, diagnosis, has_trouble ? is_first : claim_report(task));
+    diagnosis_free(diagnosis);
     siblings_clear(&siblings);
     return true;
 }
@@ -118,7 +113,7 @@ bool refresh(const struct task *task) {
     struct siblings siblings = {.glances = glances_in(task->folder)};
     const char *caught = phrase_count(task->run->failures->len + task->process->dropped_failures,
                                       "out-of-memory error");
-    if (is_large(task, &siblings) &&
+    if (run_is_large(task->folder, task->process) &&
         !claim_saving(task->folder, task->process->header.pid, process_wall_us(task->process, 0)))
         save_symbols(task->process);
     else if (save_run(task, &siblings, NULL))
