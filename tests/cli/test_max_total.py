@@ -7,9 +7,9 @@ import struct
 import subprocess
 
 import pytest
-from harness import MIB, PROGRAMS, environment, run_steps
+from harness import BUILD, MIB, PROGRAMS, environment, execute, run_steps
 
-ENDING_AT = 52  # in a trace's header
+ENDING_AT, COMPACTIONS_AT = 52, 68  # in a trace's header
 
 
 def serve(folder, steps="alloc:1", **settings):
@@ -136,3 +136,14 @@ def test_a_bad_size_is_named_once_and_removes_nothing(tmp_path, size):
     (line,) = run_steps(tmp_path, "alloc:1", OOMTRACE_MAX_TOTAL=size).stderr.splitlines()
     assert line.startswith(f"oomtrace: ignoring OOMTRACE_MAX_TOTAL={size}: give a size")
     assert old.exists()
+
+
+def test_a_compacted_trace_is_still_known_by_its_opening(tmp_path):
+    command = [BUILD / "bench/rank", "10", "300000"]
+    env = environment(tmp_path, OOMTRACE_MAX_SIZE="2M")
+    execute(command, tmp_path, env, input="x")
+    (trace,) = traces(tmp_path)
+    assert struct.unpack_from("<I", trace.read_bytes(), COMPACTIONS_AT) > (0,)
+    os.truncate(trace, 2 * MIB)
+    squeeze(tmp_path)
+    assert not trace.exists()

@@ -89,7 +89,7 @@ void add_other_findings(struct parts *parts, const GArray *findings) {
 }
 
 /* JSON has them all. */
-enum { MOST_NOTES_OF_A_KIND = 4 };
+enum { MOST_NOTES_OF_A_KIND = 16 };
 
 /* Of those before `end`. */
 static guint count_of_kind(const GArray *caveats, guint end, const void *kind) {

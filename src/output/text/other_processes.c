@@ -42,17 +42,17 @@ static const struct group *group_listed_at(const GArray *groups, guint row) {
 static void put_groups(struct screen *screen, const struct scene *scene, const GArray *groups,
                        struct report_options options) {
     guint rows = report_rows(options, groups->len);
-    screen_section(screen, rows < groups->len
-                               ? phrase("Processes, in groups that are alike: %u of %u groups",
-                                        rows, groups->len)
-                               : "Processes, in groups that are alike");
+    screen_heading(screen,
+                   groups->len < scene->states->len ? "Processes, in groups that are alike"
+                                                    : "Processes",
+                   rows, groups->len);
     for (guint row = 0; row < rows; row++) {
         const struct group *group = group_listed_at(groups, row);
         screen_put(screen, PLAIN, "    ");
         screen_paragraph(screen,
                          phrase("%s: %s", phrase_members(group), standing_of(scene, group)));
         screen_put(screen, PLAIN, "      ");
-        screen_paragraph(screen, phrase("held %s%s; at most %s in use",
+        screen_paragraph(screen, phrase("held %s%s; peak in use %s",
                                         phrase_range(group->least_held, group->most_held),
                                         against(group, group_listed_at(groups, 0)),
                                         phrase_range(group->least_peak, group->most_peak)));

@@ -13,7 +13,7 @@ import tempfile
 import time
 from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "support"))
+sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "support"))
 from harness import BUILD, LAUNCHER, MIB, environment, replay
 
 MOST_SECONDS, MOST_LINES, MOST_GROWTH = 3, 300, 12
