@@ -53,17 +53,10 @@ bool copy_trace_home(const char *trace, bool for_good) {
     return done;
 }
 
-/* A process in another container may look dead from here. The kernel grants this lease only on a
- * file that no one else has open or mapped. */
+/* A process in another container may look dead from here. */
 static bool is_own_and_unused(const char *path) {
-    int fd = open_regular_file(path, O_RDONLY);
-    if (fd < 0)
-        return false;
     struct stat file;
-    bool is_unused =
-        fstat(fd, &file) == 0 && file.st_uid == geteuid() && fcntl(fd, F_SETLEASE, F_WRLCK) == 0;
-    close(fd);
-    return is_unused;
+    return lstat(path, &file) == 0 && file.st_uid == geteuid() && file_use(path) == UNUSED;
 }
 
 void bring_orphans_home(const char *trace) {
