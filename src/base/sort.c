@@ -19,7 +19,7 @@ static void sort_by_digit(const struct keyed *from, struct keyed *to, guint coun
 
 void sort_pointers_by_number(GPtrArray *array, size_t offset) {
     guint count = array->len;
-    g_autofree struct keyed *room = g_new0(struct keyed, 2 * (size_t)count + 1);
+    struct keyed *room = g_new0(struct keyed, 2 * (size_t)count + 1);
     struct keyed *sorted = room, *spare = room + count;
     uint64_t varying = 0;
     bool is_sorted = true;
@@ -39,4 +39,5 @@ void sort_pointers_by_number(GPtrArray *array, size_t offset) {
     }
     for (guint i = 0; i < count; i++)
         array->pdata[i] = sorted[i].pointer;
+    g_free(room);
 }

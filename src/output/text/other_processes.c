@@ -96,7 +96,9 @@ void put_other_processes(struct screen *screen, const struct scene *scene,
         if (group->states->pdata[0] == scene->lead_state)
             continue;
         int room = limit - CLOSING_LINES - screen->lines;
-        unshown -= try_process(screen, scene, group, options, room / (int)waiting--) ||
+        int share = room / (int)MAX(waiting, 1);
+        waiting--;
+        unshown -= try_process(screen, scene, group, options, share) ||
                    try_process(screen, scene, group, brief, room);
     }
     if (!unshown)
