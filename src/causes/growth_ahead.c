@@ -68,7 +68,7 @@ static GArray *suspects_in(const struct scene *scene) {
             ends_too_soon(scene, state->memory) && read_on++ < MOST_READ_ON
                 ? memory_replay(state->process, SIZE_MAX, state->process->last_us)
                 : NULL;
-        add_suspects(suspects, scene->run, to_end ?: state->memory);
+        add_suspects(suspects, scene->shown, to_end ?: state->memory);
         g_clear_pointer(&to_end, memory_free);
     }
     SORT_BY(struct suspect, risen, descending, suspects);

@@ -6,7 +6,8 @@
 static enum weight detect(struct analysis *analysis, void *figures) {
     const struct refusal *request = analysis->request;
     if (!request->pool || request->pool->framework != &generic_framework ||
-        request->driver_refusals || !analysis->device || shortage_of(analysis))
+        request->driver_refusals || !analysis->device || !analysis->device->card->capacity ||
+        shortage_of(analysis))
         return ABSENT;
     struct rise rise = rise_of(analysis);
     if (!rise.leaks || leak_oldest(top_leak(&rise))->pool != request->pool ||

@@ -265,7 +265,7 @@ static struct scene *scene_part_new(struct scene *whole) {
 struct scene *scene_new_with(const struct run *run, struct moment moment,
                              const struct refusal *failure, struct rider rider) {
     struct scene *scene = g_new0(struct scene, 1);
-    scene->run = run;
+    scene->run = scene->shown = run;
     scene->failure = failure;
     scene->broken = first_broken(run);
     const struct run *whole = run->whole ?: run;

@@ -24,6 +24,7 @@ struct process_state {
 
 struct scene {
     const struct run *run;
+    const struct run *shown; /* that, or in a `whole` the part that was asked for */
     enum moment_kind kind;
     uint64_t time_us; /* since the run's first process began */
     const struct refusal *failure;
