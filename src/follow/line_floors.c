@@ -110,11 +110,10 @@ static void join_pairs(struct line_floors *floors) {
 
 /* Returns whether nothing is left. */
 static gboolean drop_first(void *place, void *slices, void *unused) {
-    static const uint64_t nothing[SLICES];
-    uint64_t *values = slices;
-    memmove(values, values + 1, (SLICES - 1) * sizeof *values);
-    values[SLICES - 1] = 0;
-    return memcmp(values, nothing, sizeof nothing) == 0;
+    uint64_t *values = slices, any = 0;
+    for (size_t i = 0; i < SLICES; i++)
+        any |= values[i] = i + 1 < SLICES ? values[i + 1] : 0;
+    return !any;
 }
 
 static void close_slice(struct closing closing) {

@@ -20,7 +20,7 @@ from watching import Stage, eventually
 STEADY = BUILD / "bench/steady"
 STEP_EVENTS = 2 * 579
 FASTEST_RATE = 143_000  # events a second, of workload.py at 8.1 ms a step
-SECONDS = 100  # which takes in a compaction
+STEPS = 15_000  # which take in compactions
 RANKS = 256
 
 
@@ -60,13 +60,13 @@ def in_every_form(stage: Stage) -> dict[str, subprocess.Popen]:
     return watchers
 
 
-def print_costs(watchers: dict[str, subprocess.Popen], work: Callable[[], object]) -> None:
+def print_costs(watchers: dict[str, subprocess.Popen], work: Callable[[], float]) -> None:
+    """`work` returns the seconds that it stands for."""
     before = {form: processor_seconds(watcher) for form, watcher in watchers.items()}
-    start = time.monotonic()
-    work()
+    seconds = work()
     print("| Form | Share of a core | Heap |\n|---|---|---|")
     for form, watcher in watchers.items():
-        share = (processor_seconds(watcher) - before[form]) / (time.monotonic() - start)
+        share = (processor_seconds(watcher) - before[form]) / seconds
         print(f"| {form} | {share:.2%} | {resident_mib(watcher, 'RssAnon'):.1f} MiB |")
 
 
@@ -87,15 +87,15 @@ def measure_time(stage: Stage) -> None:
     watchers = in_every_form(stage)
     plain, steps = untraced(300), []
 
-    def train() -> None:
-        end = time.monotonic() + SECONDS
-        while time.monotonic() < end:
-            steps.append(traced(100))
+    def train() -> float:
+        """The job's processor time, so that a busy machine does not flatter the result."""
+        steps.append(traced(STEPS))
+        return steps[0] * STEPS
 
     print_costs(watchers, train)
-    plain, step = (plain + untraced(300)) / 2, sum(steps) / len(steps)
-    rate = 100 * len(steps) * STEP_EVENTS / SECONDS
-    print(f"\n{rate:,.0f} events a second, and {compactions(stage)} compactions.")
+    plain, step = (plain + untraced(300)) / 2, steps[0]
+    print(f"\n{STEP_EVENTS / step:,.0f} events a second, and {compactions(stage)} compactions.")
+    assert compactions(stage)
     print(f"The step took {plain * 1e3:.1f} ms untraced, and {step * 1e3:.1f} ms when watched.")
 
 
@@ -120,7 +120,7 @@ def measure_ranks(stage: Stage) -> None:
         env = environment(stage.folder, OOMTRACE_RUN="run", RANK=rank)
         stage.start(STEADY, STEP_EVENTS * 3600, STEP_EVENTS, env=env, stderr=None)
     eventually(lambda: len(list(stage.folder.glob("*/run/*.oomtrace"))) == RANKS)
-    print_costs(in_every_form(stage), lambda: time.sleep(30))
+    print_costs(in_every_form(stage), lambda: time.sleep(30) or 30)
     processes = json.loads((stage.folder / "json").read_text())["processes"]
     assert [process["ended"] for process in processes] == ["running"] * RANKS
     size = (stage.folder / "prometheus").stat().st_size / MIB

@@ -6,6 +6,7 @@ import shutil
 import signal
 import struct
 import subprocess
+import time
 
 import pytest
 from built_trace import Ending, Machine
@@ -76,7 +77,8 @@ def test_peaks_and_failures_outlast_compactions(stage):
     job.do("kept = block(10); drop(block(1500, offset=0))")
     job.do("for line in range(1, 9): fail(('early.py', line)); free(malloc(1))")
     before = stream.fresh()
-    while compactions(stage.folder) < 3:
+    # On a busy machine the recorder may thin the trace instead, which drops no failure.
+    while compactions(stage.folder) < 3 or len(replay_json(folder=stage.folder)["failures"]) == 8:
         job.do("churn(10_000)")
         stream.fresh()
     job.end()
@@ -196,6 +198,33 @@ def test_a_spike_leaves_the_recent_peak_and_stays_in_the_trend(tmp_path):
     points, length = in_use["trend"]["points"], in_use["trend"]["slice"]
     quiet = int(1000 / length) - 1
     assert points == [800 * MIB] + [0] * quiet + [100 * MIB] * (len(points) - 1 - quiet)
+
+
+def test_growth_is_of_the_last_minutes_of_a_long_run(tmp_path):
+    machine = Machine(100_000)
+    job = machine.process()
+    job.drop(job.tensor(50_000))
+    for second in range(0, 3 * 3600, 20):
+        machine.clock = job.file.clock = iter(range((second + 1) * 10**6, 10**12))
+        job.tensor(2, at="late.py:1" if second > 9600 else "early.py:1")
+    machine.write(tmp_path)
+    (line,) = devices_in(update_of(tmp_path))[0]["growing"]
+    assert line["place"] == "late.py:1"
+    assert 300 < line["seconds"] < 1020
+    assert line["bytes"] / line["seconds"] == pytest.approx(2 * MIB / 20)
+
+
+@pytest.mark.parametrize(("silence", "ended"), [(70, "running"), (400, "unknown")])
+def test_a_process_on_another_host_runs_until_it_has_long_been_silent(tmp_path, silence, ended):
+    machine = Machine(1000)
+    job = machine.process()
+    job.tensor(100)
+    job.end(Ending.NONE)
+    machine.write(tmp_path)
+    with (tmp_path / "job-101.oomtrace").open("r+b") as file:
+        file.seek(24)
+        file.write(struct.pack("<Q", time.time_ns() - silence * 10**9))
+    assert update_of(tmp_path)["processes"][0]["ended"] == ended
 
 
 def test_damaged_and_foreign_files_are_named_and_the_rest_is_shown(stage):
