@@ -142,13 +142,10 @@ static const char *marked_if_simulated(const struct run *run, const char *headin
     return heading && run_is_simulated(run) ? phrase("(simulated) %s", heading) : heading;
 }
 
-struct diagnosis *diagnose(const struct run *run, struct moment moment,
-                           const struct refusal *failure) {
-    /* At a pool's failure, the two longest passes go beside the scene's own. */
-    bool is_at_failure = scene_kind_for(run, moment.kind, failure) == AT_FAILURE;
-    struct replay_job *replay = is_at_failure ? replay_start(failure) : NULL;
-    struct repetition_search *search = replay ? repetition_search_before(failure) : NULL;
-    struct scene *scene = scene_new_with(run, moment, failure, repetition_search_rider(search));
+/* It takes over all three. The last two may be NULL. */
+static struct diagnosis *diagnosis_of(struct scene *scene, struct replay_job *replay,
+                                      struct repetition_search *search) {
+    const struct run *run = scene->run;
     const struct scene *whole = scene->whole ?: scene;
     struct analysis *analysis = analysis_new(whole, subject_of(whole));
     replay_hand_over(replay, analysis);
@@ -168,6 +165,20 @@ struct diagnosis *diagnose(const struct run *run, struct moment moment,
                                     own};
     strings_set_current(callers);
     return diagnosis;
+}
+
+struct diagnosis *diagnose(const struct run *run, struct moment moment,
+                           const struct refusal *failure) {
+    /* At a pool's failure, the two longest passes go beside the scene's own. */
+    bool is_at_failure = scene_kind_for(run, moment.kind, failure) == AT_FAILURE;
+    struct replay_job *replay = is_at_failure ? replay_start(failure) : NULL;
+    struct repetition_search *search = replay ? repetition_search_before(failure) : NULL;
+    struct scene *scene = scene_new_with(run, moment, failure, repetition_search_rider(search));
+    return diagnosis_of(scene, replay, search);
+}
+
+struct diagnosis *diagnose_peak(const struct scene *end) {
+    return diagnosis_of(scene_new_at_peak(end), NULL, NULL);
 }
 
 struct diagnosis *diagnose_default(const struct run *run) {

@@ -25,6 +25,8 @@ static inline const struct process *forecast_in(const struct diagnosis *diagnosi
 
 struct diagnosis *diagnose(const struct run *run, struct moment moment,
                            const struct refusal *failure);
+/* From a scene of the end, which must outlive it. */
+struct diagnosis *diagnose_peak(const struct scene *end);
 /* At whatever went wrong. */
 struct diagnosis *diagnose_default(const struct run *run);
 void diagnosis_free(struct diagnosis *diagnosis);

@@ -1,9 +1,9 @@
 #include "follow/lane.h"
 
 struct lane *lane_new(struct memory *memory, int where) {
-    struct course course = {.whole = ALL_HIGHS, .recent = RECENT_HIGHS};
+    struct levels levels = {.whole = ALL_HIGHS, .recent = RECENT_HIGHS};
     struct lane *lane = g_new(struct lane, 1);
-    *lane = (struct lane){where, memory, course, course, .floors = line_floors_new()};
+    *lane = (struct lane){where, memory, levels, levels, .floors = line_floors_new()};
     return lane;
 }
 
@@ -25,22 +25,22 @@ void lane_restart(struct lane *lane, struct memory *memory) {
     lane->memory = memory;
 }
 
-static void raise_course(struct course *course, uint64_t value, uint64_t from_us, uint64_t to_us) {
-    highs_raise(&course->whole, value, from_us, to_us);
-    highs_raise(&course->recent, value, from_us, to_us);
+static void raise_levels(struct levels *levels, uint64_t value, uint64_t from_us, uint64_t to_us) {
+    highs_raise(&levels->whole, value, from_us, to_us);
+    highs_raise(&levels->recent, value, from_us, to_us);
 }
 
 /* The memory's timeline has no span, so its last point is the highest since it was begun anew here.
  * A compacted trace gives lower bounds, so to replay a time again changes nothing. */
-static void take_from(struct timeline *timeline, struct course *course, uint64_t from_us,
+static void take_from(struct timeline *timeline, struct levels *levels, uint64_t from_us,
                       uint64_t to_us) {
     uint64_t still_us = MIN(to_us, from_us | (FINEST_SLICE_US - 1));
-    raise_course(course, timeline->highest[TIMELINE_POINTS - 1], from_us, still_us);
-    raise_course(course, timeline->now, still_us, to_us);
-    course->now = timeline->now;
-    if (timeline->peak > course->peak) {
-        course->peak = timeline->peak;
-        course->peak_us = timeline->peak_us;
+    raise_levels(levels, timeline->highest[TIMELINE_POINTS - 1], from_us, still_us);
+    raise_levels(levels, timeline->now, still_us, to_us);
+    levels->now = timeline->now;
+    if (timeline->peak > levels->peak) {
+        levels->peak = timeline->peak;
+        levels->peak_us = timeline->peak_us;
     }
     timeline->start_us = timeline->end_us = to_us;
     timeline->highest[TIMELINE_POINTS - 1] = timeline->now;
@@ -54,10 +54,10 @@ void lane_advance(struct lane *lane, uint64_t from_us, uint64_t to_us) {
 }
 
 /* A long slice may owe its height to a time that is not recent. */
-static void add_slice(struct course *course, uint64_t value, uint64_t from_us, uint64_t end_us) {
-    highs_raise(&course->whole, value, from_us, end_us - 1);
+static void add_slice(struct levels *levels, uint64_t value, uint64_t from_us, uint64_t end_us) {
+    highs_raise(&levels->whole, value, from_us, end_us - 1);
     if (end_us - from_us <= RECENT_SLICE_US)
-        highs_raise(&course->recent, value, from_us, end_us - 1);
+        highs_raise(&levels->recent, value, from_us, end_us - 1);
 }
 
 void lane_add_history(struct lane *lane, const struct trace_record *record) {
@@ -76,7 +76,7 @@ const struct card *lane_card(const struct lane *lane) {
     return catalog_card(lane->memory->process->catalog, lane->where);
 }
 
-const struct course *lane_in_use(const struct lane *lane) {
+const struct levels *lane_in_use(const struct lane *lane) {
     const struct usage *usage = memory_usage_if_any(lane->memory, lane->where);
     return usage_in_use(usage) == &usage->in_pools ? &lane->in_pools : &lane->held;
 }

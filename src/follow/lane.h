@@ -6,7 +6,7 @@
 #include "scene/inventory.h"
 
 /* How one quantity has gone. Every record counts, so its highs are true ones. */
-struct course {
+struct levels {
     uint64_t now, peak, peak_us;
     struct highs whole, recent;
 };
@@ -23,7 +23,7 @@ struct leak_verdict {
 struct lane {
     int where;
     struct memory *memory; /* its follower's */
-    struct course held, in_pools;
+    struct levels held, in_pools;
     struct line_floors *floors;
     struct leak_verdict leak;
 
@@ -47,7 +47,7 @@ void lane_restart(struct lane *lane, struct memory *memory);
 
 const struct card *lane_card(const struct lane *lane);
 /* As usage_in_use() chooses. */
-const struct course *lane_in_use(const struct lane *lane);
+const struct levels *lane_in_use(const struct lane *lane);
 /* Of the present moment, with no census. Only the second gives it lines and libraries. */
 struct inventory *lane_inventory(struct lane *lane);
 struct inventory *lane_sources(struct lane *lane);

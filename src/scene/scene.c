@@ -19,12 +19,13 @@ static bool outranks(int where, uint64_t bytes, int best_where, uint64_t best_by
     return best_where == ON_HOST;
 }
 
-static struct anchor find_peak(const struct run *run) {
+static struct anchor find_peak(const struct run *run, const struct scene *end) {
     struct anchor peak = {.wall_us = run_end_us(run)};
     uint64_t most = 0;
     int most_where = ON_HOST;
     FOR_EACH(const struct process, process, run->processes) {
-        struct memory *memory = memory_replay(process, SIZE_MAX, process->last_us);
+        struct memory *memory = end ? scene_state(end, process)->memory
+                                    : memory_replay(process, SIZE_MAX, process->last_us);
         for (int where = ON_HOST; where < TRACE_MAX_DEVICES; where++) {
             const struct usage *usage = memory_usage_if_any(memory, where);
             const struct timeline *in_use = usage ? usage_in_use(usage) : NULL;
@@ -36,7 +37,8 @@ static struct anchor find_peak(const struct run *run) {
             peak = (struct anchor){process, in_use->peak_offset,
                                    process_wall_us(process, in_use->peak_us)};
         }
-        memory_free(memory);
+        if (!end)
+            memory_free(memory);
     }
     return peak;
 }
@@ -125,7 +127,7 @@ static struct anchor find_anchor(const struct scene *scene, struct moment moment
         return (struct anchor){scene->broken, scene->broken->sticky.offset,
                                sticky_wall_us(scene->broken)};
     if (scene->kind == AT_PEAK)
-        return find_peak(scene->run);
+        return find_peak(scene->run, scene->end);
     struct anchor anchor = {.wall_us = run_end_us(scene->run)};
     if (scene->kind == AT_TIME)
         anchor.wall_us = MIN(anchor.wall_us, scene->run->start_us + moment.time_us);
@@ -262,9 +264,11 @@ static struct scene *scene_part_new(struct scene *whole) {
     return part;
 }
 
-struct scene *scene_new_with(const struct run *run, struct moment moment,
-                             const struct refusal *failure, struct rider rider) {
+static struct scene *build(const struct run *run, struct moment moment,
+                           const struct refusal *failure, struct rider rider,
+                           const struct scene *end) {
     struct scene *scene = g_new0(struct scene, 1);
+    scene->end = end;
     scene->run = scene->shown = run;
     scene->failure = failure;
     scene->broken = first_broken(run);
@@ -281,6 +285,15 @@ struct scene *scene_new_with(const struct run *run, struct moment moment,
         consider_for_lead(scene, state);
     }
     return run->whole ? scene_part_new(scene) : scene;
+}
+
+struct scene *scene_new_with(const struct run *run, struct moment moment,
+                             const struct refusal *failure, struct rider rider) {
+    return build(run, moment, failure, rider, NULL);
+}
+
+struct scene *scene_new_at_peak(const struct scene *end) {
+    return build(end->run, (struct moment){AT_PEAK, 0}, end->failure, (struct rider){0}, end);
 }
 
 struct scene *scene_new(const struct run *run, struct moment moment,

@@ -34,7 +34,8 @@ struct scene {
     /* What the report leads with: the failure's memory, or else the fullest. `lead` may be NULL. */
     const struct process_state *lead_state;
     const struct inventory *lead;
-    struct scene *whole; /* with every process and device, if the run is a part; else NULL */
+    const struct scene *end; /* from which its peak was found, or NULL */
+    struct scene *whole;     /* with every process and device, if the run is a part; else NULL */
 };
 
 /* What a scene's kind will be. A failure or an error that never came means the end. */
@@ -45,6 +46,8 @@ struct scene *scene_new(const struct run *run, struct moment moment, const struc
 /* The rider goes along with the replay of the failing process, if the scene is at that failure. */
 struct scene *scene_new_with(const struct run *run, struct moment moment,
                              const struct refusal *failure, struct rider rider);
+/* Quicker for having the run's end already, which must outlive it. */
+struct scene *scene_new_at_peak(const struct scene *end);
 /* At whatever went wrong. */
 struct scene *scene_new_default(const struct run *run);
 bool scene_is_default(const struct scene *scene);

@@ -53,15 +53,12 @@ static bool has_ended_well(const struct run *run) {
     return run->failures->len == 0;
 }
 
-/* Unless that would lose a finding: the sign of a spill, for one, may come after the peak. */
-static struct diagnosis *moved_to_peak(const struct run *run, struct diagnosis *end) {
-    guint findings = end->findings->len;
-    diagnosis_free(end);
-    struct diagnosis *peak = diagnose(run, (struct moment){AT_PEAK, 0}, NULL);
-    if (peak->findings->len >= findings)
-        return peak;
-    diagnosis_free(peak);
-    return diagnose_default(run);
+/* NULL if it would lose a finding: the sign of a spill, for one, may come after the peak. */
+static struct diagnosis *peak_in_place_of(const struct diagnosis *end) {
+    struct diagnosis *peak = diagnose_peak(end->scene);
+    if (peak->findings->len < end->findings->len)
+        g_clear_pointer(&peak, diagnosis_free);
+    return peak;
 }
 
 int report_command(int count, char **arguments) {
@@ -86,10 +83,12 @@ int report_command(int count, char **arguments) {
     struct run *run = replay_load(arguments + optind, count - optind, &options.filter);
     struct diagnosis *diagnosis = diagnose(run, moment_when(run, options.at),
                                            failure_numbered(run, options.at.failure_number));
-    if (formats[format].prefers_peak && options.at.landmark == AT_DEFAULT && has_ended_well(run))
-        diagnosis = moved_to_peak(run, diagnosis);
-    g_autofree char *text = formats[format].write(diagnosis, report);
+    bool wants_peak =
+        formats[format].prefers_peak && options.at.landmark == AT_DEFAULT && has_ended_well(run);
+    struct diagnosis *peak = wants_peak ? peak_in_place_of(diagnosis) : NULL;
+    g_autofree char *text = formats[format].write(peak ?: diagnosis, report);
     int status = output_text(options.output, text);
+    g_clear_pointer(&peak, diagnosis_free);
     diagnosis_free(diagnosis);
     replay_finish(run);
     return status;

@@ -98,7 +98,7 @@ void add_headroom(struct parts *parts, const struct scene *scene) {
         add_rows(parts, scene, "--at peak shows what was live then.");
         return;
     }
-    struct scene *end = scene_new(scene->run, (struct moment){AT_END, 0}, NULL);
-    add_rows(parts, end, "--at end shows what was left at the end.");
-    scene_free(end);
+    struct scene *own = scene->end ? NULL : scene_new(scene->run, (struct moment){AT_END, 0}, NULL);
+    add_rows(parts, scene->end ?: own, "--at end shows what was left at the end.");
+    scene_free(own);
 }

@@ -21,14 +21,14 @@ static json_object *highs_object(const struct view *view, const struct lane *lan
     return object;
 }
 
-static json_object *course_object(const struct view *view, const struct lane *lane,
-                                  const struct course *course) {
+static json_object *levels_object(const struct view *view, const struct lane *lane,
+                                  const struct levels *levels) {
     json_object *object = json_object_new_object();
-    set(object, "now", number(course->now));
-    set(object, "peak", number(course->peak));
-    set(object, "peak_time", course->peak ? moment_in(view, lane, course->peak_us) : NULL);
-    set(object, "recent_peak", number(highs_highest(&course->recent)));
-    set(object, "trend", highs_object(view, lane, &course->whole));
+    set(object, "now", number(levels->now));
+    set(object, "peak", number(levels->peak));
+    set(object, "peak_time", levels->peak ? moment_in(view, lane, levels->peak_us) : NULL);
+    set(object, "recent_peak", number(highs_highest(&levels->recent)));
+    set(object, "trend", highs_object(view, lane, &levels->whole));
     return object;
 }
 
@@ -74,8 +74,8 @@ static void set_lane(json_object *object, const struct view *view, const struct 
         set_ledger(set_object(object, "ledger"), &device->ledger);
         set(object, "leak", leak_object(leak_in(follower, lane)));
     }
-    set(object, "in_use", course_object(view, lane, lane_in_use(lane)));
-    set(object, "held", course_object(view, lane, &lane->held));
+    set(object, "in_use", levels_object(view, lane, lane_in_use(lane)));
+    set(object, "held", levels_object(view, lane, &lane->held));
     set_lines(object, lane, options);
 }
 

@@ -203,7 +203,7 @@ static void add_peak(const struct page *page, const struct lane *lane, int order
 
 static void add_peaks(const struct page *page, struct row row) {
     const struct lane *lane = row.lane;
-    const struct course *in_use = lane_in_use(lane);
+    const struct levels *in_use = lane_in_use(lane);
     const struct highs *recent = &in_use->recent;
     uint64_t peak_us = view_time_us(page->view, row.follower->process, in_use->peak_us);
     add_space(page);
