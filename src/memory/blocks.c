@@ -3,7 +3,7 @@
 #include "base/numbers.h"
 #include "memory/sleep.h"
 
-enum { HOMES = 4096, HOME_BITS = 21, SPARE_BLOCKS = 256 };
+enum { HOMES = 4096, HOME_BITS = 21, BLOCKS_IN_A_SLAB = 256 };
 /* To go through more than these again and again costs more than to keep their sums up to date. */
 enum { MANY_BLOCKS = 16384 };
 
@@ -12,8 +12,8 @@ struct block_cache {
     struct usage *last_usage;
     int last_where;
     const struct pool *last_pool;
-    size_t spare_count;
-    struct allocation *spare_blocks[SPARE_BLOCKS];
+    GPtrArray *slabs;
+    struct allocation *spare_blocks; /* joined by `next` */
     struct home homes[HOMES];
     bool has_later_pools; /* until then, a free need not ask whose it is */
     GTree *by_address;    /* of `block_map`'s; NULL until it is needed */
@@ -26,21 +26,39 @@ void blocks_init(struct memory *memory) {
     memory->block_map = address_map_new();
     memory->inner_map = address_map_new();
     memory->block_cache = g_new0(struct block_cache, 1);
+    memory->block_cache->slabs = g_ptr_array_new_with_free_func(g_free);
+}
+
+static void put_back(struct block_cache *cache, struct allocation *block) {
+    block->next = cache->spare_blocks;
+    cache->spare_blocks = block;
+}
+
+static struct allocation *take_spare(struct block_cache *cache) {
+    if (!cache->spare_blocks) {
+        struct allocation *slab = g_new(struct allocation, BLOCKS_IN_A_SLAB);
+        g_ptr_array_add(cache->slabs, slab);
+        for (size_t i = BLOCKS_IN_A_SLAB; i-- > 0;)
+            put_back(cache, &slab[i]);
+    }
+    struct allocation *block = cache->spare_blocks;
+    cache->spare_blocks = block->next;
+    return block;
 }
 
 void blocks_clear(struct memory *memory) {
+    struct block_cache *cache = memory->block_cache;
     struct allocation *block = NULL;
-    for (size_t at = 0; (block = memory_next_block(memory, &at));)
+    /* Only once there has been a search by address can a block have others inside it. */
+    for (size_t at = 0; cache->by_address && (block = memory_next_block(memory, &at));)
         g_clear_pointer(&block->inner, g_tree_unref);
     for (size_t at = 0; (block = address_map_next(&memory->inner_map, &at));)
         g_clear_pointer(&block->inner, g_tree_unref);
-    struct block_cache *cache = memory->block_cache;
-    address_map_clear_with_values(&memory->block_map);
-    address_map_clear_with_values(&memory->inner_map);
+    address_map_clear(&memory->block_map);
+    address_map_clear(&memory->inner_map);
     g_clear_pointer(&cache->by_address, g_tree_unref);
     g_clear_pointer(&cache->tally, g_hash_table_unref);
-    while (cache->spare_count)
-        g_free(cache->spare_blocks[--cache->spare_count]);
+    g_ptr_array_unref(cache->slabs);
     g_free(cache);
 }
 
@@ -153,14 +171,16 @@ static gboolean collect(void *block, void *unused, void *all) {
 
 /* What was cut from a block goes with it, at any depth. */
 static void remove_inner_blocks(struct memory *memory, struct allocation *block) {
-    g_autoptr(GPtrArray) gone = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GPtrArray) gone = g_ptr_array_new();
     for (guint next = 0; block; block = next < gone->len ? gone->pdata[next++] : NULL) {
         if (block->inner)
             g_tree_foreach(block->inner, collect, gone);
         g_clear_pointer(&block->inner, g_tree_unref);
     }
-    FOR_EACH(const struct allocation, inner, gone)
+    FOR_EACH(struct allocation, inner, gone) {
         address_map_take(&memory->inner_map, key_of(inner));
+        put_back(memory->block_cache, inner);
+    }
 }
 
 static void add_to(GHashTable *bytes_by_stack, const struct allocation *block, uint64_t change) {
@@ -213,7 +233,7 @@ static void remove_block(struct memory *memory, uint64_t key, const struct trace
         remove_inner_blocks(memory, block);
     if (block->outer) {
         g_tree_remove(block->outer->inner, block);
-        g_free(block);
+        put_back(cache, block);
         return;
     }
     if (cache->by_address)
@@ -232,10 +252,7 @@ static void remove_block(struct memory *memory, uint64_t key, const struct trace
         block->starts_range ? memory_home_of(memory, block->address)->range : NULL;
     if (range)
         range->emptied_offset = record->offset;
-    if (cache->spare_count < SPARE_BLOCKS)
-        cache->spare_blocks[cache->spare_count++] = block;
-    else
-        g_free(block);
+    put_back(cache, block);
 }
 
 void blocks_remove(struct memory *memory, const struct trace_record *record) {
@@ -277,8 +294,7 @@ void blocks_add(struct memory *memory, struct trace_origin origin,
     struct range *marker = home->marker;
     if (range && range->backing->allocation.managed)
         return;
-    struct allocation *block = cache->spare_count ? cache->spare_blocks[--cache->spare_count]
-                                                  : g_new(struct allocation, 1);
+    struct allocation *block = take_spare(cache);
     /* With a member left out, GCC clears the whole first, which takes a tenth of a replay. */
     *block = (struct allocation){.address = address,
                                  .bytes = record->block.bytes,
