@@ -6,7 +6,7 @@
 enum { THIRDS = 3, MOMENTS = 32, ENOUGH_FOR_A_RATE = 64 };
 /* So many of the gaps between gains may be the program's own: a checkpoint, or a quiet night. */
 enum { PAUSES = 2 };
-/* A slice of the coarse history raises this many of a timeline's points at most. */
+/* A slice of the coarse history raises at most this many points of a timeline from time 0. */
 enum { SMEAR = 3 };
 
 /* When a stack's blocks were made. The first only marks the start. */
@@ -32,7 +32,8 @@ struct past {
     uint64_t now_us;
     uint64_t latest_frees_us[FEWEST_GAINS]; /* a ring */
     size_t frees;
-    struct timeline in_pools, held; /* from the earliest gain */
+    struct timeline run;   /* from time 0, with the coarse history */
+    struct timeline exact; /* from the earliest gain, of the records that are left */
 };
 
 static const struct allocation *block_at(const struct leak *leak, guint index) {
@@ -132,19 +133,23 @@ static void see_range_end(void *context, struct range *range) {
 
 static void see_nothing(void *context, const struct allocation *block) {}
 
-static void read_past(struct past *past, const struct analysis *analysis, uint64_t from_us) {
+static void read_past(struct past *past, const struct analysis *analysis, bool in_pool,
+                      uint64_t from_us) {
     const struct memory *until = analysis->state->memory;
-    struct memory *memory = memory_new(analysis->process, from_us, until->end_us);
+    struct memory *memory = memory_new(analysis->process, 0, until->end_us);
     memory->watcher = (struct memory_watcher){see_end, see_nothing, see_range_end, past};
+    const struct usage *usage = memory_usage(memory, past->where);
+    const struct timeline *in_use = in_pool ? &usage->in_pools : &usage->held;
+    past->exact = (struct timeline){.start_us = from_us, .end_us = until->end_us};
     struct records records = records_of(analysis->process);
     struct trace_record record;
     while (records_next(&records, &record) && record.offset <= until->last_offset) {
         past->now_us = record.time_us;
         memory_apply(memory, &record);
+        timeline_set(&past->exact, in_use->now, record.time_us, record.offset);
     }
     memory_complete_timelines(memory, until->end_us);
-    past->in_pools = memory_usage(memory, past->where)->in_pools;
-    past->held = memory_usage(memory, past->where)->held;
+    past->run = *in_use;
     memory_free(memory);
 }
 
@@ -196,27 +201,30 @@ static bool is_new_height(const struct rise *rise, const struct timeline *run) {
     return as_high <= SMEAR;
 }
 
-static bool does_history_agree(const struct analysis *analysis, const struct rise *rise) {
-    const struct usage *usage = analysis->device->usage;
-    const struct timeline *run =
-        leak_oldest(top_leak(rise))->pool ? &usage->in_pools : &usage->held;
+/* Gains since the last compaction have no frees missing beside them. */
+static bool does_history_agree(const struct analysis *analysis, const struct rise *rise,
+                               const struct timeline *run) {
     uint64_t dropped_us = analysis->process->dropped_until_us;
-    return !dropped_us || (is_new_height(rise, run) &&
-                           (rise->pace.began_us >= dropped_us || has_total_risen(rise, run)));
+    const struct leak *top = top_leak(rise);
+    guint seen = 0;
+    FOR_EACH(const struct allocation, block, top->blocks)
+        seen += block->time_us >= dropped_us && block->time_us <= rise->pace.latest_us;
+    return !dropped_us ||
+           (is_new_height(rise, run) && (seen >= FEWEST_RISES || has_total_risen(rise, run)));
 }
 
-/* The highest of the later peaks, as it would be on top of today's pile. A point from the coarse
- * history may have later gains in it already. */
-static uint64_t step_above(const struct analysis *analysis, const struct rise *rise,
-                           const struct timeline *timeline) {
+/* The highest peak in the later half of the rise, as it would be on top of today's pile. A point
+ * of the coarse history may have later gains in it already. */
+static uint64_t step_above(const struct rise *rise, const struct past *past) {
+    const struct timeline *exact = &past->exact;
     uint64_t peak = 0;
-    for (size_t point = TIMELINE_POINTS / 2; point < TIMELINE_POINTS; point++) {
-        bool is_exact = point_end_us(timeline, point - 1) >= analysis->process->dropped_until_us;
-        uint64_t since =
-            is_exact ? piled_between(rise, point_end_us(timeline, point), UINT64_MAX) : 0;
-        peak = MAX(peak, timeline->highest[point] + since);
-    }
-    return bytes_less(peak, timeline->now);
+    for (size_t point = TIMELINE_POINTS / 2; point < TIMELINE_POINTS; point++)
+        peak = MAX(peak, exact->highest[point] +
+                             piled_between(rise, point_end_us(exact, point), UINT64_MAX));
+    size_t half_way = points_before(&past->run, point_end_us(exact, TIMELINE_POINTS / 2));
+    for (size_t point = half_way + SMEAR; point < TIMELINE_POINTS; point++)
+        peak = MAX(peak, past->run.highest[point]);
+    return bytes_less(peak, exact->now);
 }
 
 /* Blocks that are no older than the stack's temporaries may be temporaries. */
@@ -274,7 +282,7 @@ static struct rise rise_among(struct analysis *analysis, bool in_pool) {
     struct rise rise = {0};
     uint64_t began_us = keep_suspects(analysis, leaks, &past);
     if (began_us != UINT64_MAX) {
-        read_past(&past, analysis, began_us);
+        read_past(&past, analysis, in_pool, began_us);
         FOR_EACH(struct leak, leak, leaks) {
             struct gains gains = lasting_gains(leak, &past);
             leak->gained = leak->piled = gains.count ? made_between(leak, 0, gains.latest_us) : 0;
@@ -283,10 +291,10 @@ static struct rise rise_among(struct analysis *analysis, bool in_pool) {
     }
     if (rise.leaks) {
         rise.pace = pace_of(&rise, &past);
-        rise.pace.step = step_above(analysis, &rise, in_pool ? &past.in_pools : &past.held);
+        rise.pace.step = step_above(&rise, &past);
     }
     address_map_clear_with_values(&past.fates);
-    return rise.leaks && does_history_agree(analysis, &rise) ? rise : (struct rise){0};
+    return rise.leaks && does_history_agree(analysis, &rise, &past.run) ? rise : (struct rise){0};
 }
 
 struct rise rise_of_ages(struct analysis *analysis) {

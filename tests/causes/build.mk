@@ -4,3 +4,7 @@ $(BUILD)/tests/detect: tests/programs/detect.c \
 	$(CC) $(BASE_FLAGS) $(CFLAGS) $(ANALYSER_FLAGS) $(LDFLAGS) $^ $(ANALYSER_LIBS) -ldl -o $@
 
 TEST_PROGRAMS += $(BUILD)/tests/detect $(BUILD)/tests/long_runs
+
+.PHONY: bench-warning
+bench-warning: all $(SIM_DRIVER) $(SIM)/libruntime.so
+	$(BENCH_PYTHON) tests/bench/warning.py
