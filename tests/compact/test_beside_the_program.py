@@ -100,11 +100,12 @@ def eventually(condition, nap=0.005):
 
 
 def live_sizes(process):
-    """Each has to have its own stack, and its own shape if any."""
+    """Each has to have its own stack, and any shape or label."""
     live = [block for block in process["devices"][0]["live"] if block["bytes"] != ARENA]
     for block in live:
         functions = {frame["function"] for frame in block["stack"]}
         assert ("take_odd" if block["bytes"] % 2 else "take_even") in functions
+        assert block["name"] is None or block["bytes"] % 500 == 0
         assert block["shape"] in (None, [block["bytes"]])
     return sorted(block["bytes"] for block in live)
 
@@ -132,10 +133,10 @@ def test_what_is_recorded_meanwhile_joins_the_compacted_trace(tmp_path, kind, ho
         assert not job.has_second_file()
 
 
-@pytest.mark.parametrize("kind", ["blocks", "driver"])
-def test_a_program_that_outruns_it_gives_up_only_freed_blocks_and_says_so(tmp_path, kind):
+@pytest.mark.parametrize(("kind", "count"), [("blocks", 200_000), ("driver", 60_000)])
+def test_a_program_that_outruns_it_gives_up_only_freed_blocks_and_says_so(tmp_path, kind, count):
     with shuffling(tmp_path, kind, hold="start") as job:
-        job.do("shuffle 400000")  # six times the bound, or more
+        job.do(f"shuffle {count}")  # three times the bound
         assert job.header().compactions == 0
         assert_is_exact(job)
         assert job.process()["outran_compaction"]

@@ -15,6 +15,8 @@
 
 enum { SLOTS = 100, SLOT_BYTES = 64 << 10, SPIKE_BYTES = 64 << 20, MIXED_TURN = 3000 };
 
+enum { MARKED_SHARE = 500 };
+
 static struct { _Atomic uint64_t changing, sizes[SLOTS]; } * ledger;
 
 static const char *kind;
@@ -66,6 +68,10 @@ static void *shuffle(void *count) {
         give_back(slot);
         bool is_direct = is_kind("driver") || (is_kind("mixed") && done / MIXED_TURN % 2);
         (bytes % 2 ? take_odd : take_even)(slot, bytes, is_direct);
+        if (bytes % MARKED_SHARE == 0) {
+            oomtrace_label(is_direct ? (const void *)direct[slot] : block_at(slot), "round");
+            oomtrace_phase("going round");
+        }
     }
     return NULL;
 }

@@ -168,22 +168,51 @@ static bool see_return(struct freed_pairs *pairs, const struct raw_record *recor
     return true;
 }
 
+/* Without what it names, a label would go to the allocation around that. */
+static void see_label(struct freed_pairs *pairs, struct trace_bytes fields) {
+    uint64_t address = trace_take_number(&fields);
+    for (enum level level = 0; level < LEVELS; level++) {
+        struct slot *slot = slot_for(pairs, level, address);
+        if (slot)
+            slot->last_free = slot->live.call = 0;
+    }
+}
+
 static void see(struct freed_pairs *pairs, const struct raw_record *record, uint32_t number,
                 bool several_pools) {
-    if (record->type < RECORD_DEFINITION_END || record->type == RECORD_HOST ||
-        record->type == RECORD_DROPPED)
+    bool bars_blocks = true, bars_driver = true;
+    switch (record->type) {
+    case RECORD_BLOCK:
+    case RECORD_BLOCK_FREE:
+        bars_blocks = several_pools;
+        if (!several_pools)
+            (record->type == RECORD_BLOCK ? see_block : see_block_free)(pairs, record, number);
+        break;
+    case RECORD_CALL:
+        bars_driver = !see_call(pairs, record->fields, number);
+        break;
+    case RECORD_RETURN:
+        bars_driver = !see_return(pairs, record, number);
+        break;
+    case RECORD_FREE_MEMORY:
+    case RECORD_DRIVER_POOLS:
+    case RECORD_LISTING:
+        bars_blocks = false;
+        break;
+    case RECORD_LABEL:
+        see_label(pairs, record->fields);
         return;
-    bool is_block = record->type == RECORD_BLOCK || record->type == RECORD_BLOCK_FREE;
-    if (!is_block || several_pools)
+    case RECORD_HOST:
+    case RECORD_PHASE:
+    case RECORD_DROPPED:
+        return;
+    default:
+        if (record->type < RECORD_DEFINITION_END)
+            return;
+    }
+    if (bars_blocks)
         pairs->levels[BLOCKS].barrier = number;
-    else if (record->type == RECORD_BLOCK)
-        see_block(pairs, record, number);
-    else
-        see_block_free(pairs, record, number);
-    bool is_plain = record->type == RECORD_CALL
-                        ? see_call(pairs, record->fields, number)
-                        : record->type == RECORD_RETURN && see_return(pairs, record, number);
-    if (!is_plain)
+    if (bars_driver)
         pairs->levels[DRIVER].barrier = number;
 }
 

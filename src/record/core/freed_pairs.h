@@ -1,6 +1,6 @@
 /* Finds the allocations in a stretch of records that can be struck out together with their frees,
- * leaving every other record true: what is live, each segment's pool, and the state at each
- * refusal, sample and naming. Those that span a marked peak stay too. */
+ * leaving every other record true: what is live, each segment's pool, the driver's samples, and the
+ * state at each refusal and naming. Those that span a marked peak stay too. */
 #pragma once
 
 #include "trace/copy.h"
