@@ -4,12 +4,12 @@
 #include "record/process/analyser_job.h"
 #include "record/process/signals.h"
 
+#include <elf.h>
 #include <fcntl.h>
 #include <sched.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
@@ -38,25 +38,32 @@ struct errand_job {
     uint64_t wakers;
     struct timespec look_interval;
     struct sched_param no_priority;
-    uint64_t own_random_address, auxiliary[2 * 64];
+    uint64_t first_random_address, auxiliary[2 * 64];
     char auxiliary_path[32];
 };
 
 static struct errand *_Atomic errands;
 static _Atomic bool is_called_off;
+/* Under Valgrind a supervisor has a copy of this process's memory, and shares only its job. */
+static _Atomic bool supervisors_share_memory;
 
-/* The supervisor keeps the old program's memory alive, and with it all that it had on the GPU.
- * An exec shows in the auxiliary vector, where the kernel gives each program new addresses. */
-static OWNS_NO_THREAD bool has_been_replaced(struct errand_job *job) {
+/* Each exec gives a process a new one. It is 0 if it cannot be read. */
+static OWNS_NO_THREAD uint64_t address_of_random_bytes(struct errand_job *job) {
     long fd = system_call(SYS_openat, AT_FDCWD, (long)job->auxiliary_path, O_RDONLY | O_CLOEXEC, 0);
     if (fd < 0)
-        return false;
+        return 0;
     long size = system_call(SYS_read, fd, (long)job->auxiliary, sizeof job->auxiliary, 0);
     system_call(SYS_close, fd, 0, 0, 0);
     for (long i = 0; i + 1 < size / (long)sizeof *job->auxiliary; i += 2)
         if (job->auxiliary[i] == AT_RANDOM)
-            return job->auxiliary[i + 1] != job->own_random_address;
-    return false;
+            return job->auxiliary[i + 1];
+    return 0;
+}
+
+/* The supervisor keeps the old program's memory alive, and with it all that it had on the GPU. */
+static OWNS_NO_THREAD bool has_been_replaced(struct errand_job *job) {
+    uint64_t address = address_of_random_bytes(job);
+    return address && job->first_random_address && address != job->first_random_address;
 }
 
 static OWNS_NO_THREAD bool is_wanted(struct errand_job *job) {
@@ -67,6 +74,8 @@ static OWNS_NO_THREAD bool is_wanted(struct errand_job *job) {
 static OWNS_NO_THREAD void attend(struct hidden_child *child) {
     struct errand_job *job = (struct errand_job *)child;
     long pid = child->pid;
+    supervisors_share_memory = true;
+    job->first_random_address = address_of_random_bytes(job);
     if (pid > 0) {
         system_call(SYS_sched_setscheduler, pid, SCHED_BATCH, (long)&job->no_priority, 0);
         system_call(SYS_setpriority, PRIO_PROCESS, pid, job->niceness, 0);
@@ -98,7 +107,6 @@ static uint64_t signal_bit(int number) { return 1ULL << (number - 1); }
 static void prepare_supervisor(struct errand_job *job, const char *product) {
     (void)snprintf(job->product, sizeof job->product, "%s", product ?: "");
     (void)snprintf(job->auxiliary_path, sizeof job->auxiliary_path, "/proc/%d/auxv", getpid());
-    job->own_random_address = getauxval(AT_RANDOM);
     job->niceness = getpriority(PRIO_PROCESS, 0) + NICENESS;
     job->status = -1;
     job->page_size = (size_t)getpagesize();
@@ -109,7 +117,7 @@ static void prepare_supervisor(struct errand_job *job, const char *product) {
 
 static bool clear_job(struct errand *errand) {
     void *cleared = mmap(errand->job, sizeof *errand->job, PROT_READ | PROT_WRITE,
-                         MAP_PRIVATE | MAP_ANONYMOUS | (errand->job ? MAP_FIXED : 0), -1, 0);
+                         MAP_SHARED | MAP_ANONYMOUS | (errand->job ? MAP_FIXED : 0), -1, 0);
     if (cleared == MAP_FAILED)
         return false;
     if (!errand->job) {
@@ -167,7 +175,7 @@ static void wake_to_leave(struct errand_job *job) {
 
 void errand_end(struct errand *errand, void *litter) {
     struct errand_job *job = errand->job;
-    if (job && !job->is_over && job->product[0] && has_supervisor(job))
+    if (job && !job->is_over && job->product[0] && supervisors_share_memory && has_supervisor(job))
         job->litter = litter;
     else if (litter)
         munmap(litter, (size_t)getpagesize());
@@ -189,9 +197,8 @@ void errands_call_off(void) {
 bool errands_are_called_off(void) { return is_called_off; }
 
 void errands_forget(void) {
-    for (struct errand *errand = errands; errand; errand = errand->next) {
-        errand->job->supervisor = 0;
-        errand->job->state = ERRAND_IDLE;
-    }
+    for (struct errand *errand = errands; errand; errand = errand->next)
+        errand->job = NULL; /* it is the parent's still */
+    errands = NULL;
     is_called_off = false;
 }
