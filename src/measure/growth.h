@@ -1,5 +1,5 @@
 /* Memory that earlier work should have let go of, and that is still there. None of this needs a
- * failure. */
+ * failure, but without one trend.h is the stricter judge. */
 #pragma once
 
 #include "measure/leak.h"

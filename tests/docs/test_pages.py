@@ -147,7 +147,8 @@ def test_the_json_page_has_every_action():
 def test_the_json_page_has_every_figure(cause):
     table = (DOCS / "internals/json.md").read_text().partition("## Figures")[2].partition("## ")[0]
     (row,) = re.findall(rf"^\| `{cause}` \|(.*)", table, re.M)
-    assert set(re.findall(r"`(\w+)`", row)) == set().union(*map(figures_in, rules_for(cause)))
+    rules = [*rules_for(cause), *ROOT.glob(f"src/causes/{cause}_ahead.c")]
+    assert set(re.findall(r"`(\w+)`", row)) == set().union(*map(figures_in, rules))
 
 
 @pytest.mark.parametrize("cause", sorted(names_in_table("src/causes/table.h")))
