@@ -39,7 +39,7 @@ struct errand_job {
     struct timespec look_interval;
     struct sched_param no_priority;
     uint64_t first_random_address, auxiliary[2 * 64];
-    char auxiliary_path[32];
+    char auxiliary_path[48];
 };
 
 static struct errand *_Atomic errands;
@@ -75,7 +75,6 @@ static OWNS_NO_THREAD void attend(struct hidden_child *child) {
     struct errand_job *job = (struct errand_job *)child;
     long pid = child->pid;
     supervisors_share_memory = true;
-    job->first_random_address = address_of_random_bytes(job);
     if (pid > 0) {
         system_call(SYS_sched_setscheduler, pid, SCHED_BATCH, (long)&job->no_priority, 0);
         system_call(SYS_setpriority, PRIO_PROCESS, pid, job->niceness, 0);
@@ -106,7 +105,10 @@ static uint64_t signal_bit(int number) { return 1ULL << (number - 1); }
 
 static void prepare_supervisor(struct errand_job *job, const char *product) {
     (void)snprintf(job->product, sizeof job->product, "%s", product ?: "");
-    (void)snprintf(job->auxiliary_path, sizeof job->auxiliary_path, "/proc/%d/auxv", getpid());
+    /* By the shorter path, Valgrind shows a process another vector than it shows the rest. */
+    (void)snprintf(job->auxiliary_path, sizeof job->auxiliary_path, "/proc/%d/task/%d/auxv",
+                   getpid(), getpid());
+    job->first_random_address = address_of_random_bytes(job);
     job->niceness = getpriority(PRIO_PROCESS, 0) + NICENESS;
     job->status = -1;
     job->page_size = (size_t)getpagesize();
