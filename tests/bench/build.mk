@@ -64,7 +64,7 @@ bench-fit: all
 
 # One at a time, even under -j. Left out are bench-bound, bench-pauses and bench-watch, which take
 # minutes, and bench-profile, which needs perf.
-BENCHMARKS ?= recorder replay exports html whatif naming symbols fit
+BENCHMARKS ?= recorder replay ranks warning exports html whatif naming symbols fit
 .PHONY: bench
 bench:
 	@scripts/setup.sh test
