@@ -8,6 +8,9 @@ enum {
     SILENCE_OF_THE_LIVING_US = 5 * 60 * G_USEC_PER_SEC,
     /* An ending can still be written after the process has gone. */
     REST_WHEN_OVER_US = 10 * G_USEC_PER_SEC,
+    /* A recorder that outruns compaction rewrites its trace all the time. To load that again and
+     * again would take the very processor time that compaction lacks. */
+    REST_FOR_EACH_US_OF_RELOADING = 10,
 };
 
 struct follower *follower_new(const char *path, const struct filter *filter) {
@@ -158,17 +161,14 @@ static bool is_live(const struct follower *follower, int64_t now_us) {
            (uint64_t)g_get_real_time() < process_over_at_us(process) + SILENCE_OF_THE_LIVING_US;
 }
 
-void follower_update(struct follower *follower) {
-    int64_t now_us = g_get_monotonic_time();
+/* Returns whether it had to load the trace afresh. */
+static bool keep_up(struct follower *follower, int64_t now_us) {
     struct process *process = follower->process;
-    if (process && !follower->is_live && now_us - follower->heard_us > REST_WHEN_OVER_US &&
-        now_us - follower->looked_us < REST_WHEN_OVER_US)
-        return;
-    follower->looked_us = now_us;
     bool was_running = process && process->running, was_unseen = process && !was_running;
     uint64_t last_us = process ? process->last_us : 0, until_us = process ? present_us(process) : 0;
-    if (!process || !process_catch_up(process, NULL) ||
-        (!follower->memory && filter_passes_process(follower->filter, process))) {
+    bool needs_load = !process || !process_catch_up(process, NULL) ||
+                      (!follower->memory && filter_passes_process(follower->filter, process));
+    if (needs_load) {
         load_afresh(follower);
         process = follower->process;
         until_us = 0;
@@ -180,4 +180,19 @@ void follower_update(struct follower *follower) {
     follower->is_live = is_live(follower, now_us);
     if (follower->memory)
         read_on(follower, process->running ? until_us ?: present_us(process) : 0);
+    return needs_load;
+}
+
+void follower_update(struct follower *follower) {
+    int64_t now_us = g_get_monotonic_time();
+    if (now_us < follower->due_us)
+        return;
+    bool had_process = follower->process, was_reloaded = follower->was_reloaded;
+    follower->was_reloaded = keep_up(follower, now_us) && had_process;
+    int64_t done_us = g_get_monotonic_time();
+    if (was_reloaded && follower->was_reloaded)
+        follower->due_us = done_us + REST_FOR_EACH_US_OF_RELOADING * (done_us - now_us);
+    else if (had_process && follower->process && !follower->is_live &&
+             now_us - follower->heard_us > REST_WHEN_OVER_US)
+        follower->due_us = done_us + REST_WHEN_OVER_US;
 }

@@ -19,9 +19,10 @@ struct follower {
     /* The rest is private. */
     struct records unread;
     struct lane *last_lane;
-    uint64_t reached_us;         /* the lanes have been advanced to this time of the process's */
-    int64_t heard_us, looked_us; /* by the monotonic clock */
-    bool is_out_of_sight;        /* on another host, or in another container */
+    uint64_t reached_us;      /* the lanes have been advanced to this time of the process's */
+    int64_t heard_us, due_us; /* by the monotonic clock */
+    bool was_reloaded;        /* by the last update */
+    bool is_out_of_sight;     /* on another host, or in another container */
 };
 
 /* It reads nothing yet. The filter must outlive it. */

@@ -104,7 +104,9 @@ def measure_memory(stage: Stage) -> None:
     env = environment(stage.folder)
     job = stage.start(STEADY, FASTEST_RATE * 3600, FASTEST_RATE * speed, env=env)
     watcher = in_terminal(stage, "--interval", str(1 / speed))
-    print("| Events | Compactions | Heap | Against the first row |\n|---|---|---|---|")
+    print(
+        "| Events | Compactions and thinnings | Heap | Against the first row |\n|---|---|---|---|"
+    )
     first = 0.0
     for events in job.stdout:
         heap = resident_mib(watcher, "RssAnon")
