@@ -1,4 +1,4 @@
-"""The longest waits of programs whose traces are compacted again and again, and of the same untraced.
+"""The longest waits of programs whose traces are often compacted, and of the same untraced.
 
 python pauses.py EVENTS
 """
