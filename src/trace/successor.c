@@ -128,9 +128,10 @@ int successor_take_over(struct successor *successor, struct trace_writer *old, v
                old->header) == MAP_FAILED)
         return errno;
     new->header = NULL;
-    struct trace_window window = old->window;
+    if (old->window.bytes)
+        munmap(old->window.bytes, old->window.end - old->window.start);
     old->window = new->window;
-    new->window = window;
+    new->window = (struct trace_window){0};
     old->inode = new->inode;
     old->length = new->length;
     old->time_us = new->time_us;

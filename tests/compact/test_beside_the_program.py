@@ -6,6 +6,7 @@ import math
 import os
 import random
 import shutil
+import signal
 import struct
 import subprocess
 import time
@@ -207,6 +208,26 @@ def test_nothing_of_it_outlasts_the_program(tmp_path, way_out):
         else:
             job.program.kill()
         eventually(lambda: not compactor.exists() and not job.has_second_file())
+        assert_is_exact(job)
+
+
+def children_and_threads(pid):
+    tasks = list(Path(f"/proc/{pid}/task").iterdir())
+    return [int(child) for child in (tasks[0] / "children").read_text().split()], len(tasks)
+
+
+@pytest.mark.parametrize("sent", [None, signal.SIGTERM, signal.SIGKILL])
+def test_a_program_that_clears_up_its_children_is_soon_rid_of_it(tmp_path, sent):
+    with shuffling(tmp_path, "blocks", hold="end") as job:
+        job.shuffle_until(lambda: job.header().loose_from)
+        eventually(job.has_second_file)
+        (supervisor,), _ = children_and_threads(job.program.pid)
+        if sent:
+            os.kill(supervisor, sent)
+            eventually(lambda: not Path(f"/proc/{supervisor}").exists())
+        (tmp_path / "hold-end").unlink()
+        eventually(lambda: children_and_threads(job.program.pid) == ([], 1))
+        job.shuffle_until(lambda: job.header().compactions)
         assert_is_exact(job)
 
 

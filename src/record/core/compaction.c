@@ -1,5 +1,6 @@
 #include "record/core/compaction.h"
 
+#include "record/arch/arch.h"
 #include "record/core/freed_pairs.h"
 #include "record/core/thinning.h"
 #include "record/process/lock.h"
@@ -7,6 +8,7 @@
 
 #include <stdio.h>
 #include <sys/param.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 enum {
@@ -39,6 +41,7 @@ static uint64_t full_length(uint64_t bound) { return bound - MIN(bound / 8, ROOM
 void compaction_reset(struct compaction *compaction) {
     compaction->stage = NOT_COMPACTING;
     compaction->next_length = compaction->loose.offset = 0;
+    compaction->sweeper.is_running = false;
 }
 
 bool compaction_needs_upkeep(const struct compaction *compaction, const struct trace_writer *writer,
@@ -51,23 +54,22 @@ bool compaction_needs_upkeep(const struct compaction *compaction, const struct t
     return is_time && !writer->backlog_error;
 }
 
-static void end(struct compaction *compaction, void *litter) {
+static void end(struct compaction *compaction) {
     if (compaction->stage == COMPACTION_MOVING)
         successor_close(&compaction->successor);
-    errand_end(&compaction->errand, litter);
+    errand_end(&compaction->errand);
     compaction->stage = NOT_COMPACTING;
     compaction->loose.offset = 0;
 }
 
 void compaction_abandon(struct compaction *compaction) {
     if (compaction->stage != NOT_COMPACTING)
-        errand_end(&compaction->errand, NULL);
+        errand_end(&compaction->errand);
 }
 
 /* It may have been for want of a descriptor or a process, so it is tried again. */
-static struct trouble fail(struct compaction *compaction, struct trace_writer *writer,
-                           void *litter) {
-    end(compaction, litter);
+static struct trouble fail(struct compaction *compaction, struct trace_writer *writer) {
+    end(compaction);
     writer->header->loose_from = 0;
     compaction->next_length = writer->length + writer->length / 32;
     bool is_last = compaction->next_length > writer->max_size / 32 * 31;
@@ -89,7 +91,7 @@ static struct trouble begin(struct compaction *compaction, struct trace_writer *
                    "%s" COMPACTED_SUFFIX, writer->path);
     if (!errand_begin(&compaction->errand, "--live-compact", writer->path,
                       compaction->successor_path))
-        return fail(compaction, writer, NULL);
+        return fail(compaction, writer);
     compaction->stage = COMPACTION_RUNNING;
     return NO_TROUBLE;
 }
@@ -99,10 +101,10 @@ static struct trouble look_for_result(struct compaction *compaction, struct trac
     if (state == ERRAND_RUNNING)
         return NO_TROUBLE;
     if (state != ERRAND_SUCCEEDED)
-        return fail(compaction, writer, NULL);
+        return fail(compaction, writer);
     compaction->stage = COMPACTION_MOVING;
     if (successor_open(&compaction->successor, writer, compaction->successor_path) != 0)
-        return fail(compaction, writer, NULL);
+        return fail(compaction, writer);
     compaction->compacted_length = compaction->successor.writer.length;
     return compaction->compacted_length > writer->max_size / 4 * 3 ? TOO_MUCH_LIVE : NO_TROUBLE;
 }
@@ -114,26 +116,39 @@ static bool may_thin(const struct compaction *compaction) {
     return compaction->stage != COMPACTION_MOVING || moved->offset <= compaction->loose.offset;
 }
 
+static OWNS_NO_STORAGE int unmap(void *litter) {
+    return (int)system_call(SYS_munmap, (long)litter, sizeof(struct trace_header), 0, 0);
+}
+
+/* Whoever lets go of the old file last waits while all its pages are freed. */
+static void sweep(struct compaction *compaction, void *litter) {
+    if (compaction->sweeper.is_running || !bare_thread_start(&compaction->sweeper, unmap, litter))
+        unmap(litter);
+}
+
 static struct trouble move_slice(struct compaction *compaction, struct trace_writer *writer) {
     struct successor *successor = &compaction->successor;
     const struct trace_position *moved = &successor->succession.position;
     if (successor_catch_up(successor, writer, MIN(moved->offset + SLICE_BYTES, writer->length)) !=
         0)
-        return fail(compaction, writer, NULL);
+        return fail(compaction, writer);
     if (moved->offset < writer->length)
         return NO_TROUBLE;
     void *litter = NULL;
-    if (successor_take_over(successor, writer, &litter) != 0)
-        return fail(compaction, writer, litter);
+    int error = successor_take_over(successor, writer, &litter);
+    if (litter)
+        sweep(compaction, litter);
+    if (error)
+        return fail(compaction, writer);
     compaction->renumberings += successor_renumbers(successor);
     compaction->next_length = compaction->compacted_length / 6 * 7;
-    end(compaction, litter);
+    end(compaction);
     return NO_TROUBLE;
 }
 
 static struct trouble advance(struct compaction *compaction, struct trace_writer *writer) {
     if (errands_are_called_off())
-        return fail(compaction, writer, NULL);
+        return fail(compaction, writer);
     return compaction->stage == COMPACTION_MOVING    ? move_slice(compaction, writer)
            : compaction->stage == COMPACTION_RUNNING ? look_for_result(compaction, writer)
                                                      : begin(compaction, writer);

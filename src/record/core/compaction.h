@@ -3,6 +3,7 @@
 #pragma once
 
 #include "record/core/trouble.h"
+#include "record/process/bare_thread.h"
 #include "record/process/errand.h"
 #include "trace/successor.h"
 
@@ -15,6 +16,7 @@ struct compaction {
     uint32_t renumberings;
     struct trace_position loose; /* its offset is 0 while nothing is */
     struct errand errand;
+    struct bare_thread sweeper;
     struct successor successor;
     char successor_path[PATH_MAX + sizeof COMPACTED_SUFFIX];
 };

@@ -127,7 +127,7 @@ static void copy_home(struct trace_file *file, uint64_t now_us) {
         return;
     }
     if (errand_state(&file->copy) != ERRAND_RUNNING)
-        errand_end(&file->copy, NULL);
+        errand_end(&file->copy);
     errand_begin(&file->copy, "--live-copy", file->writer.path, NULL);
 }
 

@@ -105,7 +105,7 @@ static void look_if_due(uint64_t now_us) {
     enum errand_state state = errand_state(&look);
     if (state == ERRAND_SUCCEEDED || state == ERRAND_FAILED) {
         climb.is_near = state == ERRAND_SUCCEEDED;
-        errand_end(&look, NULL);
+        errand_end(&look);
     }
     unsigned divisor = climb.is_near || climb.has_fuller_card ? NEAR_DIVISOR : FAR_DIVISOR;
     if (!(climb.has_more_blocks || climb.has_fuller_card) ||

@@ -1,15 +1,16 @@
+/* The analyser runs as a hidden child. A bare thread reaps its supervisor, which would otherwise
+ * stay on the list of the program's children, where a program that clears them up waits for it. */
 #include "record/process/errand.h"
 
 #include "record/arch/arch.h"
 #include "record/process/analyser_job.h"
+#include "record/process/bare_thread.h"
 #include "record/process/signals.h"
 
-#include <elf.h>
 #include <fcntl.h>
 #include <sched.h>
 #include <stdatomic.h>
 #include <stdio.h>
-#include <string.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
@@ -20,99 +21,81 @@ enum {
     /* It gets a tenth of a contested core. At the least priority it would hardly advance. */
     NICENESS = 10,
     LOOK_INTERVAL_NS = 200 * 1000 * 1000,
+    /* For so long a finished product is still removed should the program be killed. */
+    GUARDING_LOOKS = 10,
     ENDING_PATIENCE_US = 1000 * 1000,
     ENDING_NAP_US = 250,
 };
 
+/* A shared mapping, since under Valgrind the supervisor has only a copy of the other memory. */
 struct errand_job {
     struct analyser_job analyser; /* first, since the supervisor is given its child */
     char product[PATH_MAX + NAME_MAX];
-    _Atomic pid_t supervisor; /* until it has been reaped */
+    struct bare_thread reaper;
     _Atomic enum errand_state state;
     _Atomic bool is_over;
-    void *litter;
 
-    /* The supervisor's. An array on its stack would be guarded through thread-local storage. */
+    /* The supervisor's. On its stack they would be guarded through thread-local storage. */
     int niceness, status;
-    size_t page_size;
     uint64_t wakers;
     struct timespec look_interval;
     struct sched_param no_priority;
-    uint64_t first_random_address, auxiliary[2 * 64];
-    char auxiliary_path[48];
 };
 
 static struct errand *_Atomic errands;
 static _Atomic bool is_called_off;
-/* Under Valgrind a supervisor has a copy of this process's memory, and shares only its job. */
-static _Atomic bool supervisors_share_memory;
 
-/* Each exec gives a process a new one. It is 0 if it cannot be read. */
-static OWNS_NO_THREAD uint64_t address_of_random_bytes(struct errand_job *job) {
-    long fd = system_call(SYS_openat, AT_FDCWD, (long)job->auxiliary_path, O_RDONLY | O_CLOEXEC, 0);
-    if (fd < 0)
-        return 0;
-    long size = system_call(SYS_read, fd, (long)job->auxiliary, sizeof job->auxiliary, 0);
-    system_call(SYS_close, fd, 0, 0, 0);
-    for (long i = 0; i + 1 < size / (long)sizeof *job->auxiliary; i += 2)
-        if (job->auxiliary[i] == AT_RANDOM)
-            return job->auxiliary[i + 1];
-    return 0;
+/* After an exec or a kill, the supervisor alone keeps the old program's memory alive, and with it
+ * all that it had on the GPU. */
+static OWNS_NO_STORAGE bool has_program(const struct errand_job *job) {
+    return job->reaper.is_running &&
+           system_call(SYS_getppid, 0, 0, 0, 0) == job->analyser.child.parent;
 }
 
-/* The supervisor keeps the old program's memory alive, and with it all that it had on the GPU. */
-static OWNS_NO_THREAD bool has_been_replaced(struct errand_job *job) {
-    uint64_t address = address_of_random_bytes(job);
-    return address && job->first_random_address && address != job->first_random_address;
+/* Returns false once the errand is not wanted. */
+static OWNS_NO_STORAGE bool nap(struct errand_job *job) {
+    long woken_by = system_call(SYS_rt_sigtimedwait, (long)&job->wakers, 0,
+                                (long)&job->look_interval, sizeof job->wakers);
+    return woken_by != SIGTERM && !job->is_over && has_program(job);
 }
 
-static OWNS_NO_THREAD bool is_wanted(struct errand_job *job) {
-    return !job->is_over && system_call(SYS_getppid, 0, 0, 0, 0) == job->analyser.child.parent &&
-           !has_been_replaced(job);
-}
-
-static OWNS_NO_THREAD void attend(struct hidden_child *child) {
-    struct errand_job *job = (struct errand_job *)child;
-    long pid = child->pid;
-    supervisors_share_memory = true;
-    if (pid > 0) {
-        system_call(SYS_sched_setscheduler, pid, SCHED_BATCH, (long)&job->no_priority, 0);
-        system_call(SYS_setpriority, PRIO_PROCESS, pid, job->niceness, 0);
-    } else {
-        job->state = ERRAND_FAILED;
-    }
+/* Returns whether it ran to its end. */
+static OWNS_NO_STORAGE bool see_through(struct errand_job *job, long pid) {
+    system_call(SYS_sched_setscheduler, pid, SCHED_BATCH, (long)&job->no_priority, 0);
+    system_call(SYS_setpriority, PRIO_PROCESS, pid, job->niceness, 0);
     do {
-        if (pid > 0 && system_call(SYS_wait4, pid, (long)&job->status, WNOHANG, 0) != 0) {
-            pid = 0;
-            job->state = job->status == 0 ? ERRAND_SUCCEEDED : ERRAND_FAILED;
-        }
-        if (pid <= 0 && !job->product[0])
-            break;
-        system_call(SYS_rt_sigtimedwait, (long)&job->wakers, 0, (long)&job->look_interval,
-                    sizeof job->wakers);
-    } while (is_wanted(job));
-    if (pid > 0)
-        system_call(SYS_kill, pid, SIGKILL, 0, 0);
-    if (pid > 0 && job->is_over) /* otherwise the old program's memory must not wait for it */
+        if (system_call(SYS_wait4, pid, (long)&job->status, WNOHANG, 0) != 0)
+            return true;
+    } while (nap(job));
+    system_call(SYS_kill, pid, SIGKILL, 0, 0);
+    if (has_program(job))
         system_call(SYS_wait4, pid, 0, 0, 0);
-    if (job->product[0])
+    return false;
+}
+
+static OWNS_NO_STORAGE void attend(struct hidden_child *child) {
+    struct errand_job *job = (struct errand_job *)child;
+    bool is_of_use = child->pid > 0 && see_through(job, child->pid) && job->status == 0;
+    job->state = is_of_use ? ERRAND_SUCCEEDED : ERRAND_FAILED;
+    if (!job->product[0])
+        return;
+    for (int looks = 0; is_of_use && looks < GUARDING_LOOKS; looks++)
+        is_of_use = nap(job);
+    if (!is_of_use)
         system_call(SYS_unlinkat, AT_FDCWD, (long)job->product, 0, 0);
-    if (job->is_over && job->litter)
-        system_call(SYS_munmap, (long)job->litter, (long)job->page_size, 0, 0);
+}
+
+static OWNS_NO_STORAGE int reap(void *child) {
+    return (int)system_call(SYS_wait4, ((struct hidden_child *)child)->supervisor, 0, __WCLONE, 0);
 }
 
 static uint64_t signal_bit(int number) { return 1ULL << (number - 1); }
 
 static void prepare_supervisor(struct errand_job *job, const char *product) {
     (void)snprintf(job->product, sizeof job->product, "%s", product ?: "");
-    /* By the shorter path, Valgrind shows a process another vector than it shows the rest. */
-    (void)snprintf(job->auxiliary_path, sizeof job->auxiliary_path, "/proc/%d/task/%d/auxv",
-                   getpid(), getpid());
-    job->first_random_address = address_of_random_bytes(job);
     job->niceness = getpriority(PRIO_PROCESS, 0) + NICENESS;
     job->status = -1;
-    job->page_size = (size_t)getpagesize();
-    job->wakers = signal_bit(SIGCHLD) | signal_bit(SIGCONT);
+    job->wakers = signal_bit(SIGCHLD) | signal_bit(SIGCONT) | signal_bit(SIGTERM);
     job->look_interval.tv_nsec = LOOK_INTERVAL_NS;
     job->analyser.child.attend = attend;
 }
@@ -131,6 +114,20 @@ static bool clear_job(struct errand *errand) {
     return true;
 }
 
+static bool launch(struct errand_job *job) {
+    struct hidden_child *child = &job->analyser.child;
+    job->reaper.is_running = true; /* the supervisor may look before it is */
+    if (!hidden_child_start(child)) {
+        job->reaper.is_running = false;
+        return false;
+    }
+    if (bare_thread_start(&job->reaper, reap, child))
+        return true;
+    kill(child->supervisor, SIGCONT);
+    reap(child);
+    return false;
+}
+
 bool errand_begin(struct errand *errand, const char *command, const char *trace,
                   const char *product) {
     WITHOUT_SIGNALS;
@@ -139,59 +136,39 @@ bool errand_begin(struct errand *errand, const char *command, const char *trace,
     struct errand_job *job = errand->job;
     prepare_supervisor(job, product);
     job->state = ERRAND_RUNNING;
-    if (!analyser_job_prepare(&job->analyser, command, trace, NULL) ||
-        !hidden_child_start(&job->analyser.child)) {
-        job->state = ERRAND_IDLE;
-        return false;
-    }
-    job->supervisor = job->analyser.child.supervisor;
-    return true;
-}
-
-static bool has_supervisor(struct errand_job *job) {
-    pid_t supervisor = job->supervisor;
-    if (supervisor && waitpid(supervisor, NULL, (int)__WCLONE | WNOHANG) != 0)
-        job->supervisor = 0;
-    return job->supervisor;
-}
-
-enum errand_state errand_state(struct errand *errand) {
-    struct errand_job *job = errand->job;
-    if (!job || job->state == ERRAND_IDLE)
-        return ERRAND_IDLE;
-    if (has_supervisor(job))
-        return job->is_over ? ERRAND_RUNNING : job->state;
-    if (job->is_over)
-        job->state = ERRAND_IDLE;
-    else if (job->state == ERRAND_RUNNING) /* someone has killed it */
-        job->state = ERRAND_FAILED;
-    return job->state;
-}
-
-static void wake_to_leave(struct errand_job *job) {
+    if (analyser_job_prepare(&job->analyser, command, trace, NULL) && launch(job))
+        return true;
     job->is_over = true;
-    pid_t supervisor = job->supervisor;
-    if (supervisor)
-        kill(supervisor, SIGCONT);
+    return false;
 }
 
-void errand_end(struct errand *errand, void *litter) {
+enum errand_state errand_state(const struct errand *errand) {
+    const struct errand_job *job = errand->job;
+    if (!job)
+        return ERRAND_IDLE;
+    if (job->reaper.is_running)
+        return job->is_over ? ERRAND_RUNNING : job->state;
+    bool was_killed = job->state == ERRAND_RUNNING;
+    return job->is_over ? ERRAND_IDLE : was_killed ? ERRAND_FAILED : job->state;
+}
+
+void errand_end(struct errand *errand) {
     struct errand_job *job = errand->job;
-    if (job && !job->is_over && job->product[0] && supervisors_share_memory && has_supervisor(job))
-        job->litter = litter;
-    else if (litter)
-        munmap(litter, (size_t)getpagesize());
-    if (job)
-        wake_to_leave(job);
+    if (!job || atomic_exchange(&job->is_over, true))
+        return;
+    if (job->reaper.is_running && job->analyser.child.supervisor > 0)
+        kill(job->analyser.child.supervisor, SIGCONT);
+    if (job->product[0])
+        unlink(job->product);
 }
 
 void errands_call_off(void) {
     is_called_off = true;
     for (struct errand *errand = errands; errand; errand = errand->next)
-        wake_to_leave(errand->job);
+        errand_end(errand);
     int waited_us = 0;
     for (struct errand *errand = errands; errand; errand = errand->next)
-        for (; has_supervisor(errand->job) && waited_us < ENDING_PATIENCE_US;
+        for (; errand->job->reaper.is_running && waited_us < ENDING_PATIENCE_US;
              waited_us += ENDING_NAP_US)
             usleep(ENDING_NAP_US);
 }

@@ -3,7 +3,6 @@
 #pragma once
 
 #include <stdbool.h>
-#include <stddef.h>
 
 /* A static one, all zeros, can be run again and again. Its user serialises the calls on it. */
 struct errand {
@@ -20,11 +19,10 @@ bool errand_begin(struct errand *errand, const char *command, const char *trace,
                   const char *product);
 
 /* An outcome stands until errand_end. */
-enum errand_state errand_state(struct errand *errand);
+enum errand_state errand_state(const struct errand *errand);
 
-/* Stops it if it still runs, without waiting. It is idle a moment later.
- * It first unmaps `litter`, a page or NULL: the last mapping of a large file takes long to free. */
-void errand_end(struct errand *errand, void *litter);
+/* Stops it if it still runs, without waiting. It is idle a moment later. */
+void errand_end(struct errand *errand);
 
 /* At the process's ending: stops them all, and lets no more begin. Safe in a signal handler. */
 void errands_call_off(void);

@@ -4,6 +4,7 @@
  */
 #include "record/process/hidden_child.h"
 
+#include "record/process/clone.h"
 #include "record/process/escape.h"
 #include "record/process/lock.h"
 #include "record/process/signals.h"
@@ -13,7 +14,6 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <linux/futex.h>
-#include <sched.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
@@ -21,9 +21,6 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
-
-/* glibc's other name for clone. ThreadSanitizer intercepts the usual one, as if it forked. */
-int __clone(int (*function)(void *), void *stack, int flags, void *argument, ...);
 
 /* These run on the calling thread's thread-local storage, in the end beside that thread. So they
  * make plain system calls, and the last ones cannot fail and set errno. */

@@ -18,7 +18,8 @@ struct hidden_child {
     const _Atomic bool *is_unwanted; /* if given, the program is killed once this is set */
     enum leaving leaving;
     /* If given, the supervisor calls this and does not wait, and outlasts the thread: it gets
-     * SIGCONT, which wakes it even from a stop, whenever it loses a parent. */
+     * SIGCONT, which wakes it even from a stop, whenever it loses a parent. The thread whose
+     * storage it has may be gone, so see OWNS_NO_STORAGE. */
     void (*attend)(struct hidden_child *);
 
     pid_t parent, supervisor;
@@ -26,9 +27,6 @@ struct hidden_child {
     _Atomic int is_launched;
     _Alignas(16) char stacks[3][HIDDEN_STACK_SIZE];
 };
-
-/* For what `attend` runs: the thread whose storage it has may be gone, so it uses system_call. */
-#define OWNS_NO_THREAD __attribute__((no_sanitize("thread")))
 
 /* Returns once the program has begun, or could not. The caller blocks every signal meanwhile, and
  * later reaps `supervisor` with __WCLONE. */
