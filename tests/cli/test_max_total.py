@@ -147,3 +147,24 @@ def test_a_compacted_trace_is_still_known_by_its_opening(tmp_path):
     os.truncate(trace, 2 * MIB)
     squeeze(tmp_path)
     assert not trace.exists()
+
+
+def test_the_first_rank_to_fail_stays_while_others_of_its_job_run(tmp_path):
+    env = environment(tmp_path, OOMTRACE_MAX_TOTAL="1M", OOMTRACE_RUN="job")
+    pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
+    start = [PROGRAMS / "steps", "link", "churn:20000", "copy", "wait"]
+    endings = [["alloc:9000", "exit:1"], [], ["alloc:9000", "exit:1"]]
+    ranks = [
+        subprocess.Popen(
+            start + ending, cwd=tmp_path, env=env | {"RANK": str(rank)}, text=True, **pipes
+        )
+        for rank, ending in enumerate(endings)
+    ]
+    for rank in ranks:
+        assert "copy 0\n" in iter(rank.stdout.readline, "")
+    for rank in ranks:
+        rank.communicate("\n")
+    assert len(traces(tmp_path)) == 3
+    assert "the first was rank 0" in (tmp_path / "oomtrace-out/job/report.txt").read_text()
+    squeeze(tmp_path)
+    assert len(traces(tmp_path)) == 1

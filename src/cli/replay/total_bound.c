@@ -21,7 +21,7 @@
 
 enum { SMALLEST_TOTAL = 1 << 20, MOST_FILES = 4, BLOCK_SIZE = 512 };
 
-enum life { OVER, ALIVE, UNKNOWABLE };
+enum life { OVER, OF_LIVE_JOB, ALIVE, UNKNOWABLE };
 
 /* A trace with the files that go with it, or a file that stands alone. */
 struct item {
@@ -114,16 +114,30 @@ static void add_lone_files(GArray *items, const char *folder, const struct item 
         if (!is_alone || !add_file(&item, path, &file))
             continue;
         item.last_us = MAX(changed_us(&file), is_report ? all_traces->last_us + 1 : 0);
-        item.life = is_report ? all_traces->life : OVER;
+        bool is_needed = is_report || item.last_us > all_traces->start_us;
+        item.life = is_needed ? all_traces->life : OVER;
         g_array_append_val(items, item);
     }
+}
+
+/* A live rank's report needs the ranks that ran with it, and most of all the first to fail. Those
+ * that began only after that one ended are restarts, of which there is no end. */
+static void spare_live_job(struct item *traces, size_t count, uint64_t live_start_us) {
+    uint64_t first_end_us = UINT64_MAX;
+    for (const struct item *trace = traces; trace < traces + count; trace++)
+        if (trace->life == OVER && trace->last_us > live_start_us)
+            first_end_us = MIN(first_end_us, trace->last_us);
+    for (struct item *trace = traces; trace < traces + count; trace++)
+        if (trace->life == OVER && trace->last_us > live_start_us && trace->start_us < first_end_us)
+            trace->life = OF_LIVE_JOB;
 }
 
 static void add_run(GArray *items, const char *folder) {
     struct stat file;
     if (lstat(folder, &file) != 0 || !S_ISDIR(file.st_mode) || run_was_renamed(folder))
         return;
-    struct item all_traces = {0};
+    struct item all_traces = {.start_us = UINT64_MAX}; /* it starts with the oldest live one */
+    guint first = items->len;
     g_autoptr(GPtrArray) glances = glances_in(folder);
     FOR_EACH(const struct glance, glance, glances) {
         struct item item = {.folder = folder};
@@ -131,8 +145,13 @@ static void add_run(GArray *items, const char *folder) {
             continue;
         g_array_append_val(items, item);
         all_traces.last_us = MAX(all_traces.last_us, item.last_us);
+        if (item.life == ALIVE)
+            all_traces.start_us = MIN(all_traces.start_us, item.start_us);
         all_traces.life = MAX(all_traces.life, item.life);
     }
+    if (items->len > first)
+        spare_live_job(&g_array_index(items, struct item, first), items->len - first,
+                       all_traces.start_us);
     add_lone_files(items, folder, &all_traces);
 }
 

@@ -8,7 +8,7 @@ enum {
     MOST_ADDRESSES = SLOTS / 4 * 3,
     SMALLEST_PAIR = 14, /* bytes of a block and its free */
     CALLERS = 256,
-    PEAK_SHARE = 16, /* a peak is marked if the level has since fallen by one part in this many */
+    PEAK_SHARE = 16, /* a peak is marked if it stands out by one part in this many */
 };
 
 enum level { BLOCKS, DRIVER, LEVELS };
@@ -41,8 +41,8 @@ struct call_in_flight {
 
 struct level_state {
     uint32_t barrier; /* the latest record that needs the true state, which no pair may span */
-    uint32_t highest_record;
-    uint64_t bytes, highest;
+    uint32_t highest_record, largest_record;
+    uint64_t bytes, highest, largest;
 };
 
 struct freed_pairs {
@@ -84,6 +84,10 @@ static void see_grant(struct freed_pairs *pairs, enum level level, uint64_t addr
     if (state->bytes > state->highest) {
         state->highest = state->bytes;
         state->highest_record = allocation.grant;
+    }
+    if (allocation.bytes > state->largest) {
+        state->largest = allocation.bytes;
+        state->largest_record = allocation.grant;
     }
 }
 
@@ -216,10 +220,19 @@ static void see(struct freed_pairs *pairs, const struct raw_record *record, uint
         pairs->levels[DRIVER].barrier = number;
 }
 
+static bool spans(const struct pair *pair, uint32_t record) {
+    return pair->records[1] <= record && record < pair->records[3];
+}
+
+/* The level misses the frees of what is older than the stretch, so the largest is a guess too. */
+static bool spans_peak(const struct pair *pair, const struct level_state *level) {
+    uint64_t marked = level->highest / PEAK_SHARE;
+    return (level->bytes < level->highest - marked && spans(pair, level->highest_record)) ||
+           (level->largest > marked && spans(pair, level->largest_record));
+}
+
 static void include_unless_at_peak(struct freed_pairs *pairs, const struct pair *pair) {
-    const struct level_state *level = &pairs->levels[pair->level];
-    if (level->bytes < level->highest - level->highest / PEAK_SHARE &&
-        pair->records[1] <= level->highest_record && level->highest_record < pair->records[3])
+    if (spans_peak(pair, &pairs->levels[pair->level]))
         return;
     for (size_t i = 0; i < sizeof pair->records / sizeof *pair->records; i++)
         pairs->included[pair->records[i] / CHAR_BIT] |= 1 << pair->records[i] % CHAR_BIT;
