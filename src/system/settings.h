@@ -10,6 +10,8 @@
 
 /* In a run's folder: the name that oomtrace chose, and then the first process's identity. */
 #define UNNAMED_MARKER ".unnamed"
+/* The same for a name that the user gave. Either tells a run from a copy that someone has made. */
+#define NAMED_MARKER ".named"
 
 /* How oomtrace-run tells its command the run's name, and that it will report at the end. */
 #define LAUNCH_VARIABLE "OOMTRACE_LAUNCH"

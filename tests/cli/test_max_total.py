@@ -168,3 +168,15 @@ def test_the_first_rank_to_fail_stays_while_others_of_its_job_run(tmp_path):
     assert "the first was rank 0" in (tmp_path / "oomtrace-out/job/report.txt").read_text()
     squeeze(tmp_path)
     assert len(traces(tmp_path)) == 1
+
+
+@pytest.mark.parametrize("name", [{}, {"OOMTRACE_RUN": "service"}])
+@pytest.mark.parametrize("left_out", ["", ".*"], ids=["whole", "without hidden files"])
+def test_a_copy_that_was_set_aside_stays(tmp_path, name, left_out):
+    original = serve(tmp_path, "alloc:9000 exit:1", **name).parent
+    copy = tmp_path / "oomtrace-out/for-the-bug-report"
+    shutil.copytree(original, copy, ignore=shutil.ignore_patterns(left_out))
+    before = sorted(copy.iterdir())
+    squeeze(tmp_path)
+    assert sorted(copy.iterdir()) == before
+    assert not list(original.glob("*.oomtrace"))

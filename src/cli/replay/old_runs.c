@@ -44,14 +44,17 @@ struct old_run {
     bool may_go_on;
 };
 
-bool run_was_renamed(const char *folder) {
-    g_autofree char *marker = g_build_filename(folder, UNNAMED_MARKER, NULL);
+static bool is_named_by(const char *folder, const char *marker_name) {
+    g_autofree char *marker = g_build_filename(folder, marker_name, NULL);
     g_autofree char *own_name = g_path_get_basename(folder);
     g_autofree char *first_line = g_strconcat(own_name, "\n", NULL);
     char note[NOTE_SIZE] = "";
-    struct stat file;
     ssize_t length = read_regular_file(marker, note, sizeof note - 1);
-    return length < 0 ? lstat(marker, &file) == 0 : length && !g_str_has_prefix(note, first_line);
+    return length == 0 || g_str_has_prefix(note, first_line); /* a full disk leaves it empty */
+}
+
+bool run_is_where_it_was_made(const char *folder) {
+    return is_named_by(folder, UNNAMED_MARKER) || is_named_by(folder, NAMED_MARKER);
 }
 
 /* A folder that was renamed, or has a report or any file of the user's, is not ours to remove. */

@@ -134,7 +134,7 @@ static void spare_live_job(struct item *traces, size_t count, uint64_t live_star
 
 static void add_run(GArray *items, const char *folder) {
     struct stat file;
-    if (lstat(folder, &file) != 0 || !S_ISDIR(file.st_mode) || run_was_renamed(folder))
+    if (lstat(folder, &file) != 0 || !S_ISDIR(file.st_mode) || !run_is_where_it_was_made(folder))
         return;
     struct item all_traces = {.start_us = UINT64_MAX}; /* it starts with the oldest live one */
     guint first = items->len;
@@ -157,16 +157,16 @@ static void add_run(GArray *items, const char *folder) {
 
 /* Only if nothing but oomtrace's notes is left in it. */
 static void remove_folder(const char *folder) {
-    const char *marker = phrase("%s/" UNNAMED_MARKER, folder);
     const char *ignore = phrase("%s/.gitignore", folder);
     char content[4] = "";
     bool is_own_ignore = read_regular_file(ignore, content, 3) > 0 && strcmp(content, "*\n") == 0;
     g_autoptr(GDir) directory = g_dir_open(folder, 0, NULL);
     for (const char *name = NULL; directory && (name = g_dir_read_name(directory));)
-        if (strcmp(name, UNNAMED_MARKER) != 0 &&
+        if (strcmp(name, UNNAMED_MARKER) != 0 && strcmp(name, NAMED_MARKER) != 0 &&
             !(is_own_ignore && strcmp(name, ".gitignore") == 0))
             return;
-    unlink(marker);
+    unlink(phrase("%s/" UNNAMED_MARKER, folder));
+    unlink(phrase("%s/" NAMED_MARKER, folder));
     unlink(ignore);
     rmdir(folder);
 }

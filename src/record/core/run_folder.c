@@ -145,7 +145,7 @@ int run_folder_make(char path[PATH_MAX]) {
     char identity[PROCESS_IDENTITY_SIZE] = "", note[NAME_MAX + sizeof identity + 1];
     process_identity(first, identity);
     (void)snprintf(note, sizeof note, "%s\n%s", name, identity);
-    if (!error && is_unnamed)
-        leave_note(path, UNNAMED_MARKER, note);
+    if (!error && (is_unnamed || !setting(DRY_RUN_VARIABLE)))
+        leave_note(path, is_unnamed ? UNNAMED_MARKER : NAMED_MARKER, note);
     return error;
 }
