@@ -10,6 +10,13 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+/* A report's copy can overtake one that is made in the background. */
+static bool is_later(const struct trace_header *copied, const struct trace_header *read) {
+    return copied->compactions != read->compactions ? copied->compactions > read->compactions
+           : copied->rewrites != read->rewrites     ? copied->rewrites > read->rewrites
+                                                    : copied->length > read->length;
+}
+
 /* Records never change unless the header says so. So only the new ones travel, and the header last.
  */
 static bool append_to_copy(const struct process *process, const char *path) {
@@ -19,10 +26,12 @@ static bool append_to_copy(const struct process *process, const char *path) {
     if (fd < 0)
         return false;
     struct trace_header old;
-    bool done = pread(fd, &old, sizeof old, 0) == sizeof old && old.pid == header->pid &&
-                old.start_realtime_ns == header->start_realtime_ns &&
-                old.compactions == header->compactions && old.rewrites == header->rewrites &&
-                old.length <= process->end_offset;
+    bool is_same = pread(fd, &old, sizeof old, 0) == sizeof old && old.pid == header->pid &&
+                   old.start_realtime_ns == header->start_realtime_ns;
+    if (is_same && is_later(&old, header))
+        return close(fd) == 0;
+    bool done = is_same && old.compactions == header->compactions &&
+                old.rewrites == header->rewrites && old.length <= process->end_offset;
     if (done) {
         size_t added = process->end_offset - old.length;
         done = pwrite(fd, content + old.length, added, (off_t)old.length) == (ssize_t)added &&

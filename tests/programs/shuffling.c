@@ -3,6 +3,7 @@
  * The ledger is the number of the slot that is being changed, and then each slot's size.
  * It obeys each line of its input, and then prints "done". */
 #include <cuda.h>
+#include <dlfcn.h>
 #include <err.h>
 #include <fcntl.h>
 #include <oomtrace.h>
@@ -77,7 +78,9 @@ static void *shuffle(void *count) {
 }
 
 static void *shuffle_cancelled(void *count) {
-    pthread_cancel(pthread_self());
+    /* As ctypes finds it, which no preload sees. */
+    int (*cancel)(pthread_t) = dlsym(dlopen("libpthread.so.0", RTLD_NOW), "pthread_cancel");
+    cancel(pthread_self());
     return shuffle(count);
 }
 

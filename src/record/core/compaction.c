@@ -64,7 +64,7 @@ static void end(struct compaction *compaction) {
 
 void compaction_abandon(struct compaction *compaction) {
     if (compaction->stage != NOT_COMPACTING)
-        errand_end(&compaction->errand);
+        end(compaction);
 }
 
 /* It may have been for want of a descriptor or a process, so it is tried again. */
@@ -89,6 +89,7 @@ static struct trouble begin(struct compaction *compaction, struct trace_writer *
     }
     (void)snprintf(compaction->successor_path, sizeof compaction->successor_path,
                    "%s" COMPACTED_SUFFIX, writer->path);
+    compaction->errand.is_pressing |= !thinning_can_strike_blocks(writer);
     if (!errand_begin(&compaction->errand, "--live-compact", writer->path,
                       compaction->successor_path))
         return fail(compaction, writer);
@@ -174,6 +175,7 @@ static bool make_room(struct compaction *compaction, struct trace_writer *writer
 /* The last resort, when the only other way would be to lose what is live. Naps are counted, since
  * the clock goes on while the whole job is stopped. */
 static struct trouble wait_for_end(struct compaction *compaction, struct trace_writer *writer) {
+    compaction->errand.is_pressing = true;
     for (int waited_us = 0; waited_us < PATIENCE_US; waited_us += NAP_US) {
         if (compaction->stage != COMPACTION_MOVING)
             usleep(NAP_US);

@@ -1,5 +1,6 @@
 #include "record/core/session.h"
 
+#include "record/process/cancellation.h"
 #include "record/process/clock.h"
 #include "record/process/lock.h"
 #include "record/process/notice.h"
@@ -24,6 +25,7 @@ bool session_has_stopped(void) { return state == STOPPED; }
 bool session_has_begun(void) { return state != UNSTARTED && owner == getpid(); }
 
 RARE_PATH void session_stop_because(int error, const char *reason) {
+    WITHOUT_CANCELLATION;
     enum state expected = RECORDING;
     if (!atomic_compare_exchange_strong(&state, &expected, STOPPED))
         return;
@@ -44,6 +46,7 @@ RARE_PATH void session_stop_because(int error, const char *reason) {
 RARE_PATH void session_stop(int error) { session_stop_because(error, strerror(error)); }
 
 static RARE_PATH void keep_up(void) {
+    WITHOUT_CANCELLATION;
     struct trouble trouble = trace_file_keep_up(&file, locked_at_us);
     if (trouble.error)
         session_stop_because(trouble.error, trouble.reason);
@@ -95,6 +98,7 @@ struct encoder *session_fields(void) {
 }
 
 static RARE_PATH int make_room(size_t needed) {
+    WITHOUT_CANCELLATION;
     FILE_WORK;
     return trace_writer_make_room(&file.writer, needed);
 }

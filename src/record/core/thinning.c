@@ -107,7 +107,7 @@ void thinning_run(struct trace_writer *writer, struct trace_position loose) {
     size_t size = writer->length - loose.offset;
     struct raw_cursor cursor = {{at_offset(writer, loose.offset), size}, loose};
     struct freed_pairs *pairs =
-        freed_pairs_find(cursor, size - size / WHOLE_SHARE, writer->definitions[RECORD_POOL] > 1);
+        freed_pairs_find(cursor, size - size / WHOLE_SHARE, !thinning_can_strike_blocks(writer));
     if (!pairs)
         return;
     if (freed_pairs_until_us(pairs))

@@ -20,6 +20,7 @@
 enum {
     /* It gets a tenth of a contested core. At the least priority it would hardly advance. */
     NICENESS = 10,
+    PRESSING_NICENESS = 1,
     LOOK_INTERVAL_NS = 200 * 1000 * 1000,
     /* For so long a finished product is still removed should the program be killed. */
     GUARDING_LOOKS = 10,
@@ -91,9 +92,9 @@ static OWNS_NO_STORAGE int reap(void *child) {
 
 static uint64_t signal_bit(int number) { return 1ULL << (number - 1); }
 
-static void prepare_supervisor(struct errand_job *job, const char *product) {
+static void prepare_supervisor(struct errand_job *job, const char *product, bool is_pressing) {
     (void)snprintf(job->product, sizeof job->product, "%s", product ?: "");
-    job->niceness = getpriority(PRIO_PROCESS, 0) + NICENESS;
+    job->niceness = getpriority(PRIO_PROCESS, 0) + (is_pressing ? PRESSING_NICENESS : NICENESS);
     job->status = -1;
     job->wakers = signal_bit(SIGCHLD) | signal_bit(SIGCONT) | signal_bit(SIGTERM);
     job->look_interval.tv_nsec = LOOK_INTERVAL_NS;
@@ -134,7 +135,7 @@ bool errand_begin(struct errand *errand, const char *command, const char *trace,
     if (is_called_off || errand_state(errand) != ERRAND_IDLE || !clear_job(errand))
         return false;
     struct errand_job *job = errand->job;
-    prepare_supervisor(job, product);
+    prepare_supervisor(job, product, errand->is_pressing);
     job->state = ERRAND_RUNNING;
     if (analyser_job_prepare(&job->analyser, command, trace, NULL) && launch(job))
         return true;

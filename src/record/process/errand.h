@@ -6,6 +6,7 @@
 
 /* A static one, all zeros, can be run again and again. Its user serialises the calls on it. */
 struct errand {
+    bool is_pressing; /* the program may have to wait for it, so its priority is hardly lowered */
     struct errand_job *job;
     struct errand *next;
 };

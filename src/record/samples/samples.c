@@ -2,6 +2,7 @@
 
 #include "record/core/facts.h"
 #include "record/core/intern.h"
+#include "record/process/cancellation.h"
 #include "record/process/startup.h"
 #include "record/samples/driver_pools.h"
 #include "record/samples/driver_queries.h"
@@ -146,6 +147,7 @@ float sample_fullness(int ordinal, bool afresh) {
 void sample_devices_no_more(void) { driver_is_broken = true; }
 
 static RARE_PATH struct host_memory write_host(void) {
+    WITHOUT_CANCELLATION;
     next_host_us = session_time_us() + INTERVAL_US;
     struct host_memory host = host_memory_read();
     session_write_numbers(RECORD_HOST,
