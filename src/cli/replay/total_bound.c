@@ -121,14 +121,17 @@ static void add_lone_files(GArray *items, const char *folder, const struct item 
 }
 
 /* A live rank's report needs the ranks that ran with it, and most of all the first to fail. Those
- * that began only after that one ended are restarts, of which there is no end. */
+ * that began only after that one ended may be restarts, of which there is no end, so they stay only
+ * briefly. */
 static void spare_live_job(struct item *traces, size_t count, uint64_t live_start_us) {
     uint64_t first_end_us = UINT64_MAX;
     for (const struct item *trace = traces; trace < traces + count; trace++)
         if (trace->life == OVER && trace->last_us > live_start_us)
             first_end_us = MIN(first_end_us, trace->last_us);
     for (struct item *trace = traces; trace < traces + count; trace++)
-        if (trace->life == OVER && trace->last_us > live_start_us && trace->start_us < first_end_us)
+        if (trace->life == OVER && trace->last_us > live_start_us &&
+            (trace->start_us < first_end_us ||
+             trace_within_blame_window(trace->last_us, (uint64_t)g_get_real_time())))
             trace->life = OF_LIVE_JOB;
 }
 

@@ -85,14 +85,15 @@ static void see_grant(struct freed_pairs *pairs, enum level level, uint64_t addr
         state->highest = state->bytes;
         state->highest_record = allocation.grant;
     }
-    if (allocation.bytes > state->largest) {
-        state->largest = allocation.bytes;
-        state->largest_record = allocation.grant;
-    }
 }
 
-static struct allocation take_live(struct slot *slot) {
+static struct allocation take_live(struct level_state *state, struct slot *slot) {
     struct allocation live = slot->live;
+    state->bytes -= live.bytes;
+    if (live.bytes > state->largest) {
+        state->largest = live.bytes;
+        state->largest_record = live.grant;
+    }
     slot->live = (struct allocation){0};
     return live;
 }
@@ -104,8 +105,7 @@ static void see_block_free(struct freed_pairs *pairs, const struct raw_record *r
     struct slot *slot = slot_for(pairs, BLOCKS, record->block_address);
     if (!slot)
         return;
-    struct allocation block = take_live(slot);
-    pairs->levels[BLOCKS].bytes -= block.bytes;
+    struct allocation block = take_live(&pairs->levels[BLOCKS], slot);
     if (!block.grant)
         return;
     if (slot->last_free > pairs->levels[BLOCKS].barrier)
@@ -144,8 +144,8 @@ static bool see_call(struct freed_pairs *pairs, struct trace_bytes fields, uint3
         /* Another thread may be given the address before this call has returned. */
         slot = slot_for(pairs, DRIVER, address);
         *call = (struct call_in_flight){origin, number, true,
-                                        slot ? take_live(slot) : (struct allocation){0}};
-        pairs->levels[DRIVER].bytes -= call->allocation.bytes;
+                                        slot ? take_live(&pairs->levels[DRIVER], slot)
+                                             : (struct allocation){0}};
         return true;
     default:
         call->record = 0;
@@ -224,7 +224,8 @@ static bool spans(const struct pair *pair, uint32_t record) {
     return pair->records[1] <= record && record < pair->records[3];
 }
 
-/* The level misses the frees of what is older than the stretch, so the largest is a guess too. */
+/* The level misses the frees of what is older than the stretch, so the moment of the largest
+ * temporary counts too. */
 static bool spans_peak(const struct pair *pair, const struct level_state *level) {
     uint64_t marked = level->highest / PEAK_SHARE;
     return (level->bytes < level->highest - marked && spans(pair, level->highest_record)) ||
