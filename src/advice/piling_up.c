@@ -98,24 +98,32 @@ static const char *what_fills(const struct trend *trend) {
                : device;
 }
 
-static const char *outlook_of(const struct trend *trend) {
-    enum { SECOND_US = 1000 * 1000 };
-    const char *what = what_fills(trend);
-    const char *when = trend->left_us < SECOND_US
-                           ? "under a second"
-                           : phrase("about %s", phrase_duration(trend->left_us));
-    if (trend->left_us == UNKNOWN_TIME)
-        return phrase("%s was filling until the program paused", what);
-    return trend->analysis->process->running
-               ? phrase("at this rate %s is full in %s", what, when)
-               : phrase("no failure, but %s was %s from full", what, when);
+static const char *phrase_time_left(const struct trend *trend) {
+    return trend->left_us < G_USEC_PER_SEC ? "under a second"
+                                           : phrase("about %s", phrase_duration(trend->left_us));
 }
 
-/* A graph saves a block from many of a model's lines, where a list of results has one line's. */
+static const char *outlook_of(const struct trend *trend) {
+    const char *what = what_fills(trend);
+    if (trend->left_us == UNKNOWN_TIME)
+        return phrase("%s was filling until the program paused", what);
+    const struct process *process = trend->analysis->process;
+    if (trend->is_in_past)
+        return phrase("at that moment %s was %s from full", what, phrase_time_left(trend));
+    if (process->running)
+        return phrase("at this rate %s is full in %s", what, phrase_time_left(trend));
+    return phrase("%s%s was still filling at the end",
+                  process_has_failed(process) ? "" : "no failure, but ", what);
+}
+
+/* A graph saves a block from many of a model's lines, where a list of results has one line's.
+ * A KV cache has several too, which are concatenations. */
 static bool may_be_graphs(const struct trend *trend) {
     unsigned in_model = 0;
     FOR_EACH(const struct leak, leak, trend->rise.leaks)
-        in_model += activity_in(trend->analysis, leak->site) == DOING_FORWARD;
+        in_model +=
+            activity_in(trend->analysis, leak->site) == DOING_FORWARD &&
+            !(identify_operation(trend->analysis->state->identifier, leak->site).traits & JOINS);
     return in_model > 1 && trend->analysis->framework->words.no_grad;
 }
 
@@ -127,11 +135,14 @@ void describe_trend(const struct trend *trend, struct finding *finding) {
     finding->summary = phrase("It has gained about %s, %s in all. %s is left.", phrase_pace(rise),
                               phrase_bytes(trend->piled), phrase_bytes(trend->room));
     describe_leaking_lines(trend->analysis, rise, finding);
+    if (!trend->analysis->process->running && !trend->is_in_past)
+        add_evidence(finding, "That matters only to a longer run, which would fill the rest in %s.",
+                     phrase_time_left(trend));
     quote_users_lines(trend, finding);
     if (may_be_graphs(trend))
         advise(
             finding, REMEDY(DETACH, .frees = rise->piled),
-            "A kept loss or output keeps its graph: keep loss.item() or x.detach().cpu() instead.");
+            "If a loss or an output is kept with its graph, keep loss.item() or x.detach().cpu().");
     struct keeper unnamed = {.kind = rise->swells                        ? KEPT_BY_BUFFER
                                      : leak_oldest(top_leak(rise))->pool ? KEPT_BY_CONTAINER
                                                                          : KEPT_UNFREED};

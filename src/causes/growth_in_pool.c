@@ -1,13 +1,12 @@
-/* The general rule, for a program's own pool that refuses without asking the driver. A larger pool
- * would only put that failure off. */
+/* The general rule, for a pool that refuses without asking the driver. A larger pool would only put
+ * that failure off. A framework's cap still leads the report, since the card has room. */
 #include "causes/rules.h"
 #include "measure/growth.h"
 
 static enum weight detect(struct analysis *analysis, void *figures) {
     const struct refusal *request = analysis->request;
-    if (!request->pool || request->pool->framework != &generic_framework ||
-        request->driver_refusals || !analysis->device || !analysis->device->card->capacity ||
-        shortage_of(analysis))
+    if (!request->pool || request->driver_refusals || !analysis->device ||
+        !analysis->device->card->capacity || shortage_of(analysis))
         return ABSENT;
     struct rise rise = rise_of(analysis);
     if (!rise.leaks || leak_oldest(top_leak(&rise))->pool != request->pool ||
@@ -15,7 +14,8 @@ static enum weight detect(struct analysis *analysis, void *figures) {
         return ABSENT;
     void *general = analysis_own(analysis, g_malloc0(growth_rule.cause->size), g_free);
     *(void **)figures = general;
-    return growth_rule.cause->detect(analysis, general);
+    enum weight weight = growth_rule.cause->detect(analysis, general);
+    return request->pool->framework == &generic_framework ? weight : MIN(weight, CONTRIBUTES);
 }
 
 static void explain(struct analysis *analysis, const void *figures, struct finding *finding) {

@@ -100,7 +100,7 @@
 #define LEAST_TREND_SHARE 0.04 /* less is not worth a pass over the trace */
 #define PRESSING_FACTOR 3      /* times the room left. Until then it may be a cache that fills. */
 #define NEARLY_FULL_SHARE 0.85 /* from here on there is no time to wait for that */
-#define NEARLY_FULL_FACTOR 0.6 /* times the room left, which is then enough */
+#define NEARLY_FULL_FACTOR 1.5 /* times the room left, which is then enough */
 #define NEAR_RIPENESS 0.5      /* a smaller pile cannot be pressing before the next look */
 #define LONE_BUFFER_SHARE 0.7  /* of the large new tensors: keys and values would have half each */
 #define FIXED_POOL_SHARE 0.4   /* a program's pool that took this at once is not meant to grow */

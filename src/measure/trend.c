@@ -13,7 +13,8 @@ struct judgement {
     struct inventory *device;
 };
 
-static struct reading at_last_request(const struct process *process, int device) {
+static struct reading at_last_request(const struct process *process, int device,
+                                      struct trace_site *site) {
     struct reading reading = {.process = process};
     struct records records = records_of(process);
     records_skip(&records, TRAFFIC_FREES);
@@ -23,8 +24,10 @@ static struct reading at_last_request(const struct process *process, int device)
         if (!request_in(&record, record.type == RECORD_BLOCK, &request))
             continue;
         int asked = catalog_origin(process->catalog, record.origin).device;
-        if (asked == device || asked == TRACE_NO_DEVICE)
-            reading = (struct reading){process, record.offset, .end_us = record.time_us};
+        if (asked != device && asked != TRACE_NO_DEVICE)
+            continue;
+        reading = (struct reading){process, record.offset, .end_us = record.time_us};
+        *site = request.site;
     }
     return reading;
 }
@@ -133,7 +136,16 @@ static enum trend_level level_of(const struct trend *trend, uint64_t taken, uint
                                                                                : TREND_SLIGHT;
 }
 
-static void judge(struct trend *trend, uint64_t now_us) {
+/* A program that ends by joining its results meant to collect them. */
+static bool was_joined(const struct analysis *analysis, const struct rise *rise,
+                       struct trace_site last) {
+    return !rise->swells && last.native_stack &&
+           stack_key(last) != stack_key(top_leak(rise)->site) &&
+           (identify_operation(analysis->state->identifier, last).traits & JOINS);
+}
+
+/* `last` is the last request of a process that is over; otherwise it is zero. */
+static void judge(struct trend *trend, uint64_t now_us, struct trace_site last) {
     struct analysis *analysis = trend->analysis;
     if (analysis->device->ledger.free == UNKNOWN_BYTES)
         return;
@@ -141,7 +153,7 @@ static void judge(struct trend *trend, uint64_t now_us) {
     if (!rise.leaks)
         rise = rise_of_lengthening(analysis);
     if (!rise.leaks || is_in_generate(analysis, top_leak(&rise)->site) ||
-        is_only_filling(analysis, &rise))
+        is_only_filling(analysis, &rise) || was_joined(analysis, &rise, last))
         return;
     *trend = (struct trend){.site = top_leak(&rise)->site,
                             .piled = rise.piled,
@@ -159,10 +171,11 @@ static void judge(struct trend *trend, uint64_t now_us) {
 
 struct trend *trend_new(const struct process *process, int device, uint64_t time_us) {
     struct judgement *judgement = g_new0(struct judgement, 1);
+    struct trace_site last = {0};
     uint64_t now_us = MIN(time_us, present_us(process));
     struct reading reading =
         time_us >= process->last_us && !process->running
-            ? at_last_request(process, device)
+            ? at_last_request(process, device, &last)
             : (struct reading){process, SIZE_MAX, .end_us = MIN(time_us, process->last_us)};
     reading_perform(&reading);
     struct process_state *state = &judgement->state;
@@ -176,7 +189,8 @@ struct trend *trend_new(const struct process *process, int device, uint64_t time
     g_ptr_array_add(state->devices, judgement->device);
     judgement->trend.analysis =
         analysis_new(NULL, (struct subject){state, judgement->device, NULL});
-    judge(&judgement->trend, now_us);
+    judge(&judgement->trend, now_us, last);
+    judgement->trend.is_in_past = time_us < process->last_us;
     return &judgement->trend;
 }
 

@@ -24,6 +24,8 @@ struct trend {
     uint64_t left_us; /* until that is gone; UNKNOWN_TIME if the program has paused */
     double ripeness;  /* the pile against the one that is pressing, which is 1 */
 
+    bool is_in_past; /* the trace goes on beyond the time that was asked for */
+
     struct rise rise;
     struct analysis *analysis; /* of the moment that was judged; it has no scene */
 };

@@ -5,7 +5,7 @@ import itertools
 import random
 
 import pytest
-from built_trace import ABSENT, FORWARD, MAKING_WEIGHTS, ROOT, Machine
+from built_trace import ABSENT, CONTRIBUTES, FORWARD, MAKING_WEIGHTS, ROOT, Machine, operator
 from harness import MIB, replay, squeezed
 
 CARD = 10_000
@@ -60,10 +60,29 @@ def test_it_is_found_though_the_program_cleared_up(tmp_path):
     loop.job.drop(*kept)
     loop.machine.write(tmp_path)
     text = squeezed(replay(tmp_path).stdout)
-    assert text.startswith("oomtrace: no failure, but GPU 0 was about 1")
+    assert text.startswith("oomtrace: no failure, but GPU 0 was still filling at the end")
+    assert "would fill the rest in about 1" in text
     assert "256.00 MiB a second for 19.0 s" in text
     assert "It comes from train.py:2 (5.00 GiB)." in text
     assert loop.standing() == ROOT
+
+
+def test_results_that_are_joined_at_the_end_were_wanted():
+    loop, _ = leaking(10)
+    loop.job.tensor(2560, by=operator("cat"))
+    assert loop.standing() == ABSENT
+
+
+def test_a_leak_under_a_cap_is_named_beside_it(tmp_path):
+    loop, _ = leaking(20)
+    loop.job.refused_tensor(256, attempts=0, at="train.py:2")
+    diagnosis = loop.machine.diagnose()
+    assert (diagnosis.standing("allocator-cap"), diagnosis.standing("growth")) == (
+        ROOT,
+        CONTRIBUTES,
+    )
+    loop.machine.write(tmp_path)
+    assert replay("--at", "15", tmp_path).stdout.startswith("oomtrace: at that moment GPU 0 was ")
 
 
 def test_a_moment_is_judged_by_what_came_before_it():

@@ -5,6 +5,7 @@ long, and says on stderr when the card is first nine tenths full.
 """
 
 import collections
+import contextlib
 import functools
 import itertools
 import random
@@ -183,10 +184,8 @@ def beside_a_window(clock, draw):
 
 
 def after_a_caught_failure(clock, draw):
-    try:
+    with contextlib.suppress(torch.OutOfMemoryError):
         take(1 << 20)
-    except torch.OutOfMemoryError:
-        pass
     steady(clock, draw)
 
 
@@ -284,6 +283,14 @@ def cache_that_fills(clock, draw):
     entry = functools.lru_cache(count)(lambda key: take(8))
     for turn in clock.turns(2.5 * count):
         work()
+        entry(turn)
+
+
+def small_cache_beside_a_large_model(clock, draw):
+    _weights = take(clock.room() * 0.74)
+    entry = functools.lru_cache(128)(lambda key: take(4))
+    for turn in clock.turns(300):
+        work(16)
         entry(turn)
 
 

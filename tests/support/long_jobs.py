@@ -10,17 +10,59 @@ WARNING = "oomtrace: warning: "
 SETTINGS = {"SIMGPU_CARDS_MIB": 4096, "OOMTRACE_MAX_SIZE": "1M"}
 
 # A name that begins with "c:" is a case of long_runs.c.
-LEAKS = """steady tiny rare irregular among_temporaries in_bursts beside_a_large_model late
-    in_a_cache_taken_up_front beside_a_window after_a_caught_failure with_a_pause from_new_threads
-    losses_with_graphs hook_that_keeps_outputs outputs_of_a_model lengthened_buffer
-    trainer_with_a_callback c:forgotten_free c:nothing_else c:on_an_error_path c:stream_ordered
-    c:in_own_pool""".split()
-HEALTHY = """training training_that_keeps_numbers varied_lengths rising_lengths cache_that_fills
-    cache_with_random_keys cache_that_stays_full window_of_rare_results results_of_each_epoch
-    slow_loading data_moved_to_the_card weights_converted_by_hand slow_first_pass decoding_by_hand
-    server garbage_that_is_collected trainer trainer_with_varied_lengths trainer_that_evaluates
-    one_long_generation many_generations generation_with_scores c:steady c:loading
-    c:ring_of_frames""".split()
+LEAKS = [
+    "steady",
+    "tiny",
+    "rare",
+    "irregular",
+    "among_temporaries",
+    "in_bursts",
+    "beside_a_large_model",
+    "late",
+    "in_a_cache_taken_up_front",
+    "beside_a_window",
+    "after_a_caught_failure",
+    "with_a_pause",
+    "from_new_threads",
+    "losses_with_graphs",
+    "hook_that_keeps_outputs",
+    "outputs_of_a_model",
+    "lengthened_buffer",
+    "trainer_with_a_callback",
+    "c:forgotten_free",
+    "c:nothing_else",
+    "c:on_an_error_path",
+    "c:stream_ordered",
+    "c:in_own_pool",
+]
+HEALTHY = [
+    "training",
+    "training_that_keeps_numbers",
+    "varied_lengths",
+    "rising_lengths",
+    "cache_that_fills",
+    "cache_with_random_keys",
+    "cache_that_stays_full",
+    "window_of_rare_results",
+    "results_of_each_epoch",
+    "slow_loading",
+    "data_moved_to_the_card",
+    "weights_converted_by_hand",
+    "slow_first_pass",
+    "decoding_by_hand",
+    "server",
+    "garbage_that_is_collected",
+    "trainer",
+    "trainer_with_varied_lengths",
+    "trainer_that_evaluates",
+    "one_long_generation",
+    "many_generations",
+    "generation_with_scores",
+    "c:steady",
+    "c:loading",
+    "c:ring_of_frames",
+    "small_cache_beside_a_large_model",
+]
 
 
 def run_job(folder, name, *more, seed=1, seconds=4, **settings):
