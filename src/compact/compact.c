@@ -20,6 +20,7 @@ struct rewrite {
     struct trace_writer writer;
     GArray *definitions[RECORD_DEFINITION_END];
     GHashTable *written; /* the fields of facts and devices, which recorders repeat */
+    const struct trace_aliases *aliases;
     size_t fresh_from;
     uint64_t time_us, block_address;
     bool keeps_naming; /* the one under way */
@@ -43,10 +44,7 @@ static void copy_record(struct rewrite *rewrite, enum trace_type type, struct tr
     free(scratch.data);
 }
 
-static uint64_t renumber(void *context, enum trace_type type, uint64_t number) {
-    struct rewrite *rewrite = context;
-    if (number > rewrite->definitions[type]->len)
-        return 0;
+static uint32_t write_once(struct rewrite *rewrite, enum trace_type type, uint32_t number) {
     struct definition *definition =
         &g_array_index(rewrite->definitions[type], struct definition, number - 1);
     if (!definition->new_number) {
@@ -54,6 +52,14 @@ static uint64_t renumber(void *context, enum trace_type type, uint64_t number) {
         definition->new_number = rewrite->writer.definitions[type];
     }
     return definition->new_number;
+}
+
+/* A leak keeps a block from every compaction, and would keep each one's copy of its stack. */
+static uint64_t renumber(void *context, enum trace_type type, uint64_t number) {
+    struct rewrite *rewrite = context;
+    if (number > rewrite->definitions[type]->len)
+        return 0;
+    return write_once(rewrite, type, trace_first_number(rewrite->aliases, type, (uint32_t)number));
 }
 
 static void write_history(struct rewrite *rewrite, const struct selection *selection) {
@@ -104,7 +110,7 @@ static void see(struct rewrite *rewrite, const struct selection *selection,
         g_array_append_vals(rewrite->definitions[record->type],
                             &(struct definition){record->fields, 0}, 1);
         if (record->offset >= rewrite->fresh_from)
-            renumber(rewrite, record->type, rewrite->definitions[record->type]->len);
+            write_once(rewrite, record->type, rewrite->definitions[record->type]->len);
     } else if (is_kept) {
         if (record->type == RECORD_FREE_MEMORY && !is_recent)
             write_sample(rewrite, selection, record);
@@ -125,7 +131,8 @@ static int hand_over(const struct rewrite *rewrite, const struct process *proces
 
 static int write_selection(const struct process *process, const struct selection *selection,
                            const char *path) {
-    struct rewrite rewrite = {.fresh_from = process->header.fresh_from,
+    struct rewrite rewrite = {.aliases = process->parts.start.aliases,
+                              .fresh_from = process->header.fresh_from,
                               .time_us = process->first_us};
     struct trace_header header = process->header;
     header.compactions++;

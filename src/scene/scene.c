@@ -184,6 +184,11 @@ const struct process_state *scene_state(const struct scene *scene, const struct 
     return scene->states->pdata[index];
 }
 
+const struct process_state *scene_history_of(const struct scene *scene,
+                                             const struct process_state *state) {
+    return scene->end ? scene_state(scene->end, state->process) : state;
+}
+
 const struct inventory *state_device(const struct process_state *state, int ordinal) {
     FOR_EACH(const struct inventory, device, state->devices)
         if (device->where == ordinal)

@@ -59,4 +59,7 @@ void scene_free(struct scene *scene);
 uint64_t scene_time_us(const struct scene *scene, const struct process *process, uint64_t time_us);
 
 const struct process_state *scene_state(const struct scene *scene, const struct process *process);
+/* A steady job peaks in its first steps, so at a peak this is the process's state at the end. */
+const struct process_state *scene_history_of(const struct scene *scene,
+                                             const struct process_state *state);
 const struct inventory *state_device(const struct process_state *state, int ordinal);

@@ -14,7 +14,9 @@ from pathlib import Path
 
 import pytest
 from harness import LIBRARY, MIB, PROGRAMS, REPLAY, environment, replay, replay_json, squeezed
+from hazards.support import content, records
 
+NATIVE_STACK = 7
 KINDS = ["blocks", "shaped", "driver", "mixed"]
 SLOTS = 100
 STEPS_OF_A_THINNING = 5
@@ -180,6 +182,17 @@ def test_stacks_keep_their_numbers_until_the_definitions_grow_large(tmp_path):
         with shuffling(tmp_path / kind, kind, hold="start") as job:
             job.shuffle_until(lambda job=job: job.header().loose_from)
             assert bool(job.header().fresh_from) == is_renumbered
+
+
+def test_a_leak_does_not_keep_a_copy_of_its_stack_from_each_compaction(tmp_path):
+    with shuffling(tmp_path, "shaped") as job:
+        counts = []
+        for _ in range(12):
+            job.do("leak")
+            before = job.header().compactions
+            job.shuffle_until(lambda before=before: job.header().compactions > before)
+            counts.append(len(list(records(content(job.trace), NATIVE_STACK))))
+    assert max(counts[-3:]) <= max(counts[:3]) + 2
 
 
 def test_it_has_a_low_priority_and_outlasts_the_cancelled_thread_that_began_it(tmp_path):

@@ -97,6 +97,8 @@ static void obey(const char *word, void *count) {
     } else if (strcmp(word, "spike") == 0) {
         oomtrace_block_alloc(block_at(SLOTS), SPIKE_BYTES);
         oomtrace_block_free(block_at(SLOTS));
+    } else if (strcmp(word, "leak") == 0) {
+        cuMemAlloc(&unused, 1);
     } else if (strcmp(word, "refuse") == 0) {
         cuMemAlloc(&unused, (size_t)1 << 42);
         oomtrace_give_up();

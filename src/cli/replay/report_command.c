@@ -81,11 +81,15 @@ int report_command(int count, char **arguments) {
     report.colour = !options.output && wants_colour(STDOUT_FILENO);
 
     struct run *run = replay_load(arguments + optind, count - optind, &options.filter);
-    struct diagnosis *diagnosis = diagnose(run, moment_when(run, options.at),
+    struct moment moment = moment_when(run, options.at);
+    bool is_asked = moment.kind == AT_PEAK;
+    bool wants_peak = formats[format].prefers_peak && has_ended_well(run) &&
+                      (is_asked || options.at.landmark == AT_DEFAULT);
+    struct diagnosis *diagnosis = diagnose(run, wants_peak ? (struct moment){AT_END, 0} : moment,
                                            failure_numbered(run, options.at.failure_number));
-    bool wants_peak =
-        formats[format].prefers_peak && options.at.landmark == AT_DEFAULT && has_ended_well(run);
-    struct diagnosis *peak = wants_peak ? peak_in_place_of(diagnosis) : NULL;
+    struct diagnosis *peak = !wants_peak ? NULL
+                             : is_asked  ? diagnose_peak(diagnosis->scene)
+                                         : peak_in_place_of(diagnosis);
     g_autofree char *text = formats[format].write(peak ?: diagnosis, report);
     int status = output_text(options.output, text);
     g_clear_pointer(&peak, diagnosis_free);

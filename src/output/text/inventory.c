@@ -253,9 +253,9 @@ static void put_timeline(struct screen *screen, const struct inventory *inventor
                 phrase_duration(timeline->peak_us));
 }
 
-void put_inventory(struct screen *screen, const struct process_state *state,
-                   const struct inventory *inventory, struct report_options options) {
-    const struct usage *usage = inventory->usage;
+void put_inventory(struct screen *screen, const struct scene *scene,
+                   const struct process_state *state, const struct inventory *inventory,
+                   struct report_options options) {
     put_ledger(screen, state, inventory);
     if (inventory->live->len) {
         put_largest(screen, state, inventory, report_rows(options, inventory->live->len));
@@ -267,6 +267,9 @@ void put_inventory(struct screen *screen, const struct process_state *state,
         put_lines(screen, "Lines whose tensors are asleep", inventory->asleep_lines, options);
     if (inventory->layout.stranding->len)
         put_stranding(screen, state, inventory->layout.stranding, options);
+    const struct usage *usage =
+        memory_usage_if_any(scene_history_of(scene, state)->memory, inventory->where)
+            ?: inventory->usage;
     if (usage->held.peak) {
         screen_section(screen, phrase("Timeline, from %s to %s after the process began",
                                       phrase_duration(usage->held.start_us),

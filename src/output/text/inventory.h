@@ -14,5 +14,6 @@ struct ledger_line {
 /* An array of struct ledger_line. */
 GArray *ledger_lines_of(const struct process_state *state, const struct inventory *inventory);
 
-void put_inventory(struct screen *screen, const struct process_state *state,
-                   const struct inventory *inventory, struct report_options options);
+void put_inventory(struct screen *screen, const struct scene *scene,
+                   const struct process_state *state, const struct inventory *inventory,
+                   struct report_options options);

@@ -12,18 +12,20 @@ enum { FEW_GROUPS = 8, NEGLIGIBLE_BYTES = 1 << 20, MOST_SPANS = 6 };
 struct portrait {
     const struct process_state *state;
     uint64_t held, peak, pinned;
-    uint64_t order;
+    uint64_t device_count, order;
 };
 
 static uint64_t rank_of(const struct process *process) {
     return strtoull(process_rank(process) ?: "", NULL, 10);
 }
 
-static struct portrait portrait_of(const struct process_state *state) {
-    struct portrait portrait = {state, .pinned = state->pinned->usage->held.peak,
+static struct portrait portrait_of(const struct scene *scene, const struct process_state *state) {
+    const struct process_state *history = scene_history_of(scene, state);
+    struct portrait portrait = {state, .pinned = history->pinned->usage->held.peak,
+                                .device_count = history->devices->len,
                                 .order = rank_of(state->process)};
-    FOR_EACH(const struct inventory, device, state->devices) {
-        portrait.held += usage_footprint(device->usage);
+    FOR_EACH(const struct inventory, device, history->devices) {
+        portrait.held += scene->end ? device->usage->held.peak : usage_footprint(device->usage);
         portrait.peak += usage_in_use(device->usage)->peak;
     }
     return portrait;
@@ -45,8 +47,7 @@ static bool is_near(uint64_t a, uint64_t b, double tolerance) {
 
 static bool are_alike(const struct portrait *a, const struct portrait *b, double tolerance) {
     return is_near(a->held, b->held, tolerance) && is_near(a->peak, b->peak, tolerance) &&
-           is_near(a->pinned, b->pinned, tolerance) &&
-           a->state->devices->len == b->state->devices->len &&
+           is_near(a->pinned, b->pinned, tolerance) && a->device_count == b->device_count &&
            stand_alike(a->state->process, b->state->process);
 }
 
@@ -84,9 +85,9 @@ GArray *groups_in(const struct scene *scene) {
     g_autoptr(GArray) portraits = g_array_new(false, false, sizeof(struct portrait));
     FOR_EACH(const struct process_state, state, scene->states)
         if (state != scene->lead_state)
-            g_array_append_vals(portraits, (struct portrait[]){portrait_of(state)}, 1);
+            g_array_append_vals(portraits, (struct portrait[]){portrait_of(scene, state)}, 1);
     SORT_BY(struct portrait, order, ascending, portraits);
-    g_array_prepend_vals(portraits, (struct portrait[]){portrait_of(scene->lead_state)}, 1);
+    g_array_prepend_vals(portraits, (struct portrait[]){portrait_of(scene, scene->lead_state)}, 1);
     GArray *groups = group_within(portraits, FIRST_TOLERANCE);
     for (int factor = 2; groups->len > FEW_GROUPS && factor * FIRST_TOLERANCE < 0.5; factor *= 2) {
         g_array_unref(groups);

@@ -52,7 +52,7 @@ static void put_groups(struct screen *screen, const struct scene *scene, const G
         screen_paragraph(screen,
                          phrase("%s: %s", phrase_members(group), standing_of(scene, group)));
         screen_put(screen, PLAIN, "      ");
-        screen_paragraph(screen, phrase("held %s%s; peak in use %s",
+        screen_paragraph(screen, phrase("held %s%s%s; peak in use %s", scene->end ? "up to " : "",
                                         phrase_range(group->least_held, group->most_held),
                                         against(group, group_listed_at(groups, 0)),
                                         phrase_range(group->least_peak, group->most_peak)));

@@ -238,9 +238,9 @@ void put_process(struct screen *screen, const struct scene *scene,
     put_other_refusals(screen, scene, state, options);
     FOR_EACH(const struct inventory, device, state->devices)
         if (device != scene->lead)
-            put_inventory(screen, state, device, options);
+            put_inventory(screen, scene, state, device, options);
     /* PyTorch pins a few bytes to read any scalar back. */
     if (state->pinned != scene->lead &&
         state->pinned->usage->held.peak >= (options.top ? 1 << 20 : 1))
-        put_inventory(screen, state, state->pinned, options);
+        put_inventory(screen, scene, state, state->pinned, options);
 }

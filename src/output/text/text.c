@@ -47,7 +47,7 @@ char *report_text(const struct diagnosis *diagnosis, struct report_options optio
 
     put_who_failed(&screen, scene);
     if (scene->lead)
-        put_inventory(&screen, scene->lead_state, scene->lead, options);
+        put_inventory(&screen, scene, scene->lead_state, scene->lead, options);
     if (scene->kind == AT_FAILURE)
         put_site(&screen, "failed request", scene->failure->process, scene->failure->site,
                  options.native);
