@@ -134,6 +134,9 @@ void describe_trend(const struct trend *trend, struct finding *finding) {
     finding->headline = "memory piles up";
     finding->summary = phrase("It has gained about %s, %s in all. %s is left.", phrase_pace(rise),
                               phrase_bytes(trend->piled), phrase_bytes(trend->room));
+    if (is_share(rise->pace.step, trend->room, NOTABLE_PEAK_SHARE))
+        add_evidence(finding, "That allows for the %s more that the program has needed at times.",
+                     phrase_bytes(rise->pace.step));
     describe_leaking_lines(trend->analysis, rise, finding);
     if (!trend->analysis->process->running && !trend->is_in_past)
         add_evidence(finding, "That matters only to a longer run, which would fill the rest in %s.",

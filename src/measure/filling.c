@@ -1,5 +1,6 @@
 #include "measure/filling.h"
 
+#include "measure/keeper.h"
 #include "measure/model_calls.h"
 #include "measure/stage_marks.h"
 #include "measure/thresholds.h"
@@ -69,6 +70,22 @@ static bool is_loading(struct analysis *analysis, const struct rise *rise) {
            checkpoint_loader_in(stack) || has_function(stack, SETTING_UP) ||
            (!rise->pace.has_work_between &&
             (identify_operation(analysis->state->identifier, top->site).traits & COPIES));
+}
+
+bool is_one_generation(const struct analysis *analysis, const struct rise *rise) {
+    if (!is_in_generate(analysis, top_leak(rise)->site))
+        return false;
+    const struct memory *memory = analysis->state->memory;
+    for (uint32_t stack = 1; stack < memory->stacks->len; stack++) {
+        const struct stack_history *history = memory_stack_history(memory, stack);
+        if (history->last_offset < middle_of(top_leak(rise))->offset ||
+            history->made < FEWEST_GAINS)
+            continue;
+        struct marks marks = landmarks_in(catalog_python_stack(analysis->catalog, stack));
+        if (marks.at[MARK_PREFILL] || !marks.at[MARK_GENERATING])
+            return false;
+    }
+    return true;
 }
 
 bool is_only_filling(struct analysis *analysis, const struct rise *rise) {

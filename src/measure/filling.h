@@ -5,3 +5,6 @@
 
 /* Whether the rise is a model or data that loads, a warm-up, or one pass through a model. */
 bool is_only_filling(struct analysis *analysis, const struct rise *rise);
+
+/* Whether one call of transformers' generate() has made it: no prompt has come meanwhile. */
+bool is_one_generation(const struct analysis *analysis, const struct rise *rise);

@@ -95,15 +95,16 @@
 #define RECORD_SHARE 0.25    /* of the pile, by which it has to outdo the heights before it */
 
 /* growth before a failure */
-#define PAUSED_DIVISOR 8       /* of the rise: an evaluation may stop a leak for so long */
-#define STEADY_FADING 0.85     /* gains that fall by less differ by chance */
-#define LEAST_TREND_SHARE 0.04 /* less is not worth a pass over the trace */
-#define PRESSING_FACTOR 3      /* times the room left. Until then it may be a cache that fills. */
-#define NEARLY_FULL_SHARE 0.85 /* from here on there is no time to wait for that */
-#define NEARLY_FULL_FACTOR 1.5 /* times the room left, which is then enough */
-#define NEAR_RIPENESS 0.5      /* a smaller pile cannot be pressing before the next look */
-#define LONE_BUFFER_SHARE 0.7  /* of the large new tensors: keys and values would have half each */
-#define FIXED_POOL_SHARE 0.4   /* a program's pool that took this at once is not meant to grow */
+#define PAUSED_DIVISOR 8        /* of the rise: an evaluation may stop a leak for so long */
+#define STEADY_FADING 0.85      /* gains that fall by less differ by chance */
+#define LEAST_TREND_SHARE 0.04  /* less is not worth a pass over the trace */
+#define PRESSING_FACTOR 3       /* times the room left. Until then it may be a cache that fills. */
+#define NEARLY_FULL_SHARE 0.85  /* from here on there is no time to wait for that */
+#define NEARLY_FULL_FACTOR 1.5  /* times the room left, which is then enough */
+#define NEAR_RIPENESS 0.5       /* a smaller pile cannot be pressing before the next look */
+#define LONE_BUFFER_SHARE 0.7   /* of the large new tensors: keys and values would have half each */
+#define NOTABLE_PEAK_SHARE 0.25 /* of the room: nvidia-smi may then seem to show more */
+#define FIXED_POOL_SHARE 0.4    /* a program's pool that took this at once is not meant to grow */
 #define SHORTEST_WARNED_US 700000ULL     /* a quicker rise may be one pass through a model */
 #define SHORTEST_IDLE_RISE_US 2000000ULL /* with no work between the gains, it may be set-up */
 

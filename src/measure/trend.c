@@ -2,7 +2,6 @@
 
 #include "measure/ages.h"
 #include "measure/filling.h"
-#include "measure/keeper.h"
 #include "measure/lengthening.h"
 #include "measure/repetitions.h"
 #include "measure/thresholds.h"
@@ -152,8 +151,8 @@ static void judge(struct trend *trend, uint64_t now_us, struct trace_site last) 
     struct rise rise = rise_of_ages(analysis);
     if (!rise.leaks)
         rise = rise_of_lengthening(analysis);
-    if (!rise.leaks || is_in_generate(analysis, top_leak(&rise)->site) ||
-        is_only_filling(analysis, &rise) || was_joined(analysis, &rise, last))
+    if (!rise.leaks || is_one_generation(analysis, &rise) || is_only_filling(analysis, &rise) ||
+        was_joined(analysis, &rise, last))
         return;
     *trend = (struct trend){.site = top_leak(&rise)->site,
                             .piled = rise.piled,

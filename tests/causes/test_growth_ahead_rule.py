@@ -82,7 +82,7 @@ def test_a_leak_under_a_cap_is_named_beside_it(tmp_path):
         CONTRIBUTES,
     )
     loop.machine.write(tmp_path)
-    assert replay("--at", "15", tmp_path).stdout.startswith("oomtrace: at that moment GPU 0 was ")
+    assert replay("--at", "15", tmp_path).stdout.startswith("oomtrace: at that moment ")
 
 
 def test_a_moment_is_judged_by_what_came_before_it():

@@ -252,6 +252,13 @@ def trainer_with_a_callback(clock, draw):
     job.train()
 
 
+def caches_of_each_generation(clock, draw):
+    model, sessions = llama(layers=2).eval(), []
+    for _ in clock.for_ever(clock.room() / 32):
+        prompts = tokens(16, 256).cuda()
+        sessions.append(model.generate(prompts, max_new_tokens=2, return_dict_in_generate=True))
+
+
 # Healthy jobs
 
 

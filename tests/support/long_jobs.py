@@ -29,6 +29,7 @@ LEAKS = [
     "outputs_of_a_model",
     "lengthened_buffer",
     "trainer_with_a_callback",
+    "caches_of_each_generation",
     "c:forgotten_free",
     "c:nothing_else",
     "c:on_an_error_path",

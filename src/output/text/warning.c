@@ -19,9 +19,13 @@ char *warning_text(const struct trend *trend, const char *folder, bool colour) {
     struct parts *parts = parts_new(colour);
     add_finding(parts, trend->analysis, &finding);
     parts_put_all(parts, &screen);
+    /* A report would otherwise be of a failure that the program has got past. */
     g_autofree char *quoted = g_shell_quote(folder);
-    screen_line(&screen, PLAIN, "  More  oomtrace-replay %s", quoted);
-    screen_line(&screen, FAINT, "  The program goes on. OOMTRACE_WARN=0 turns this warning off.");
+    screen_line(&screen, PLAIN, "  More  oomtrace-replay %s%s",
+                process_has_failed(process) ? "--at end " : "", quoted);
+    screen_line(&screen, FAINT,
+                "  If this is a cache that stops filling in time, all is well. OOMTRACE_WARN=0 "
+                "turns this warning off.");
     parts_free(parts);
     finding_clear(&finding);
     return g_string_free(screen.text, false);
