@@ -192,7 +192,7 @@ def test_a_leak_does_not_keep_a_copy_of_its_stack_from_each_compaction(tmp_path)
             before = job.header().compactions
             job.shuffle_until(lambda before=before: job.header().compactions > before)
             counts.append(len(list(records(content(job.trace), NATIVE_STACK))))
-    assert max(counts[-3:]) <= max(counts[:3]) + 2
+    assert max(counts) < 20  # five stacks, in the copies of at most three numberings
 
 
 def test_it_has_a_low_priority_and_outlasts_the_cancelled_thread_that_began_it(tmp_path):
