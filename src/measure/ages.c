@@ -30,9 +30,9 @@ struct past {
     struct address_map fates; /* by stack_key */
     int where;
     uint64_t now_us;
-    uint64_t latest_frees_us[FEWEST_GAINS]; /* a ring */
-    size_t frees;
-    struct timeline run;   /* from time 0, with the coarse history */
+    uint64_t began_us, middle_us, latest_us; /* of the largest suspect's gains */
+    size_t frees;                            /* between the last two */
+    struct timeline run;                     /* from time 0, with the coarse history */
     struct timeline exact; /* from the earliest gain, of the records that are left */
 };
 
@@ -117,7 +117,7 @@ static void see_end(void *context, const struct allocation *block) {
     struct past *past = context;
     if (block->where != past->where)
         return;
-    past->latest_frees_us[past->frees++ % FEWEST_GAINS] = past->now_us;
+    past->frees += past->now_us > past->middle_us && past->now_us <= past->latest_us;
     struct fates *fates = address_map_get(&past->fates, (uintptr_t)stack_key(block->site));
     uint64_t life_us = past->now_us - block->time_us;
     if (fates && life_us >= fates->long_life_us)
@@ -133,14 +133,13 @@ static void see_range_end(void *context, struct range *range) {
 
 static void see_nothing(void *context, const struct allocation *block) {}
 
-static void read_past(struct past *past, const struct analysis *analysis, bool in_pool,
-                      uint64_t from_us) {
+static void read_past(struct past *past, const struct analysis *analysis, bool in_pool) {
     const struct memory *until = analysis->state->memory;
     struct memory *memory = memory_new(analysis->process, 0, until->end_us);
     memory->watcher = (struct memory_watcher){see_end, see_nothing, see_range_end, past};
     const struct usage *usage = memory_usage(memory, past->where);
     const struct timeline *in_use = in_pool ? &usage->in_pools : &usage->held;
-    past->exact = (struct timeline){.start_us = from_us, .end_us = until->end_us};
+    past->exact = (struct timeline){.start_us = past->began_us, .end_us = until->end_us};
     struct records records = records_of(analysis->process);
     struct trace_record record;
     while (records_next(&records, &record) && record.offset <= until->last_offset) {
@@ -251,13 +250,11 @@ static struct pace pace_of(const struct rise *rise, const struct past *past) {
     }
     pace.last_third = thirds[2];
     pace.fading = (double)(thirds[1] + thirds[2]) / (double)MAX(thirds[0] + thirds[1], 1);
-    pace.has_work_between = past->latest_frees_us[past->frees % FEWEST_GAINS] >
-                            block_at(top_leak(rise), top.first + top.count / 2)->time_us;
     return pace;
 }
 
-/* Those whose ages alone suggest a rise. Returns when the largest began. */
-static uint64_t keep_suspects(const struct analysis *analysis, GArray *leaks, struct past *past) {
+/* Those whose ages alone suggest a rise. Returns whether they are worth reading the trace for. */
+static bool keep_suspects(const struct analysis *analysis, GArray *leaks, struct past *past) {
     uint64_t now_us = analysis->state->memory->end_us;
     FOR_EACH(struct leak, leak, leaks) {
         struct gains gains = gains_until(leak, now_us);
@@ -270,19 +267,22 @@ static uint64_t keep_suspects(const struct analysis *analysis, GArray *leaks, st
                         g_memdup2(&fates, sizeof fates));
     }
     struct rise suspects = rise_from(analysis, leaks);
-    return suspects.leaks &&
-                   is_share_of_card(analysis, suspects.piled + suspects.rounding, LEAST_TREND_SHARE)
-               ? gains_until(top_leak(&suspects), now_us).began_us
-               : UINT64_MAX;
+    if (!suspects.leaks ||
+        !is_share_of_card(analysis, suspects.piled + suspects.rounding, LEAST_TREND_SHARE))
+        return false;
+    struct gains top = gains_until(top_leak(&suspects), now_us);
+    past->began_us = top.began_us;
+    past->middle_us = block_at(top_leak(&suspects), top.first + top.count / 2)->time_us;
+    past->latest_us = top.latest_us;
+    return true;
 }
 
 static struct rise rise_among(struct analysis *analysis, bool in_pool) {
     GArray *leaks = leak_candidates(analysis, in_pool);
     struct past past = {.fates = address_map_new(), .where = analysis->device->where};
     struct rise rise = {0};
-    uint64_t began_us = keep_suspects(analysis, leaks, &past);
-    if (began_us != UINT64_MAX) {
-        read_past(&past, analysis, in_pool, began_us);
+    if (keep_suspects(analysis, leaks, &past)) {
+        read_past(&past, analysis, in_pool);
         FOR_EACH(struct leak, leak, leaks) {
             struct gains gains = lasting_gains(leak, &past);
             leak->gained = leak->piled = gains.count ? made_between(leak, 0, gains.latest_us) : 0;
@@ -291,6 +291,8 @@ static struct rise rise_among(struct analysis *analysis, bool in_pool) {
     }
     if (rise.leaks) {
         rise.pace = pace_of(&rise, &past);
+        rise.pace.has_work_between =
+            past.frees >= FEWEST_RISES || analysis->process->dropped_until_us > past.middle_us;
         rise.pace.step = step_above(&rise, &past);
     }
     address_map_clear_with_values(&past.fates);

@@ -72,6 +72,12 @@ static bool is_loading(struct analysis *analysis, const struct rise *rise) {
             (identify_operation(analysis->state->identifier, top->site).traits & COPIES));
 }
 
+bool is_brought_in_for_model(struct analysis *analysis, const struct rise *rise) {
+    const struct leak *top = top_leak(rise);
+    return !rise->swells && !has_model_run_since(analysis, leak_oldest(top)) &&
+           has_run_again_since(analysis, middle_of(top));
+}
+
 bool is_one_generation(const struct analysis *analysis, const struct rise *rise) {
     if (!is_in_generate(analysis, top_leak(rise)->site))
         return false;

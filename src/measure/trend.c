@@ -166,6 +166,8 @@ static void judge(struct trend *trend, uint64_t now_us, struct trace_site last) 
     trend->left_us = is_paused ? UNKNOWN_TIME : (uint64_t)((double)trend->room / taken_per_us);
     trend->ripeness = ripeness_of(trend, taken);
     trend->level = level_of(trend, taken, now_us);
+    if (trend->level == TREND_PRESSING && is_brought_in_for_model(analysis, &rise))
+        trend->level = TREND_GROWING;
 }
 
 struct trend *trend_new(const struct process *process, int device, uint64_t time_us) {

@@ -353,6 +353,15 @@ def data_moved_to_the_card(clock, draw):
     return data
 
 
+def data_converted_on_the_card(clock, draw):
+    rows = torch.empty(5 * MIB, dtype=torch.uint8)
+    _data = [rows.cuda().float() / 255 for _ in clock.turns(clock.room() * 0.85 / 20)]
+    model, optimizer = small_model()
+    for _ in range(50):
+        train_step(model, optimizer)
+        time.sleep(clock.seconds / 100)
+
+
 def weights_converted_by_hand(clock, draw):
     def load_weights():
         return [take(40).view(torch.float32).half() for _ in clock.turns(clock.room() * 0.8 / 20)]

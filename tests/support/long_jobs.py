@@ -48,6 +48,7 @@ HEALTHY = [
     "results_of_each_epoch",
     "slow_loading",
     "data_moved_to_the_card",
+    "data_converted_on_the_card",
     "weights_converted_by_hand",
     "slow_first_pass",
     "decoding_by_hand",
