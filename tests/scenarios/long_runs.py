@@ -83,6 +83,12 @@ def train_step(model, optimizer, **sizes):
     return loss
 
 
+def generate(model, prompts, turns, **settings):
+    """A token for each turn. The simulated card computes nothing by which it could stop."""
+    model._has_unfinished_sequences = lambda *_, **__: next(turns, None) is not None
+    return model.generate(prompts, max_new_tokens=1000, **settings)
+
+
 def trainer_for(clock, steps, data, each_step=lambda: None, **settings):
     from transformers import Trainer, TrainerCallback, TrainingArguments
 
@@ -256,7 +262,7 @@ def caches_of_each_generation(clock, draw):
     model, sessions = llama(layers=2).eval(), []
     for _ in clock.for_ever(clock.room() / 32):
         prompts = tokens(16, 256).cuda()
-        sessions.append(model.generate(prompts, max_new_tokens=2, return_dict_in_generate=True))
+        sessions.append(generate(model, prompts, iter(range(2)), return_dict_in_generate=True))
 
 
 # Healthy jobs
@@ -425,19 +431,9 @@ def trainer_that_evaluates(clock, draw):
 
 def generate_with(clock, rounds, rows, length, **settings):
     model, turns = llama(layers=2).eval(), clock.turns(rounds * length)
-
-    def pace(ids, scores):
-        next(turns, None)
-        return scores
-
     for _ in range(rounds):
-        model.generate(
-            tokens(rows, 8).cuda(),
-            logits_processor=[pace],
-            min_new_tokens=length,
-            max_new_tokens=length,
-            **settings,
-        )
+        generate(model, tokens(rows, 8).cuda(), itertools.islice(turns, length), **settings)
+    print(torch.cuda.max_memory_allocated() // MIB, "MiB at the peak")
 
 
 def one_long_generation(clock, draw):

@@ -24,7 +24,7 @@ char *warning_text(const struct trend *trend, const char *folder, bool colour) {
     screen_line(&screen, PLAIN, "  More  oomtrace-replay %s%s",
                 process_has_failed(process) ? "--at end " : "", quoted);
     screen_line(&screen, FAINT,
-                "  If this is a cache that stops filling in time, all is well. OOMTRACE_WARN=0 "
+                "  A cache that stops filling in time is no trouble. OOMTRACE_WARN=0 "
                 "turns this warning off.");
     parts_free(parts);
     finding_clear(&finding);
