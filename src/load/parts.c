@@ -49,11 +49,10 @@ static bool freeze_loose_records(int fd, struct trace_reader *reader) {
         return true;
     size_t from = header->loose_from = now.loose_from;
     if (from >= header->header_size && from < reader->end) {
-        uint8_t *data = (uint8_t *)reader->data;
-        size_t page_start = from - from % (size_t)getpagesize();
-        if (mprotect(data + page_start, reader->end - page_start, PROT_READ | PROT_WRITE) != 0 ||
-            pread(fd, data + from, reader->end - from, (off_t)from) < 0 ||
-            pread(fd, &now, sizeof now, 0) != sizeof now)
+        uint8_t *loose = (uint8_t *)reader->data + from;
+        size_t size = reader->end - from, into_page = (uintptr_t)loose % (size_t)getpagesize();
+        if (mprotect(loose - into_page, into_page + size, PROT_READ | PROT_WRITE) != 0 ||
+            pread(fd, loose, size, (off_t)from) < 0 || pread(fd, &now, sizeof now, 0) != sizeof now)
             return false;
     }
     return now.rewrites == header->rewrites;
@@ -65,15 +64,16 @@ static bool open_descriptor(struct parts *parts, int fd, const char *path, GErro
         g_autoptr(GMappedFile) mapping = map_descriptor(fd, path, error);
         if (!mapping)
             return false;
+        g_autoptr(GBytes) content = g_mapped_file_get_bytes(mapping);
         struct trace_reader start;
-        enum trace_problem problem = trace_reader_open(&start, g_mapped_file_get_contents(mapping),
-                                                       g_mapped_file_get_length(mapping));
+        enum trace_problem problem =
+            trace_reader_open(&start, g_bytes_get_data(content, NULL), g_bytes_get_size(content));
         if (problem != TRACE_SOUND) {
             explain(problem, path, &start.header, error);
             return false;
         }
         if (freeze_loose_records(fd, &start)) {
-            *parts = (struct parts){.content = g_mapped_file_get_bytes(mapping), .start = start};
+            *parts = (struct parts){.content = g_steal_pointer(&content), .start = start};
             return true;
         }
     }
