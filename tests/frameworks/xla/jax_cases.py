@@ -89,6 +89,7 @@ def training(rows=4096, pieces=1):
     weights = [jnp.ones((1024, 1024)) for _ in range(8)]
     data = jnp.ones((rows, 1024))
     batch = data[: rows // pieces] if pieces > 1 else data
+    jax.block_until_ready((weights, batch))  # or the scalars that fill them can last into the peak
     step = jax.jit(train_step)
     plan = step.lower(weights, batch).compile().memory_analysis()
     sizes = {
