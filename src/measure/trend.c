@@ -128,11 +128,17 @@ static enum trend_level level_of(const struct trend *trend, uint64_t taken, uint
         (!pace->has_work_between &&
          (span_us < SHORTEST_IDLE_RISE_US || has_stopped(pace, now_us, span_us / STOPPED_DIVISOR))))
         return TREND_SLIGHT;
-    if (trend->ripeness >= 1 && span_us >= SHORTEST_WARNED_US && trend->left_us != UNKNOWN_TIME &&
+    const struct trace_header *header = &trend->analysis->process->header;
+    bool has_ended_well = header->ending == ENDING_EXITED && header->exit_status == 0;
+    unsigned factor = has_ended_well ? ENDED_WELL_FACTOR : 1;
+    if (span_us < factor * SHORTEST_RISE_US)
+        return TREND_SLIGHT;
+    if (trend->ripeness >= 1 && trend->left_us != UNKNOWN_TIME &&
         !has_stopped(pace, busy_until_us, 0))
         return TREND_PRESSING;
-    return trend->ripeness >= 1 || is_share(taken, trend->limit, GROWTH_SHARE) ? TREND_GROWING
-                                                                               : TREND_SLIGHT;
+    return trend->ripeness >= 1 || is_share(taken, trend->limit, factor * GROWTH_SHARE)
+               ? TREND_GROWING
+               : TREND_SLIGHT;
 }
 
 /* A program that ends by joining its results meant to collect them. */

@@ -125,10 +125,7 @@ def test_a_healthy_run_gives_no_finding(tmp_path, case):
 
 
 def test_a_leak_is_found_in_a_run_that_ends_well(tmp_path):
-    run = job("cache_from_step_20", {"steps": 50}).run(tmp_path)
-    (finding,) = run.report()["findings"]
-    assert (run.status, finding["cause"]) == (0, "growth")
-    assert finding["figures"]["each_repetition"] == 100 * MIB
+    run = assert_healthy(tmp_path, job("cache_from_step_20", {"steps": 50}))
     found = detect("growth", run.file("*.oomtrace"))
     assert found["weight"] == "root"
     assert found["each_repetition"] == pytest.approx(100 * MIB, rel=0.05)

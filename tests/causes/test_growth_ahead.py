@@ -100,13 +100,13 @@ def test_ranks_under_the_launcher_warn_once_between_them(tmp_path):
     ids=["0", "off", "dry-run"],
 )
 def test_no_look_is_taken_when_it_is_off(tmp_path, setting):
-    job = run_job(tmp_path, "c:nothing_else", seconds=1.5, **counting_looks(tmp_path), **setting)
+    job = run_job(tmp_path, "c:nothing_else", seconds=2.5, **counting_looks(tmp_path), **setting)
     assert (looks_in(tmp_path), "ignoring" in job.stderr) == (0, False)
 
 
 def test_a_setting_that_is_not_understood_leaves_it_on(tmp_path):
     settings = counting_looks(tmp_path) | {"OOMTRACE_WARN": "never"}
-    job = run_job(tmp_path, "c:nothing_else", seconds=1.5, **settings)
+    job = run_job(tmp_path, "c:nothing_else", seconds=2.5, **settings)
     assert job.stderr.count("oomtrace: ignoring OOMTRACE_WARN=never: give on or off") == 1
     assert looks_in(tmp_path) > 0
 

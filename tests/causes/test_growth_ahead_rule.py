@@ -92,12 +92,25 @@ def test_a_moment_is_judged_by_what_came_before_it():
     assert figures["kept"] == 10 * 256 * MIB
 
 
-@pytest.mark.parametrize(("steps", "standing"), [(19, ABSENT), (21, ROOT)])
-def test_it_takes_a_tenth_of_the_card(steps, standing):
+@pytest.mark.parametrize(
+    ("status", "steps", "standing"),
+    [(1, 19, ABSENT), (1, 22, ROOT), (0, 39, ABSENT), (0, 42, ROOT)],
+)
+def test_it_takes_a_tenth_of_the_card_or_a_fifth_if_all_ended_well(status, steps, standing):
     loop = Loop()
     for _ in loop.steps(steps):
         loop.keep()
+    loop.job.status = status
     assert loop.standing() == standing
+
+
+def test_a_rise_within_a_second_may_be_one_pass():
+    loop = Loop()
+    for _ in range(50):
+        loop.job.drop(loop.job.tensor(200, at="train.py:1"))
+        loop.keep(100)
+    loop.job.status = 1
+    assert loop.standing() == ABSENT
 
 
 @pytest.mark.parametrize(("later", "standing"), [(3, ROOT), (10, ABSENT)])

@@ -14,7 +14,7 @@ enum {
     SHORTEST_WAIT_US = 40 * 1000,
     LONGEST_TICK_US = 1000 * 1000,
     LONGEST_WAIT_US = 600 * 1000 * 1000,
-    YOUNGEST_US = 600 * 1000, /* the analyser warns of no shorter rise */
+    YOUNGEST_US = 1000 * 1000, /* the analyser warns of no shorter rise */
 };
 /* A program that starts up sets a few records. One after a lull this many times the last begins a
  * new climb. */
