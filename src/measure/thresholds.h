@@ -106,8 +106,7 @@
 #define NOTABLE_PEAK_SHARE 0.25 /* of the room: nvidia-smi may then seem to show more */
 #define FIXED_POOL_SHARE 0.4    /* a program's pool that took this at once is not meant to grow */
 #define SHORTEST_RISE_US 1000000ULL /* a quicker rise may be one pass through a model */
-#define ENDED_WELL_FACTOR 2 /* times the pile and the time: such a program often meant to collect  \
-                             */
+#define ENDED_WELL_FACTOR 2         /* times the pile and the time: it often meant to collect */
 #define SHORTEST_IDLE_RISE_US 2000000ULL /* with no work between the gains, it may be set-up */
 
 /* larger-input, changed-mode and ignored-setting */
