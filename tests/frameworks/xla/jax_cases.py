@@ -86,10 +86,11 @@ def train_step(weights, batch):
 
 
 def training(rows=4096, pieces=1):
-    weights = [jnp.ones((1024, 1024)) for _ in range(8)]
+    # jnp.ones would send a scalar for each, whose hole a later block may or may not absorb.
+    ones = jax.jit(lambda: jnp.ones((1024, 1024)))
+    weights = [ones() for _ in range(8)]
     data = jnp.ones((rows, 1024))
     batch = data[: rows // pieces] if pieces > 1 else data
-    jax.block_until_ready((weights, batch))  # or the scalars that fill them can last into the peak
     step = jax.jit(train_step)
     plan = step.lower(weights, batch).compile().memory_analysis()
     sizes = {
