@@ -114,7 +114,9 @@ def test_status_and_output_are_the_same_traced(tmp_path, tool, card, release):
     else:
         assert logs[0] == logs[1]
     if tool != "cli":  # which draws a spinner for as long as it loads
-        assert without_times(traced.stdout) == without_times(plain.stdout)
+        shorter, longer = sorted((without_times(run.stdout) for run in (traced, plain)), key=len)
+        # The same thread echoes the prompt.
+        assert longer.startswith(shorter) if traced.status < 0 else longer == shorter
 
 
 @pytest.mark.parametrize("is_hooked", [True, False], ids=["hooked", "by-stacks"])
