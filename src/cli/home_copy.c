@@ -3,7 +3,7 @@
 #include "base/folder.h"
 #include "cli/own_files.h"
 #include "load/run.h"
-#include "trace/successor.h"
+#include "trace/writer.h"
 
 #include <fcntl.h>
 #include <string.h>

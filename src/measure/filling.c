@@ -25,18 +25,9 @@ static const struct allocation *middle_of(const struct leak *leak) {
     return leak->blocks->pdata[leak->blocks->len / 2];
 }
 
-static bool has_model_run_since(const struct analysis *analysis, const struct allocation *block) {
-    const struct memory *memory = analysis->state->memory;
-    for (uint32_t stack = 1; stack < memory->stacks->len; stack++)
-        if (memory_stack_history(memory, stack)->last_offset > block->offset &&
-            activity_in(analysis, (struct trace_site){.python_stack = stack}) == DOING_FORWARD)
-            return true;
-    return false;
-}
-
 /* While the later half of the leak was made. */
 static bool has_model_run(struct analysis *analysis, const struct leak *leak) {
-    return has_model_run_since(analysis, middle_of(leak)) &&
+    return has_done_since(analysis, DOING_FORWARD, middle_of(leak)) &&
            calls_until(model_calls_of(analysis), leak_newest(leak)) >
                calls_until(model_calls_of(analysis), middle_of(leak));
 }
@@ -74,7 +65,7 @@ static bool is_loading(struct analysis *analysis, const struct rise *rise) {
 
 bool is_brought_in_for_model(struct analysis *analysis, const struct rise *rise) {
     const struct leak *top = top_leak(rise);
-    return !rise->swells && !has_model_run_since(analysis, leak_oldest(top)) &&
+    return !rise->swells && !has_done_since(analysis, DOING_FORWARD, leak_oldest(top)) &&
            has_run_again_since(analysis, middle_of(top));
 }
 

@@ -88,12 +88,7 @@ static bool has_run_backward_since(const struct analysis *analysis,
     if (analysis->request && activity_in(analysis, analysis->request->site) == DOING_BACKWARD &&
         backward_passes_of(analysis, NULL).begun <= 1)
         return false;
-    const struct memory *memory = analysis->state->memory;
-    for (uint32_t stack = 1; stack < memory->stacks->len; stack++)
-        if (memory_stack_history(memory, stack)->last_offset > block->offset &&
-            activity_in(analysis, (struct trace_site){.python_stack = stack}) == DOING_BACKWARD)
-            return true;
-    return false;
+    return has_done_since(analysis, DOING_BACKWARD, block);
 }
 
 /* The holder's own tensor, as against what its graph has saved. */

@@ -4,6 +4,16 @@ enum activity activity_in(const struct analysis *analysis, struct trace_site sit
     return activity_of(catalog_python_stack(analysis->catalog, site.python_stack));
 }
 
+bool has_done_since(const struct analysis *analysis, enum activity activity,
+                    const struct allocation *block) {
+    const struct memory *memory = analysis->state->memory;
+    for (uint32_t stack = 1; stack < memory->stacks->len; stack++)
+        if (memory_stack_history(memory, stack)->last_offset > block->offset &&
+            activity_in(analysis, (struct trace_site){.python_stack = stack}) == activity)
+            return true;
+    return false;
+}
+
 const struct workload *workload_of(struct analysis *analysis) {
     if (analysis->measured.workload)
         return analysis->measured.workload;

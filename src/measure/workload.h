@@ -19,3 +19,6 @@ struct workload {
 const struct workload *workload_of(struct analysis *analysis);
 
 enum activity activity_in(const struct analysis *analysis, struct trace_site site);
+/* Whether the process has made a later block than this one while doing that. */
+bool has_done_since(const struct analysis *analysis, enum activity activity,
+                    const struct allocation *block);

@@ -2,13 +2,12 @@
 
 #include "diagnosis/caveats.h"
 #include "measure/headroom.h"
+#include "output/json/ending.h"
 #include "output/json/findings.h"
 #include "output/json/memory.h"
 #include "output/json/program.h"
 #include "scene/cards.h"
 #include "trace/api_names.h"
-
-#include <signal.h>
 
 enum { SCHEMA = 1 };
 
@@ -37,22 +36,9 @@ static json_object *refusal_object(struct scope scope, const struct refusal *ref
     return object;
 }
 
-static void set_ending(json_object *object, const struct scope *scope) {
+static void set_how_it_stands(json_object *object, const struct scope *scope) {
     const struct process *process = scope->process;
-    const struct trace_header *header = &process->header;
-    bool exited = header->ending == ENDING_EXITED;
-    uint32_t signal_number = header->ending == ENDING_ABORTED  ? SIGABRT
-                             : header->ending == ENDING_KILLED ? header->exit_status
-                             : process == scope->scene->killed ? SIGKILL
-                                                               : 0;
-    set(object, "ended",
-        text(exited             ? "exited"
-             : signal_number    ? "killed"
-             : process->running ? "running"
-                                : "unknown"));
-    set(object, "exit_status", exited ? number(header->exit_status) : NULL);
-    set(object, "signal", nonzero(signal_number));
-    set(object, "partial", boolean(process_is_partial(process)));
+    set_ending(object, process, process->running, process == scope->scene->killed);
     set(object, "detail_from",
         process->dropped_until_us ? moment(scope, process->dropped_until_us) : NULL);
     set(object, "dropped_failures", number(process->dropped_failures));
@@ -129,7 +115,7 @@ static void set_process(json_object *object, struct scope scope,
     set(object, "python", text(catalog_fact(process->catalog, "python")));
     set(object, "torch", text(catalog_fact(process->catalog, "torch")));
     set(object, "wsl", boolean(catalog_fact(process->catalog, "wsl") != NULL));
-    set_ending(object, &scope);
+    set_how_it_stands(object, &scope);
 
     g_autoptr(GPtrArray) handled = g_ptr_array_new();
     FOR_EACH(struct refusal, refusal, process->refusals)

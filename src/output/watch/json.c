@@ -1,8 +1,7 @@
 #include "output/watch/json.h"
 
+#include "output/json/ending.h"
 #include "output/json/memory.h"
-
-#include <signal.h>
 
 enum { SCHEMA = 1 };
 
@@ -79,22 +78,6 @@ static void set_lane(json_object *object, const struct view *view, const struct 
     set_lines(object, lane, options);
 }
 
-static void set_ending(json_object *object, const struct follower *follower) {
-    const struct trace_header *header = &follower->process->header;
-    bool exited = header->ending == ENDING_EXITED;
-    uint32_t signal_number = header->ending == ENDING_ABORTED  ? SIGABRT
-                             : header->ending == ENDING_KILLED ? header->exit_status
-                                                               : 0;
-    set(object, "ended",
-        text(exited              ? "exited"
-             : signal_number     ? "killed"
-             : follower->is_live ? "running"
-                                 : "unknown"));
-    set(object, "exit_status", exited ? number(header->exit_status) : NULL);
-    set(object, "signal", nonzero(signal_number));
-    set(object, "partial", boolean(process_is_partial(follower->process)));
-}
-
 static void set_process(json_object *object, const struct view *view,
                         const struct follower *follower, struct report_options options) {
     const struct process *process = follower->process;
@@ -102,7 +85,7 @@ static void set_process(json_object *object, const struct view *view,
     set(object, "pid", number(process->header.pid));
     set(object, "rank", number(rank_number(process_rank(process))));
     set(object, "phase", text(follower->memory->phase));
-    set_ending(object, follower);
+    set_ending(object, process, follower->is_live, false);
     set(object, "last_record_time", seconds(view_time_us(view, process, process->last_us)));
     set(object, "failure_count", number(follower->failure_count));
     json_object *devices = set_array(object, "devices");
