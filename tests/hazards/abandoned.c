@@ -1,7 +1,8 @@
 /* Threads that are taken out of the recorder, again and again, as they report blocks. The main
  * thread then goes on to allocate, to use the loader, and to be refused. abandoned
- * cancel|jump|thread-exit|strand [in-a-call]
- * With the last, the main thread itself calls the driver until a signal strikes. */
+ * cancel|jump|thread-exit|strand [in-a-call|in-a-block]
+ * With the last, the main thread itself calls the driver, or reports blocks, until a signal
+ * strikes. */
 #include "gpu.h"
 
 #include <link.h>
@@ -26,11 +27,27 @@ static void strike(int signal) {
         pause();
 }
 
+static void require_cancellable(void) {
+    int state = 0;
+    pthread_setcancelstate(PTHREAD_CANCEL_ENABLE, &state);
+    REQUIRE(state == PTHREAD_CANCEL_ENABLE);
+}
+
+static void record_until_struck(const char *where, void *block) {
+    while (!sigsetjmp(way_out, true)) {
+        if (strcmp(where, "in-a-call") == 0) {
+            cuMemFree(allocate(1));
+        } else {
+            oomtrace_block_alloc(block, MIB);
+            oomtrace_block_free(block);
+        }
+    }
+    require_cancellable();
+}
+
 static void *report_blocks(void *block) {
     if (sigsetjmp(way_out, true)) {
-        int state = 0;
-        pthread_setcancelstate(PTHREAD_CANCEL_ENABLE, &state);
-        REQUIRE(state == PTHREAD_CANCEL_ENABLE);
+        require_cancellable();
         return NULL;
     }
     /* The first few take the slow paths, and with them libc's locks, which no program may leave. */
@@ -53,9 +70,8 @@ int main(int count, char **arguments) {
     alarm(HANG_S);
     use_gpu();
     void *block = (void *)allocate(4);
-    if (count > 2 && !sigsetjmp(way_out, true))
-        for (;;)
-            cuMemFree(allocate(1));
+    if (count > 2)
+        record_until_struck(arguments[2], block);
     bool strands = strcmp(way, "strand") == 0;
     for (int i = 0; i < (strands ? ROUNDS / 10 : ROUNDS); i++) {
         pthread_t thread;

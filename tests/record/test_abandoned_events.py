@@ -39,7 +39,12 @@ def test_a_thread_that_waits_for_a_slow_disk_is_waited_for(tmp_path):
     assert (result.status, result.stderr, result.process()["partial"]) == (3, "", False)
 
 
-def test_a_thread_that_jumped_out_of_a_driver_call_still_has_its_failure_printed(tmp_path):
-    command = [HAZARDS / "abandoned", "jump", "in-a-call"]
+@pytest.mark.parametrize("where", ["in-a-call", "in-a-block"])
+def test_a_thread_that_jumped_out_of_file_work_is_cancellable_and_has_its_failure_printed(
+    tmp_path, where
+):
+    command = [HAZARDS / "abandoned", "jump", where]
     result = run_hazard(tmp_path, *command, preload=["libfaults.so"], FAULT="signal")
+    assert result.status == 2
+    assert "a signal handler left in the middle of a record" in result.stderr
     assert FIGURES in result.stderr
