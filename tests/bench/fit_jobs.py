@@ -28,8 +28,9 @@ def llama(size):
         return AutoModelForCausalLM.from_config(config, dtype=torch.bfloat16)
 
 
-def lora(size, length="1024"):
+def lora(size, length="1024", pause_seconds="0"):
     model = get_peft_model(llama(size), LoraConfig(r=16, target_modules="all-linear"))
+    model.register_forward_pre_hook(lambda *_: time.sleep(float(pause_seconds)))
     samples = [{"input_ids": row, "labels": row} for row in torch.randint(999, (2048, int(length)))]
     arguments = TrainingArguments(
         "out", per_device_train_batch_size=1, bf16=True, max_steps=10_000, disable_tqdm=True

@@ -47,9 +47,13 @@ def test_no_report_is_pasted_by_hand():
 
 @pytest.mark.long
 def test_the_sample_of_a_dry_run_is_what_its_command_prints(tmp_path):
-    """No saved trace can give it, so it takes the search itself. Only the run's name differs."""
+    """No saved trace can give it, so it takes the search itself. Only the run's name differs.
+
+    The need depends on how many steps run while the loop is watched. With a pause of a second in
+    each, that is three on any machine.
+    """
     options = re.search(r"^oomtrace-fit (.*--try .*) -- ", (ROOT / "docs/fit.md").read_text(), re.M)
-    job = [sys.executable, ROOT / "tests/bench/fit_jobs.py", "lora", "8b"]
+    job = [sys.executable, ROOT / "tests/bench/fit_jobs.py", "lora", "8b", "1024", "1"]
     printed = fit(tmp_path, "--quiet", *options[1].split(), "--", *job).stdout
     assert printed.splitlines()[:-1] == (ROOT / FIT_SAMPLE).read_text().splitlines()[:-1]
 
