@@ -15,7 +15,7 @@ $(HAZARDS)/lib%.so: tests/hazards/%.c tests/hazards/gpu.h
 # The rest must start without the driver in their global scope.
 HAZARDS_WITH_DRIVER := $(addprefix $(HAZARDS)/,descriptors forks look_ups liblook_ups.so \
 	loader_errors routes libc10_cuda_renamed.so libfirst.so libsecond.so libendings.so \
-	libthird.so look_alikes abandoned)
+	libthird.so look_alikes abandoned libstruck.so)
 $(HAZARDS_WITH_DRIVER): $(SIM_DRIVER)
 
 $(HAZARDS)/libc10_cuda_renamed.so: $(HAZARDS)/libc10_renamed.so

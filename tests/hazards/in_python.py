@@ -33,6 +33,9 @@ def on_a_thread(function, *arguments):
 allocate(1)
 if sys.argv[1] == "endings":
     ctypes.CDLL("libendings.so").end_threads()
+elif sys.argv[1] == "struck":
+    ctypes.PyDLL("libstruck.so").fail_twice(sys.argv[2].encode())
+    print("went on", file=sys.stderr)
 elif sys.argv[1] == "daemons":
     for _ in range(4):
         busy = threading.Event()

@@ -48,3 +48,19 @@ def test_a_thread_that_jumped_out_of_file_work_is_cancellable_and_has_its_failur
     assert result.status == 2
     assert "a signal handler left in the middle of a record" in result.stderr
     assert FIGURES in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("function", "settings"),
+    [
+        pytest.param("usleep", {}, id="the-wait-for-a-report"),
+        pytest.param("pthread_timedjoin_np", {}, id="the-wait-for-names"),
+        pytest.param("pthread_mutex_lock", {}, id="a-sample-of-the-card"),
+        pytest.param("write", {"OOMTRACE_NAMES": "never"}, id="a-notice"),
+    ],
+)
+def test_a_jump_during_a_failure_leaves_the_thread_as_it_was(tmp_path, function, settings):
+    command = [sys.executable, IN_PYTHON, "struck", function]
+    result = run_hazard(tmp_path, *command, preload=["libstruck.so"], **settings)
+    assert result.status == 3, result.stderr
+    assert FIGURES in result.stderr.partition("went on")[0]

@@ -5,6 +5,7 @@
 #include "record/events/refusals.h"
 #include "record/names/naming.h"
 #include "record/process/analyser.h"
+#include "record/process/escape.h"
 #include "record/process/notice.h"
 #include "record/process/startup.h"
 #include "record/process/thread_id.h"
@@ -67,13 +68,15 @@ static void announce(void) {
                session_file()->writer.path);
 }
 
+static void end_reporting(void *unused) { reporting = false; }
+
 static void announce_and_pause(void) {
+    UNDO_ON_LEAVING(end_reporting, NULL);
     uint64_t start = microseconds_since_startup();
     has_unreported = has_news = false;
     announce();
     uint64_t end = microseconds_since_startup();
     next_report_us = end + MAX(MIN_PAUSE_US, PAUSE_FACTOR * (end - start));
-    reporting = false;
 }
 
 void reporter_failure(void) {

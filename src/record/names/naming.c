@@ -6,6 +6,7 @@
 #include "record/names/thread_modes.h"
 #include "record/process/analyser.h"
 #include "record/process/deadline.h"
+#include "record/process/escape.h"
 #include "record/process/notice.h"
 #include "record/process/signals.h"
 #include "record/process/startup.h"
@@ -27,7 +28,7 @@ enum { TIME_SHARE = 50 };
 enum { DEFAULT_SECONDS = 5, MOST_SECONDS = 3600, NEEDED_RAM = 384 << 20 };
 enum { GRACE_MS = 2000, GRACE_ON_DEADLINE_MS = 500 };
 
-static pthread_mutex_t in_progress = PTHREAD_MUTEX_INITIALIZER;
+static pthread_mutex_t in_progress = LONG_HELD_MUTEX_INITIALIZER;
 static _Atomic bool is_idle = true;  /* the thread may outlast the wait for it */
 static _Atomic uint64_t paid_off_us; /* when the time spent so far has been earned back */
 static _Atomic double time_limit;
@@ -121,6 +122,7 @@ static const char *run_thread(void) {
 }
 
 static void name_without_gil(void) {
+    UNDO_ON_LEAVING(unlock_if_own, &in_progress);
     /* A naming that is under way serves this failure too. */
     bool is_first = pthread_mutex_trylock(&in_progress) == 0;
     if (!is_first)
@@ -134,7 +136,6 @@ static void name_without_gil(void) {
         paid_off_us = (paid_off_us > start_us ? paid_off_us : start_us) +
                       (microseconds_since_startup() - start_us) * TIME_SHARE;
     }
-    pthread_mutex_unlock(&in_progress);
 }
 
 void naming_run(void) {
@@ -143,6 +144,6 @@ void naming_run(void) {
 }
 
 void naming_forget(void) {
-    in_progress = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    in_progress = (pthread_mutex_t)LONG_HELD_MUTEX_INITIALIZER;
     is_idle = true;
 }

@@ -1,5 +1,6 @@
 #include "record/process/notice.h"
 
+#include "record/process/escape.h"
 #include "record/process/startup.h"
 
 #include <errno.h>
@@ -10,16 +11,25 @@
 #include <string.h>
 #include <unistd.h>
 
-/* A closed pipe or a file-size limit must not kill the program on our account. */
+static void unblock(void *signals) { pthread_sigmask(SIG_UNBLOCK, signals, NULL); }
+
+/* A closed pipe or a file-size limit must not kill the program on our account. Other signals stay
+ * open, since the write may wait for ever. */
 static void write_without_signals(const char *line, size_t length) {
-    sigset_t fatal, saved;
+    static const int FATAL[] = {SIGPIPE, SIGXFSZ};
+    sigset_t fatal, blocked, newly_blocked;
     sigemptyset(&fatal);
-    sigaddset(&fatal, SIGPIPE);
-    sigaddset(&fatal, SIGXFSZ);
-    pthread_sigmask(SIG_BLOCK, &fatal, &saved);
+    sigemptyset(&newly_blocked);
+    pthread_sigmask(SIG_BLOCK, NULL, &blocked);
+    for (size_t i = 0; i < sizeof FATAL / sizeof *FATAL; i++) {
+        sigaddset(&fatal, FATAL[i]);
+        if (!sigismember(&blocked, FATAL[i]))
+            sigaddset(&newly_blocked, FATAL[i]);
+    }
+    UNDO_ON_LEAVING(unblock, &newly_blocked);
+    pthread_sigmask(SIG_BLOCK, &fatal, NULL);
     if (write(STDERR_FILENO, line, length) < 0 && (errno == EPIPE || errno == EFBIG))
         sigtimedwait(&fatal, NULL, &(struct timespec){0});
-    pthread_sigmask(SIG_SETMASK, &saved, NULL);
 }
 
 void notice(const char *format, ...) {

@@ -1,7 +1,9 @@
 #include "record/python/python.h"
 
+#include "record/process/escape.h"
 #include "record/process/loader.h"
 #include "record/process/paths.h"
+#include "record/process/signals.h"
 
 #include <dlfcn.h>
 #include <pthread.h>
@@ -60,17 +62,26 @@ static void hang(void *unused) {
         pause();
 }
 
+static void take_gil_back(void *thread) {
+    /* If the interpreter has begun to shut down, it ends this thread by pthread_exit. Unwinding on
+     * through PyTorch's C++ handler would abort the process. */
+    pthread_cleanup_push(hang, NULL);
+    python_find()->restore_thread(thread);
+    pthread_cleanup_pop(false);
+}
+
+/* A signal handler that jumps out of `work` lands in code that had the GIL. */
 void python_without_gil(void (*work)(void)) {
-    const struct python *python = python_find();
     if (!python_holds_gil()) {
         work();
         return;
     }
-    void *thread = python->save_thread();
+    escape_watch watch;
+    {
+        WITHOUT_SIGNALS;
+        escape_watch_begin(&watch, take_gil_back, python_find()->save_thread());
+    }
     work();
-    /* If the interpreter has begun to shut down, it ends this thread by pthread_exit. Unwinding on
-     * through PyTorch's C++ handler would abort the process. */
-    pthread_cleanup_push(hang, NULL);
-    python->restore_thread(thread);
-    pthread_cleanup_pop(false);
+    WITHOUT_SIGNALS;
+    escape_watch_end(&watch, true);
 }

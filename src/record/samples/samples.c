@@ -3,6 +3,7 @@
 #include "record/core/facts.h"
 #include "record/core/intern.h"
 #include "record/process/cancellation.h"
+#include "record/process/signals.h"
 #include "record/process/startup.h"
 #include "record/samples/driver_pools.h"
 #include "record/samples/driver_queries.h"
@@ -69,8 +70,10 @@ struct reading {
     cuuint64_t graphs;
 };
 
-/* While any thread captures a graph, a call that the driver thinks unsafe would spoil it. */
+/* While any thread captures a graph, a call that the driver thinks unsafe would spoil it.
+ * A signal handler that jumped out would leave the mode changed, and the driver's locks held. */
 static struct reading read_device(int ordinal) {
+    WITHOUT_SIGNALS;
     const struct driver_queries *driver = driver_queries();
     struct reading reading = {.free_bytes = NVML_UNKNOWN};
     CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;

@@ -4,6 +4,7 @@
 #include "record/feeds/xla/client.h"
 #include "record/feeds/xla/failures.h"
 #include "record/feeds/xla/plugin.h"
+#include "record/process/escape.h"
 #include "record/python/python.h"
 
 #include <pthread.h>
@@ -98,8 +99,9 @@ static __thread pjrt_error *error_being_read;
 
 /* A second reader waits here, or the program might end before the first has reported. */
 static void report_failed(void) {
-    static pthread_mutex_t reporting = PTHREAD_MUTEX_INITIALIZER;
+    static pthread_mutex_t reporting = LONG_HELD_MUTEX_INITIALIZER;
     struct queue failed = {.end = &failed.first};
+    UNDO_ON_LEAVING(unlock_if_own, &reporting);
     pthread_mutex_lock(&reporting);
     take_failed(&failed);
     for (const struct step *step = failed.first; step; step = step->next)
@@ -115,7 +117,6 @@ static void report_failed(void) {
     }
     if (error_being_read && !failure_is_known(error_being_read))
         failure_see(error_being_read, &(struct work){.kind = "other"});
-    pthread_mutex_unlock(&reporting);
 }
 
 static void settle_all(pjrt_error *being_read) {
