@@ -176,7 +176,7 @@ def test_only_lines_whose_floor_keeps_rising_grow(stage):
 
 def test_a_leak_has_its_line_and_its_time_left(stage):
     job, stream = stage.puppet(OOMTRACE_WARN=0), stage.stream()
-    job.do("repeat(lambda: (free(malloc(50)), malloc(12, ('leaky.py', 9))))")
+    job.do("repeat(lambda: (free(malloc(50)), malloc(6, ('leaky.py', 9))))")
     update = stream.until(lambda update: devices_in(update)[0]["leak"])
     (device,) = devices_in(update)
     leak = device["leak"]

@@ -84,7 +84,7 @@ def test_figures_are_the_reports_and_an_ended_process_holds_nothing(stage):
 
 
 def test_a_leak_has_its_metrics(stage):
-    stage.puppet().do("repeat(lambda: (free(malloc(50)), malloc(12, ('leaky.py', 9))))")
+    stage.puppet().do("repeat(lambda: (free(malloc(50)), malloc(6, ('leaky.py', 9))))")
     names = ("leak_time_left_seconds", "leak_bytes_per_second", "line_growth_bytes_per_second")
     eventually(
         lambda: metrics(folder=stage.folder),
