@@ -26,8 +26,8 @@ static bool append_to_copy(const struct process *process, const char *path) {
     if (fd < 0)
         return false;
     struct trace_header old;
-    bool is_same = pread(fd, &old, sizeof old, 0) == sizeof old && old.pid == header->pid &&
-                   old.start_realtime_ns == header->start_realtime_ns;
+    bool is_same =
+        pread(fd, &old, sizeof old, 0) == sizeof old && trace_is_same_process(&old, header);
     if (is_same && is_later(&old, header))
         return close(fd) == 0;
     bool done = is_same && old.compactions == header->compactions &&

@@ -41,8 +41,7 @@ static void doubt_early_stop(GArray *doubts, const struct notes *notes, const st
 static void doubt_endings(GArray *doubts, const struct run *run) {
     FOR_EACH(const struct process, process, run->processes) {
         const struct trace_header *header = &process->header;
-        if ((header->ending == ENDING_EXITED && header->exit_status == 0) ||
-            most_in_use_by(process) == 0)
+        if (trace_ended_well(header) || most_in_use_by(process) == 0)
             continue;
         add(doubts, GRAVE, "unfinished",
             header->ending == ENDING_NONE

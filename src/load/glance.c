@@ -40,9 +40,7 @@ static char *read_opening(struct glance *glance, const char *path) {
     struct trace_reader reader;
     size_t length = read_start(path, opening, sizeof opening, &file);
     if (trace_reader_open(&reader, opening, length) != TRACE_SOUND ||
-        (glance->is_readable &&
-         (reader.header.pid != glance->header.pid ||
-          reader.header.start_realtime_ns != glance->header.start_realtime_ns)))
+        (glance->is_readable && !trace_is_same_process(&reader.header, &glance->header)))
         return NULL;
     glance->is_readable = true;
     glance->header = reader.header;
@@ -112,8 +110,7 @@ GPtrArray *glances_in(const char *folder) {
 
 bool glance_is_of(const struct glance *glance, const struct process *process) {
     return strcmp(glance->path, catalog_home_path(process->catalog)) == 0 ||
-           (glance->is_readable && glance->header.pid == process->header.pid &&
-            glance->header.start_realtime_ns == process->header.start_realtime_ns);
+           (glance->is_readable && trace_is_same_process(&glance->header, &process->header));
 }
 
 bool glance_is_on_this_host(const struct glance *glance) {

@@ -20,8 +20,7 @@ uint64_t process_over_at_us(const struct process *process) {
 }
 
 bool is_same_process(const struct process *left, const struct process *right) {
-    const struct trace_header *a = &left->header, *b = &right->header;
-    return a->pid == b->pid && a->start_realtime_ns == b->start_realtime_ns;
+    return trace_is_same_process(&left->header, &right->header);
 }
 
 struct naming *process_latest_naming(const struct process *process) {

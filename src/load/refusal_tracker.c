@@ -437,8 +437,8 @@ void refusal_tracker_judge(struct refusal_tracker *tracker) {
         if (thread->open == told && !died)
             judge_by_ending(process, refusal);
         if (refusal->outcome == REFUSAL_RAISED)
-            refusal->survived |= (header->ending == ENDING_EXITED && header->exit_status == 0) ||
-                                 refusal->time_us < process->dropped_until_us;
+            refusal->survived |=
+                trace_ended_well(header) || refusal->time_us < process->dropped_until_us;
         if (tracker->has_pool && refusal_is_failure(refusal))
             attribute_to_pool(refusal);
         g_ptr_array_add(process->refusals, refusal);

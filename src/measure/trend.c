@@ -128,9 +128,7 @@ static enum trend_level level_of(const struct trend *trend, uint64_t taken, uint
         (!pace->has_work_between &&
          (span_us < SHORTEST_IDLE_RISE_US || has_stopped(pace, now_us, span_us / STOPPED_DIVISOR))))
         return TREND_SLIGHT;
-    const struct trace_header *header = &trend->analysis->process->header;
-    bool has_ended_well = header->ending == ENDING_EXITED && header->exit_status == 0;
-    unsigned factor = has_ended_well ? ENDED_WELL_FACTOR : 1;
+    unsigned factor = trace_ended_well(&trend->analysis->process->header) ? ENDED_WELL_FACTOR : 1;
     if (span_us < factor * SHORTEST_RISE_US)
         return TREND_SLIGHT;
     if (trend->ripeness >= 1 && trend->left_us != UNKNOWN_TIME &&

@@ -177,6 +177,17 @@ enum trace_line_table { LINES_3_8 = 1, LINES_3_10 = 2, LINES_3_11 = 3 };
 /* A refusal from long before a bad ending is more likely one that the program worked around. */
 #define TRACE_BLAME_WINDOW_US (60ULL * 1000 * 1000)
 
+/* A pid alone comes again, after exec and in each container. */
+static inline bool trace_is_same_process(const struct trace_header *one,
+                                         const struct trace_header *other) {
+    return one->pid == other->pid && one->start_realtime_ns == other->start_realtime_ns;
+}
+
+/* A process that has no ending on record has ended neither well nor badly. */
+static inline bool trace_ended_well(const struct trace_header *header) {
+    return header->ending == ENDING_EXITED && header->exit_status == 0;
+}
+
 static inline bool trace_ended_badly(const struct trace_header *header) {
     return header->ending == ENDING_ABORTED || header->ending == ENDING_KILLED ||
            (header->ending == ENDING_EXITED && header->exit_status != 0);

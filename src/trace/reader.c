@@ -332,7 +332,7 @@ enum trace_problem trace_reader_open(struct trace_reader *reader, const void *da
 }
 
 static bool is_same_part(const struct trace_header *one, const struct trace_header *other) {
-    return one->pid == other->pid && one->start_realtime_ns == other->start_realtime_ns &&
+    return trace_is_same_process(one, other) &&
            one->start_monotonic_ns == other->start_monotonic_ns &&
            one->compactions == other->compactions && one->fresh_from == other->fresh_from &&
            one->rewrites == other->rewrites;

@@ -16,12 +16,12 @@
 
 enum { DEFAULT_KEEP = 5, NOTE_SIZE = NAME_MAX + 1 + PROCESS_IDENTITY_SIZE };
 
-static bool trace_ended_well(const char *path, uint64_t *start_ns) {
+static bool file_ended_well(const char *path, uint64_t *start_ns) {
     struct trace_header header = {0};
     bool is_ours = read_regular_file(path, &header, sizeof header) >= TRACE_MIN_HEADER_SIZE &&
                    memcmp(header.magic, TRACE_MAGIC, sizeof header.magic) == 0;
     *start_ns = MAX(*start_ns, header.start_realtime_ns);
-    return is_ours && header.ending == ENDING_EXITED && header.exit_status == 0;
+    return is_ours && trace_ended_well(&header);
 }
 
 static bool is_housekeeping(const char *name) {
@@ -70,7 +70,7 @@ static bool ended_well(struct old_run *run) {
     for (const char *name = NULL; (name = g_dir_read_name(directory));) {
         g_autofree char *path = g_build_filename(run->folder, name, NULL);
         if (!is_housekeeping(name) && !is_sidecar(path) &&
-            !(g_str_has_suffix(name, TRACE_SUFFIX) && trace_ended_well(path, &run->start_ns)))
+            !(g_str_has_suffix(name, TRACE_SUFFIX) && file_ended_well(path, &run->start_ns)))
             return false;
     }
     char identity[PROCESS_IDENTITY_SIZE];

@@ -47,8 +47,8 @@ static const char help[] =
 /* Its end then shows little but what the program left for the driver to free. */
 static bool has_ended_well(const struct run *run) {
     FOR_EACH(const struct process, process, run->processes)
-        if (process->header.ending != ENDING_EXITED || process->header.exit_status != 0 ||
-            process->sticky.status || process_is_partial(process))
+        if (!trace_ended_well(&process->header) || process->sticky.status ||
+            process_is_partial(process))
             return false;
     return run->failures->len == 0;
 }
